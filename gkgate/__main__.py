@@ -1,0 +1,36 @@
+"""The `gk` entry point. It runs on every commit, so it imports as late and as little as it can."""
+
+import gc
+import sys
+
+
+def _start_git_early(arguments: list[str]) -> None:
+    """On a large repository `git status` takes longer than all imports: run the two side by side."""
+    from contextlib import suppress
+
+    from gkgate.errors import GkError
+    from gkgate.git.process import STATUS, start_early
+    from gkgate.git.project import find_root
+
+    if not any(argument.startswith(("--rev", "--staged", "--help", "-h")) for argument in arguments):
+        with suppress(GkError, OSError):  # the command meets the same fault and reports it
+            start_early(find_root(), STATUS)
+
+
+def main() -> None:
+    gc.disable()  # importing makes no garbage worth looking for
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["gate"]:
+        _start_git_early(arguments)
+
+    from gkgate.cli.main import run
+
+    gc.set_threshold(50_000)
+    gc.enable()
+    status = run(arguments)
+    gc.freeze()  # spares the interpreter a last collection on its way out
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

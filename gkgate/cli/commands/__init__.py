@@ -1,0 +1,1 @@
+"""One module per command, each exporting `command`; a package is a group of subcommands."""

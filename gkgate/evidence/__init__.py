@@ -1,0 +1,1 @@
+"""Records, the commands that produce them, and the gate that judges them."""

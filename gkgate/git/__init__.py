@@ -1,0 +1,1 @@
+"""All of git: snapshots, fingerprints and changed paths."""

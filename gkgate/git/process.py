@@ -1,0 +1,104 @@
+"""Running git, with its quirks handled in one place."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from gkgate.errors import GkError
+
+# Git sets these for hooks. Inherited, they point a child at the wrong repository, index or top folder.
+_REPOSITORY_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
+        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "OBJECT_DIRECTORY", "PREFIX", "SHALLOW_FILE", "WORK_TREE"),
+        *("GLOB_PATHSPECS", "ICASE_PATHSPECS", "LITERAL_PATHSPECS", "NOGLOB_PATHSPECS"),
+    )
+)
+
+# Each flag overrides a setting that could hide a change.
+STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignore-submodules=none", "--", "."),
+)
+
+_started_early: dict[tuple[Path, tuple[str, ...]], subprocess.Popen[bytes]] = {}
+
+
+def clean_environment() -> dict[str, str]:
+    """This process's environment, safe to give to a command that may use git on its own."""
+    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def _environment(cwd: Path) -> dict[str, str]:
+    # No index refresh, English messages, and objects as they are stored, which is how pygit2 reads them.
+    ours = {"GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en", "GIT_NO_REPLACE_OBJECTS": "1"}
+    if "GIT_DIR" in os.environ and "GIT_WORK_TREE" in os.environ:
+        # A work tree without a .git of its own can be found in no other way.
+        top = Path(os.environ["GIT_WORK_TREE"]).resolve()
+        if top in (folders := [cwd, *cwd.parents]) and not any(
+            os.path.lexists(folder / ".git") for folder in folders[: folders.index(top) + 1]
+        ):
+            ours |= {"GIT_DIR": os.path.abspath(os.environ["GIT_DIR"]), "GIT_WORK_TREE": str(top)}
+    return clean_environment() | ours
+
+
+def _start(cwd: Path, args: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    try:
+        return subprocess.Popen(
+            ["git", *args], cwd=cwd, env={**_environment(cwd), **env}, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+    except FileNotFoundError as error:
+        if error.filename != "git":
+            raise
+        raise GkError("GIT_MISSING", "git is not on PATH", "install git 2.31 or newer") from error
+
+
+def start_early(cwd: Path, args: tuple[str, ...]) -> None:
+    """Let git work while Python imports; the next identical call picks up the result."""
+    _started_early[cwd, args] = _start(cwd, args, {})
+
+
+def try_git(
+    cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[bytes]:
+    process = _started_early.pop((cwd, args), None) or _start(cwd, args, env or {})
+    output, errors = process.communicate(stdin)
+    return subprocess.CompletedProcess(args, process.returncode, output, errors)
+
+
+def failure(done: subprocess.CompletedProcess[bytes]) -> GkError:
+    verb = next(arg for arg in done.args if not arg.startswith("-") and "=" not in arg)
+    said = (done.stderr or done.stdout).decode(errors="replace").strip()
+    return GkError("GIT_FAILED", f"git {verb} failed: {said}")
+
+
+def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    done = try_git(cwd, *args, stdin=stdin, env=env)
+    if done.returncode:
+        raise failure(done)
+    return done.stdout
+
+
+def git_line(cwd: Path, *args: str) -> str | None:
+    """The answer to a question that may have none, such as an unset config key."""
+    done = try_git(cwd, *args)
+    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def split_paths(output: bytes) -> list[str]:
+    return [os.fsdecode(path) for path in output.split(b"\0") if path]
+
+
+def ignored(cwd: Path, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that `git add -A` would skip; none outside git."""
+    asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)  # "./" keeps ":x" a plain name
+    found = split_paths(try_git(cwd, "check-ignore", "-z", "--stdin", stdin=asked).stdout)
+    return [path.removeprefix("./") for path in found]
+
+
+def tracked(cwd: Path, *paths: str) -> list[str]:
+    """The files in the index at or below `paths`; none outside git."""
+    return split_paths(try_git(cwd, "--literal-pathspecs", "ls-files", "-z", "--", *paths).stdout)

@@ -1,0 +1,85 @@
+"""Where the project is, and its `.graphkit/` folder."""
+
+import os
+from pathlib import Path
+
+from gkgate.errors import GkError
+from gkgate.files import create
+
+GRAPH_FILE = "graph.yaml"
+STATE_DIR = ".graphkit"
+
+# Committed, so these bytes must be the same on every branch. Ignore new local files from inside
+# their own folder (see `local_dir`) instead of adding a line here.
+_STATE_IGNORE = b"""\
+# Written by gk. Commit this file.
+!/.gitignore
+!/allowed_signers
+!/evidence/
+/.last-index
+/.trace-log
+/active
+/cache/
+/reports/
+/tmp/
+.gk-*.tmp
+"""
+
+
+def enclosing_project(start: Path) -> Path | None:
+    """The nearest folder with `graph.yaml` or `.graphkit/`, else the top of the repository."""
+    for folder in (start, *start.parents):
+        if os.path.lexists(folder / GRAPH_FILE) or os.path.lexists(folder / ".git"):
+            return folder
+        # ~/.graphkit holds the user's templates; it does not make all of ~ a project.
+        if (folder / STATE_DIR).is_dir() and folder != Path.home().resolve():
+            return folder
+    return None
+
+
+def find_root(start: Path | None = None) -> Path:
+    start = (start or Path.cwd()).resolve()
+    return enclosing_project(start) or start
+
+
+def locate_graph(argument: str | None) -> tuple[Path, str]:
+    """The project root and the graph's path within it, for an optional FILE argument."""
+    if argument is None:
+        return find_root(), GRAPH_FILE
+    folder = Path(argument).parent.resolve()
+    root = enclosing_project(folder)
+    if root is None:
+        root = find_root() if folder.is_relative_to(find_root()) else folder
+    return root, (folder / Path(argument).name).relative_to(root).as_posix()
+
+
+def own_folder(root: Path, path: str) -> Path:
+    """A folder that gk writes in. Git cannot track files behind a symlink, so none may be on the way."""
+    folder = root / path
+    if Path(os.path.realpath(folder)) != folder:
+        raise GkError(
+            "PATH_OUTSIDE_PROJECT",
+            f"{path} is reached through a symlink, so git cannot hold its files",
+            "make it a real folder inside the project",
+        )
+    return folder
+
+
+def state_dir(root: Path, name: str = "") -> Path:
+    """Create `.graphkit/<name>` for writing, with the ignore rules that go with it."""
+    from gkgate.git.process import ignored
+
+    folder = own_folder(root, f"{STATE_DIR}/{name}")
+    folder.mkdir(parents=True, exist_ok=True)
+    rules = root / STATE_DIR / ".gitignore"
+    # Where the user ignores all of .graphkit/, our rules must not bring part of it back.
+    if not rules.exists() and not ignored(root, [f"{STATE_DIR}/any"]):
+        create(rules, _STATE_IGNORE)
+    return folder
+
+
+def local_dir(root: Path, name: str) -> Path:
+    """Create `.graphkit/<name>` for files that never show in `git status`."""
+    folder = own_folder(root, f"{STATE_DIR}/{name}")
+    create(folder / ".gitignore", b"*\n")
+    return folder

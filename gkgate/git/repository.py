@@ -1,0 +1,132 @@
+"""One repository: where it is, what its revisions are, and its objects."""
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gkgate.errors import GkError
+from gkgate.git.process import failure, git, git_line, try_git
+from gkgate.git.trees import EMPTY_TREE, TREE, Trees
+
+if TYPE_CHECKING:
+    import pygit2
+
+LOCATE = (
+    "rev-parse",
+    "--show-object-format",
+    "--show-cdup",
+    "--path-format=absolute",
+    "--git-path",
+    "objects",
+)
+
+
+class Repository:
+    """The repository around a project. `root` is the project's folder, `prefix` its path from `top`."""
+
+    def __init__(self, root: Path, top: Path, objects: Path) -> None:
+        self.root = root
+        self.top = top
+        self.prefix = "".join(f"{part}/" for part in root.relative_to(top).parts)
+        self.objects = objects
+        self.trees = Trees(self.read)
+
+    @cached_property
+    def _database(self) -> "pygit2.Odb":
+        import pygit2
+
+        # Only the object database: pygit2.Repository cannot open reftable or foreign-owned repositories.
+        return pygit2.Odb(str(self.objects))
+
+    def has(self, oid: bytes) -> bool:
+        return self._database.exists(oid.hex())
+
+    def read(self, oid: bytes) -> bytes:
+        try:
+            content: bytes = self._database.read(oid.hex())[1]
+        except KeyError:  # a partial clone: git fetches what it left out
+            answer = git(self.root, "cat-file", "--batch", stdin=oid.hex().encode() + b"\n")
+            header, _, content = answer.partition(b"\n")
+            if header.endswith(b" missing"):
+                message = f"this clone lacks the git object {oid.hex()}"
+                raise GkError(
+                    "GIT_FAILED", message, "run `git fetch`, or `git fsck` if it is damaged"
+                ) from None
+            return content[:-1]
+        return content
+
+    def size(self, oid: bytes) -> int:
+        """An object's size without inflating it; 0 for one that a partial clone has yet to fetch."""
+        try:
+            return int(self._database.read_header(oid.hex())[1])
+        except KeyError:
+            return 0
+
+    def keep(self, tree: bytes) -> None:
+        """Store a rebuilt tree until git's next clean-up, so that a later verdict can name what changed."""
+        import pygit2
+
+        if tree in self.trees.built and not self.has(tree):
+            for mode, _, oid in self.trees.rows(tree):
+                if mode == TREE:
+                    self.keep(oid)
+            with suppress(OSError, pygit2.GitError):  # only messages depend on it
+                self._database.write(pygit2.enums.ObjectType.TREE, self.trees.built[tree])
+
+    def find_commit(self, revision: str) -> str | None:
+        # Two steps where needed, because ":/text" would swallow the suffix.
+        if revision.startswith(":/"):
+            revision = git_line(self.root, "rev-parse", "-q", "--verify", revision) or ""
+        return git_line(
+            self.root, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
+        )
+
+    def commit(self, revision: str) -> str:
+        if commit := self.find_commit(revision):
+            return commit
+        hint = "check its spelling; in a shallow clone, fetch it first"
+        raise GkError("BAD_REVISION", f"'{revision}' is not a commit in this repository", hint)
+
+    def project_tree(self, commit: str | None) -> bytes:
+        """The project's folder in `commit`; empty before the first commit."""
+        if commit is None:
+            return EMPTY_TREE
+        first_line = self.read(bytes.fromhex(commit)).partition(b"\n")[0]
+        return self.trees.subtree(bytes.fromhex(first_line.removeprefix(b"tree ").decode()), self.prefix)
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return git_line(self.root, "merge-base", one, other)
+
+    def default_branch(self, remote: str = "origin") -> str | None:
+        """The remote's default branch as this clone knows it, else the local main or master."""
+        candidates = [
+            *(f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master")),
+            *(f"refs/heads/{name}" for name in ("main", "master", "trunk")),
+        ]
+        for ref in candidates:
+            if self.find_commit(ref):
+                return git_line(self.root, "rev-parse", "--abbrev-ref", ref)
+        return None
+
+
+def open_repository(root: Path) -> Repository | None:
+    """The repository that holds `root`, or None outside git."""
+    done = try_git(root, *LOCATE)
+    if done.returncode:
+        if b"not a git repository (or any" in done.stderr:
+            return None
+        raise failure(done)
+    answers = os.fsdecode(done.stdout).removesuffix("\n").split("\n", 2)
+    if answers[0] != "sha1":
+        raise GkError("GIT_UNSUPPORTED", f"gk cannot read repositories in the {answers[0]} object format")
+    if len(answers) < 3:
+        raise GkError("GIT_UNSUPPORTED", "gk needs a work tree, and this is a bare repository or .git folder")
+    return Repository(root, (root / answers[1]).resolve(), Path(answers[2]))
+
+
+def require_repository(root: Path, purpose: str) -> Repository:
+    if repository := open_repository(root):
+        return repository
+    raise GkError("NOT_A_REPOSITORY", f"{purpose} needs a git repository", "run `git init` first")

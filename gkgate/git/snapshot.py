@@ -1,0 +1,144 @@
+"""A view of the project (working tree, index or commit): its files and its git tree."""
+
+import os
+import posixpath
+from pathlib import Path
+from typing import Literal
+
+from gkgate.files import Disk, not_a_file, outside_project, too_large
+from gkgate.git.changes import Status, staged_changes, worktree_status
+from gkgate.git.project import STATE_DIR
+from gkgate.git.repository import Repository, open_repository, require_repository
+from gkgate.git.scope import Scope
+from gkgate.git.trees import SUBMODULE, SYMLINK, TREE, Entry
+
+_MAX_LINKS = 40
+
+
+class Snapshot:
+    """The project in a commit or the index. `tree` is its folder's git tree."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        tree: bytes,
+        head: str | None,
+        kind: Literal["commit", "index", "worktree"],
+    ) -> None:
+        self.repository = repository
+        self.tree = tree
+        self.head = head
+        self.kind = kind
+        self._fingerprints: dict[tuple[tuple[str, ...], tuple[str, ...]], bytes] = {}
+        self._folders: dict[str, dict[bytes, Entry]] = {}
+
+    def fingerprint(self, patterns: tuple[str, ...] = (), leave_out: tuple[str, ...] = ()) -> bytes:
+        """The tree id of the files that `patterns` select, without `.graphkit/` and `leave_out`."""
+        if (patterns, leave_out) not in self._fingerprints:
+            trees = self.repository.trees
+            if len(leave_out) > 1:  # reuse the narrowing, which is the costly step
+                tree = trees.without(self.fingerprint(patterns, leave_out[:1]), leave_out[1:])
+            else:
+                tree = Scope(patterns).narrow(trees, trees.without(self.tree, (STATE_DIR, *leave_out)))
+            self._fingerprints[patterns, leave_out] = tree
+        return self._fingerprints[patterns, leave_out]
+
+    def entry(self, path: str) -> Entry | None:
+        return self.repository.trees.find(self.tree, path)
+
+    def _resolve(self, path: str) -> Entry | None:
+        """The entry at `path`, through symlinks as a checkout would follow them."""
+        pending, folder = path.split("/")[::-1], ""
+        links = 0
+        while pending and links <= _MAX_LINKS:
+            here = posixpath.normpath(posixpath.join(folder, pending.pop()))
+            if here.startswith(("/", "../")) or here == "..":
+                raise outside_project(path)
+            entry = self.entry("" if here == "." else here)
+            if entry and entry[0] == SYMLINK:
+                target = os.fsdecode(self.repository.read(entry[1]))
+                if target.startswith("/"):
+                    raise outside_project(path)
+                pending += target.split("/")[::-1]
+                links += 1
+            elif entry and entry[0] == SUBMODULE and pending:
+                raise outside_project(f"{path} (in the submodule {here})")
+            elif not entry or not pending:
+                return entry
+            else:
+                folder = here
+        return None
+
+    def _folder(self, folder: str) -> dict[bytes, Entry]:
+        if folder not in self._folders:
+            entry = self._resolve(folder + "/")
+            self._folders[folder] = (
+                self.repository.trees.entries(entry[1]) if entry and entry[0] == TREE else {}
+            )
+        return self._folders[folder]
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        folder, _, name = path.rpartition("/")
+        entry = self._folder(folder or ".").get(os.fsencode(name))
+        if entry and entry[0] == SYMLINK:
+            entry = self._resolve(path)
+        if entry is None:
+            return None
+        if entry[0] in (TREE, SUBMODULE):
+            raise not_a_file(path)
+        if self.repository.size(entry[1]) > limit:
+            raise too_large(path, limit)
+        return self.repository.read(entry[1])
+
+    def names(self, folder: str) -> list[str]:
+        return [os.fsdecode(name) for name in self._folder(folder or ".")]
+
+    def exists(self, path: str) -> bool:
+        return self._resolve(path) is not None
+
+
+class Worktree(Snapshot):
+    """The tree that `git add -A` would give. Files are read from disk, so ignored ones are seen too."""
+
+    def __init__(self, repository: Repository) -> None:
+        self.status: Status = worktree_status(repository, skip=(STATE_DIR,))
+        tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
+        super().__init__(repository, tree, self.status.head, "worktree")
+        self._disk = Disk(repository.root)
+
+    def _is_sparse(self, path: str) -> bool:
+        """Whether git holds a file that a sparse checkout keeps off the disk."""
+        return self.entry(path) is not None and not os.path.lexists(self.repository.root / path)
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        content = self._disk.read(path, limit)
+        return super().read(path, limit) if content is None and self._is_sparse(path) else content
+
+    def names(self, folder: str) -> list[str]:
+        return list({*self._disk.names(folder), *super().names(folder)})
+
+    def exists(self, path: str) -> bool:
+        return self._disk.exists(path) or self._is_sparse(path)
+
+
+def at_commit(repository: Repository, revision: str) -> Snapshot:
+    commit = repository.commit(revision)
+    return Snapshot(repository, repository.project_tree(commit), commit, "commit")
+
+
+def at_index(repository: Repository) -> Snapshot:
+    head = repository.find_commit("HEAD")
+    tree = repository.trees.changed(repository.project_tree(head), staged_changes(repository, head))
+    return Snapshot(repository, tree, head, "index")
+
+
+def at_worktree(root: Path) -> Worktree | Disk:
+    """The working tree; outside git, just the files."""
+    repository = open_repository(root)
+    return Worktree(repository) if repository else Disk(root)
+
+
+def take_snapshot(root: Path, staged: bool = False, revision: str | None = None) -> Snapshot | Disk:
+    if revision is not None:
+        return at_commit(require_repository(root, "--rev"), revision)
+    return at_index(require_repository(root, "--staged")) if staged else at_worktree(root)
