@@ -1,0 +1,31 @@
+import click
+
+from gkgate.cli.output import emit, json_option
+from gkgate.errors import counted
+from gkgate.graph.findings import errors_in, invalid
+from gkgate.graph.validation import validate
+from gkgate.report.findings import findings_text
+from gkgate.report.terminal import printable
+
+
+@click.command("validate")
+@click.argument("files", nargs=-1, type=click.Path())
+@click.option("--staged", is_flag=True, help="Check what is about to be committed.")
+@json_option
+def command(files: tuple[str, ...], staged: bool, as_json: bool) -> None:
+    """Check graphs and criteria, and report every finding.
+
+    Without FILES: the project's graph.yaml, its criteria, and the active session graph.
+    """
+    result = validate(files, staged)
+    if errors_in(result.findings):
+        raise invalid(result.findings)
+    warnings = f", with {counted(len(result.findings), 'warning')}" if result.findings else ""
+    summary = f"{click.style('valid', fg='green', bold=True)}{warnings}: {printable(', '.join(result.files))}"
+    data = {
+        "valid": True,
+        "topology": result.topology,
+        "files": result.files,
+        "findings": [finding._asdict() for finding in result.findings],
+    }
+    emit(as_json, data, f"{findings_text(result.findings)}\n{summary}".lstrip())

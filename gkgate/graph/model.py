@@ -1,0 +1,104 @@
+"""Types for a valid graph and criterion, with the schema's defaults filled in. Plain JSON at run time."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Freshness = Literal["report", "strict"]
+
+
+class Ref(TypedDict):
+    path: str
+    purpose: str
+
+
+class NodeLoop(TypedDict):
+    enabled: bool
+    max_rounds: int
+    stop_when: NotRequired[str]
+    exit_condition: NotRequired[str]
+
+
+class Advisor(TypedDict):
+    model: str
+    after_failed_rounds: int
+    max_calls: int
+
+
+class FanOut(TypedDict):
+    briefs_from: str
+    template: str
+
+
+class Node(TypedDict):
+    agent: NotRequired[str]
+    objective: NotRequired[str]
+    run: NotRequired[str]
+    graph: NotRequired[str]
+    model: NotRequired[str]
+    role: NotRequired[str]
+    tools: list[str]
+    skills: list[str]
+    depend_on: list[str]
+    evidence: list[str]
+    refs: list[Ref]
+    constraints: dict[str, Any] | list[dict[str, Any]]
+    loop: NotRequired[NodeLoop]
+    advisor: NotRequired[Advisor]
+    fan_out: NotRequired[FanOut]
+    eval: NotRequired[dict[str, Any]]
+
+
+class LoopGroup(TypedDict):
+    nodes: list[str]
+    max_rounds: int
+    stop_when: NotRequired[str]
+    gate_evidence: NotRequired[list[str]]
+
+
+class Evidence(TypedDict):
+    required_keys: list[str]
+    freshness: NotRequired[Freshness]
+    criteria: list[str]
+    format: str
+
+
+class Outputs(TypedDict):
+    evidence_dir: str
+    report: str
+
+
+class Graph(TypedDict):
+    apiVersion: str
+    kind: str
+    metadata: dict[str, Any]
+    topology: str
+    topology_config: dict[str, Any]
+    inputs: dict[str, dict[str, Any]]
+    nodes: dict[str, Node]
+    loops: list[LoopGroup]
+    limits: dict[str, int]
+    evidence: Evidence
+    hooks: dict[str, list[str]]
+    outputs: Outputs
+
+
+class Criterion(TypedDict):
+    id: NotRequired[str]
+    kind: str
+    paths: list[str]
+    command: NotRequired[str]
+    timeout: float
+    freshness: NotRequired[Freshness]
+    when: str
+    signers: NotRequired[list[str]]
+
+
+def constraints_of(node: Node) -> dict[str, Any]:
+    """The node's constraints as one map, whichever way they were written."""
+    written = node["constraints"]
+    return written if isinstance(written, dict) else {k: v for item in written for k, v in item.items()}
+
+
+def declared_keys(graph: Graph) -> list[str]:
+    """Every key that evidence may be recorded under: the required ones, then the nodes' others."""
+    produced = (key for node in graph["nodes"].values() for key in node["evidence"])
+    return list(dict.fromkeys([*graph["evidence"].get("required_keys", ()), *produced]))
