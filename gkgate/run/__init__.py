@@ -1,0 +1,1 @@
+"""Runs: the scheduler that decides each step, and the ledger that remembers them."""
