@@ -28,6 +28,14 @@ class FanOut(TypedDict):
     template: str
 
 
+class Smoke(TypedDict):
+    command: str
+    path: str
+    status: NotRequired[int]
+    expect: NotRequired[str]
+    timeout: float
+
+
 class Node(TypedDict):
     agent: NotRequired[str]
     objective: NotRequired[str]
@@ -41,6 +49,13 @@ class Node(TypedDict):
     evidence: list[str]
     refs: list[Ref]
     constraints: dict[str, Any] | list[dict[str, Any]]
+    host: NotRequired[str]
+    timeout: NotRequired[float]
+    results: NotRequired[list[str] | dict[str, str]]
+    routes: NotRequired[dict[str, str]]
+    check: NotRequired[list[str]]
+    retries: NotRequired[int]
+    smoke: NotRequired[Smoke]
     loop: NotRequired[NodeLoop]
     advisor: NotRequired[Advisor]
     fan_out: NotRequired[FanOut]
@@ -52,6 +67,16 @@ class LoopGroup(TypedDict):
     max_rounds: int
     stop_when: NotRequired[str]
     gate_evidence: NotRequired[list[str]]
+
+
+class Limits(TypedDict):
+    max_workers: NotRequired[int]
+    max_iterations: NotRequired[int]
+    max_findings: NotRequired[int]
+    max_steps: int
+    budget_tokens: NotRequired[int]
+    budget_usd: NotRequired[float]
+    timeout: float
 
 
 class Evidence(TypedDict):
@@ -75,7 +100,10 @@ class Graph(TypedDict):
     inputs: dict[str, dict[str, Any]]
     nodes: dict[str, Node]
     loops: list[LoopGroup]
-    limits: dict[str, int]
+    routes: NotRequired[dict[str, str]]
+    setup: NotRequired[list[str]]
+    host: NotRequired[str]
+    limits: Limits
     evidence: Evidence
     hooks: dict[str, list[str]]
     outputs: Outputs
