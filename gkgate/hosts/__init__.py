@@ -1,0 +1,1 @@
+"""The agent hosts: their kits, their hook, and how to start them headless."""

@@ -1,0 +1,85 @@
+"""Agents and skills as files: the kit's sources, and whatever a user has given a host."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gkgate.errors import GkError, did_you_mean
+from gkgate.files import MIB, bundled, read_file
+from gkgate.graph.checks.project import agent_slug
+from gkgate.graph.yaml_reader import YamlError, parse
+from gkgate.hosts.catalog import HOSTS, Host
+
+_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_ENTRY = re.compile(r"^([\w-]+):.*(?:\n(?:[ \t-].*)?$)*", re.MULTILINE)
+
+
+class Definition(NamedTuple):
+    path: Path
+    fields: dict[str, Any]
+    body: str
+
+    def text(self, field: str) -> str:
+        value = self.fields.get(field)
+        return value if isinstance(value, str) else ""
+
+    @property
+    def name(self) -> str:
+        return self.text("name") or self.path.stem
+
+
+def read_definition(path: Path) -> Definition:
+    text = (read_file(path, MIB, str(path)) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if path.suffix == ".toml":
+        try:
+            fields = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise GkError("AGENT_INVALID", f"{path} is not valid TOML: {error}") from None
+        return Definition(path, fields, str(fields.get("developer_instructions", "")).strip())
+    parts = _FRONTMATTER.match(text)
+    front, body = parts.groups() if parts else ("", text)
+    return Definition(path, {entry[1]: _value(entry) for entry in _ENTRY.finditer(front)}, body.strip())
+
+
+def _value(entry: re.Match[str]) -> Any:
+    """Hosts take `description: a: b` for text although YAML refuses it, so each entry is read alone."""
+    try:
+        return parse(entry[0])[0][entry[1]]
+    except (YamlError, TypeError):
+        return entry[0].partition(":")[2].strip()
+
+
+def kit_agents() -> list[Definition]:
+    return [read_definition(path) for path in sorted(bundled("kits/agents").glob("*.md"))]
+
+
+def agent_files(host: Host, settings: Path) -> list[Path]:
+    """The agents in one of the host's settings folders."""
+    folders = ("agents", "agent") if host.id == "opencode" else ("agents",)
+    return [path for name in folders for path in sorted((settings / name).rglob(f"*{host.agent_suffix}"))]
+
+
+class Agent(NamedTuple):
+    definition: Definition
+    native: bool  # whether it lies where the host finds it by itself
+
+
+def find_agent(host: Host, root: Path, name: str) -> Agent:
+    """The host's own agent of that name; else another host's in the project; else the kit's."""
+    known = []
+    for path, native in _candidates(host, root):
+        if agent_slug(path.stem) == agent_slug(name):
+            return Agent(read_definition(path), native)
+        known.append(path.stem)
+    hint = did_you_mean(name, known, f"add it to {host.agents}/, or see `gk inventory --target {host.id}`")
+    raise GkError("AGENT_NOT_FOUND", f"{host.title} has no agent '{name}'", hint)
+
+
+def _candidates(host: Host, root: Path) -> Iterator[tuple[Path, bool]]:
+    for settings in (root / host.folder, Path.home() / host.home):
+        yield from ((path, True) for path in agent_files(host, settings))
+    for other in HOSTS.values():
+        yield from ((path, False) for path in agent_files(other, root / other.folder))
+    yield from ((path, False) for path in sorted(bundled("kits/agents").glob("*.md")))
