@@ -28,6 +28,7 @@ class Document:
 
     def __init__(self, file: str, raw: bytes, schema: Schema, frontmatter: bool = False) -> None:
         self.file = file
+        self.raw = raw
         self.data: Any = None
         self.body = ""
         self.findings: list[Finding] = []

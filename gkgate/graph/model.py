@@ -82,6 +82,7 @@ class Limits(TypedDict):
 class Evidence(TypedDict):
     required_keys: list[str]
     freshness: NotRequired[Freshness]
+    report_keys: list[str]
     criteria: list[str]
     format: str
 
@@ -124,6 +125,12 @@ def constraints_of(node: Node) -> dict[str, Any]:
     """The node's constraints as one map, whichever way they were written."""
     written = node["constraints"]
     return written if isinstance(written, dict) else {k: v for item in written for k, v in item.items()}
+
+
+def results_of(node: Node) -> dict[str, str]:
+    """The node's results, each with its meaning if it has one."""
+    written = node.get("results", {})
+    return written if isinstance(written, dict) else dict.fromkeys(written, "")
 
 
 def declared_keys(graph: Graph) -> list[str]:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator
 
-from gkgate.errors import GkError
+from gkgate.errors import GkError, did_you_mean
 from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Pattern
 from gkgate.graph.findings import KeyPath, Problem
@@ -44,6 +44,10 @@ def check_evidence(graph: Graph, with_criteria: Collection[str]) -> Iterator[Pro
             )
 
     unlisted = set(declared_keys(graph))
+    for index, key in enumerate(graph["evidence"]["report_keys"]):
+        if key not in unlisted:
+            hint = did_you_mean(key, unlisted, "list only required or produced keys")
+            yield Problem("report-keys", ("evidence", "report_keys", index), f"there is no key '{key}'", hint)
     for index, key in enumerate(graph["evidence"]["criteria"]):
         path = ("evidence", "criteria", index)
         if key not in unlisted:

@@ -1,0 +1,1 @@
+"""Turning a graph into a plan."""
