@@ -1,0 +1,1 @@
+"""Project memory: notes, recall, decay and consolidation."""
