@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.files import Disk, Files
-from gkgate.git.project import GRAPH_FILE, find_root, locate_graph
+from gkgate.git.project import GRAPH_FILE, find_root
 from gkgate.graph.findings import Finding
 from gkgate.graph.load import check_graph, load_criterion, read_graph
+from gkgate.graph.sessions import active_session, resolve_graph
+from gkgate.graph.templates.stores import TEMPLATES_DIR
+from gkgate.graph.templates.template import SUFFIX, check_template
 
 
 class Validation(NamedTuple):
@@ -19,14 +22,19 @@ class Validation(NamedTuple):
 
 
 def validate(arguments: Sequence[str], staged: bool = False) -> Validation:
-    targets = [locate_graph(argument) for argument in arguments] or [(find_root(), GRAPH_FILE)]
-    views = {root: _view(root, staged) for root in {root for root, _ in targets}}
+    targets = [resolve_graph(argument) for argument in arguments]
+    views = {root: _view(root, staged) for root in {root for root, _ in targets} or {find_root()}}
+    targets = targets or [
+        (root, path) for root in views for path in _whole_project(root, views[root], staged)
+    ]
     found: dict[str, list[Finding]] = {}
     topology = None
     for root, path in targets:
         try:
             if path.endswith(".md"):
                 documents = [load_criterion(views[root], path)]
+            elif path.endswith(SUFFIX):
+                documents = [check_template(path, read_graph(views[root], path))]
             else:
                 loaded = check_graph(views[root], path, read_graph(views[root], path))
                 documents = [loaded.document, *loaded.criteria.values()]
@@ -41,6 +49,18 @@ def validate(arguments: Sequence[str], staged: bool = False) -> Validation:
             shown = os.path.relpath(root / document.file)
             found[shown] = [finding._replace(file=shown) for finding in document.findings]
     return Validation(list(found), [finding for each in found.values() for finding in each], topology or None)
+
+
+def _whole_project(root: Path, files: Files, staged: bool) -> list[str]:
+    """The active session graph, graph.yaml and the project's templates. A hook ignores the local pointer."""
+    session = None if staged else active_session(root)
+    graphs = [session.path] if session else []
+    templates = [
+        f"{TEMPLATES_DIR}/{name}" for name in sorted(files.names(TEMPLATES_DIR)) if name.endswith(SUFFIX)
+    ]
+    if files.exists(GRAPH_FILE) or not (graphs or templates):
+        graphs.append(GRAPH_FILE)
+    return graphs + templates
 
 
 def _view(root: Path, staged: bool) -> Files:

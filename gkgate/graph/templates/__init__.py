@@ -1,0 +1,1 @@
+"""Graphs with parameters: their format, where they are kept, and how they are made and used."""

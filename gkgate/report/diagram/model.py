@@ -1,0 +1,91 @@
+"""What a diagram shows, whatever it is drawn with."""
+
+import re
+from typing import Literal, NamedTuple
+
+from gkgate.report.terminal import printable, width
+
+# Top to bottom. `default` holds agents that keep their own model, `no model` commands and nested graphs.
+LANES = ("fable", "opus", "sonnet", "haiku", "default", "no model")
+
+SIGNATURE = "Drawn by gk"  # near the top of each file that gk may draw over
+
+CHARACTER = 7.3  # the width of one in pixels, in the monospace font of cards and labels
+
+Tone = Literal["good", "bad", "busy", "warn", "idle"]
+MARKS: dict[Tone, str] = {"good": "✓", "bad": "✗", "busy": "▶", "warn": "!", "idle": "○"}
+
+
+class Status(NamedTuple):
+    word: str
+    tone: Tone
+    detail: str = ""
+
+
+class Key(NamedTuple):
+    """An evidence key. It has no status where the gate was not asked."""
+
+    name: str
+    required: bool
+    status: Status | None = None
+
+    @property
+    def mark(self) -> str:
+        return "◆" if self.required else "◇"
+
+    @property
+    def caption(self) -> str:
+        return f"{self.mark} {self.name}" + (f": {self.status.word}" if self.status else "")
+
+
+class Card(NamedTuple):
+    id: str
+    lane: str
+    worker: str  # the agent, command or graph file
+    objective: str = ""
+    notes: tuple[str, ...] = ()  # a few words each, such as "loop ≤3"
+    keys: tuple[Key, ...] = ()
+    status: Status | None = None
+
+    @property
+    def tier(self) -> str:
+        return "" if self.lane in LANES[-2:] else self.lane
+
+
+class Link(NamedTuple):
+    """An `unseen` link only puts its target further right. It stands for a route that any node can take."""
+
+    source: str
+    target: str
+    kind: Literal["after", "route", "loop", "unseen"] = "after"
+    label: str = ""
+
+
+class Diagram(NamedTuple):
+    name: str
+    topology: str
+    cards: dict[str, Card]
+    links: list[Link]
+    required: tuple[Key, ...] = ()
+    run: Status | None = None  # its detail is the run's id
+    verdict: Status | None = None
+
+    @property
+    def drawn_links(self) -> list[Link]:
+        return [link for link in self.links if link.kind != "unseen"]
+
+
+def visible(text: str) -> str:
+    """One line that XML and terminals can both hold."""
+    return printable(re.sub(r"[\s\ufffe\uffff]+", " ", text).strip())
+
+
+def clipped(text: str, columns: int) -> str:
+    """`visible(text)`, cut in the middle if need be: long ids tend to differ at their ends."""
+    text = visible(text)
+    if width(text) <= columns:
+        return text
+    head, tail = text[: columns * 2 // 3], text[-(columns // 3) :]
+    while width(head + tail) >= columns:
+        head, tail = (head[:-1], tail) if len(head) > 2 * len(tail) else (head, tail[1:])
+    return f"{head}…{tail}"
