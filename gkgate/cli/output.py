@@ -1,6 +1,7 @@
 """Printing: text for people, GraphKit's one-line envelope for programs."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -39,3 +40,8 @@ def emit_failure(as_json: bool, error: GkError) -> None:
 def warn(message: str) -> None:
     """Goes to standard error, so that standard output stays the result alone."""
     click.echo(f"{click.style('warning:', fg='yellow', bold=True)} {printable(message)}", err=True)
+
+
+def format_option(*more: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    choices = click.Choice(("text", "json", "markdown", "github", "sarif", "junit", *more))
+    return click.option("--format", "form", type=choices, default="text", help="How to print the result.")

@@ -5,6 +5,7 @@ split indexes and the index of `git commit -a`.
 """
 
 import os
+from collections.abc import Collection
 from typing import NamedTuple
 
 from gkgate.errors import GkError, some
@@ -33,7 +34,9 @@ def _entry(mode: bytes, oid: bytes) -> Entry | None:
     return None if mode == _ABSENT else (mode, bytes.fromhex(oid.decode()))
 
 
-def worktree_status(repository: Repository, skip: tuple[str, ...]) -> Status:
+def worktree_status(
+    repository: Repository, skip: tuple[str, ...], only_untracked: Collection[str] | None
+) -> Status:
     """What `git add -A` would change in HEAD's tree. Files below a `skip` folder are not hashed."""
     prefix = os.fsencode(repository.prefix)
     skipped = tuple(prefix + os.fsencode(folder) + b"/" for folder in skip)
@@ -47,8 +50,9 @@ def worktree_status(repository: Repository, skip: tuple[str, ...]) -> Status:
             head = line.split()[2].decode()
         elif kind == b"?":
             path = line[2:].rstrip(b"/")  # a nested repository is listed as a folder
-            untracked.append(path)
-            to_hash.setdefault(path, b"")
+            if only_untracked is None or os.fsdecode(path[len(prefix) :]) in only_untracked:
+                untracked.append(path)
+                to_hash.setdefault(path, b"")
         elif kind == b"1":
             _, state, submodule, _, mode, disk_mode, _, oid, path = line.split(b" ", 8)
             changes[path] = None if disk_mode == _ABSENT else _entry(mode, oid)

@@ -42,6 +42,11 @@ def find_root(start: Path | None = None) -> Path:
     return enclosing_project(start) or start
 
 
+def top_of(folder: Path) -> Path:
+    """The top of the repository around `folder`, without asking git; outside one, `folder` itself."""
+    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+
+
 def locate_graph(argument: str | None) -> tuple[Path, str]:
     """The project root and the graph's path within it, for an optional FILE argument."""
     if argument is None:

@@ -96,8 +96,13 @@ class Repository:
         first_line = self.read(bytes.fromhex(commit)).partition(b"\n")[0]
         return self.trees.subtree(bytes.fromhex(first_line.removeprefix(b"tree ").decode()), self.prefix)
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return git_line(self.root, "merge-base", one, other)
+    def parents(self, commit: str) -> list[str]:
+        """Read from the commit itself, because git hides the parents of a shallow clone's commits."""
+        header = self.read(bytes.fromhex(commit)).partition(b"\n\n")[0]
+        return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+
+    def merge_base(self, one: str, *others: str) -> str | None:
+        return git_line(self.root, "merge-base", one, *others)
 
     def default_branch(self, remote: str = "origin") -> str | None:
         """The remote's default branch as this clone knows it, else the local main or master."""

@@ -2,11 +2,13 @@
 
 import os
 import posixpath
+from collections.abc import Collection
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from gkgate.files import Disk, not_a_file, outside_project, too_large
-from gkgate.git.changes import Status, staged_changes, worktree_status
+from gkgate.git.changes import Status, hidden_edits, staged_changes, worktree_status
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import Repository, open_repository, require_repository
 from gkgate.git.scope import Scope
@@ -43,8 +45,22 @@ class Snapshot:
             self._fingerprints[patterns, leave_out] = tree
         return self._fingerprints[patterns, leave_out]
 
+    def changed_from(self, other: "Snapshot", leave_out: tuple[str, ...]) -> list[str]:
+        """The files that differ from those of `other`, a snapshot of the same project."""
+        trees = self.repository.trees
+        old, new = other.fingerprint((), leave_out), self.fingerprint((), leave_out)
+        trees.built |= other.repository.trees.built
+        return list(trees.differences(old, new))
+
     def entry(self, path: str) -> Entry | None:
         return self.repository.trees.find(self.tree, path)
+
+    def in_scope(self, scope: Scope, path: str) -> bool:
+        """For a file, a submodule or (ending in `/`) a folder, which counts if any file in it could."""
+        if scope.holds(path):
+            return True
+        entry = self.entry(path) if scope.holds(f"{path}/") else None
+        return entry is not None and entry[0] == SUBMODULE
 
     def _resolve(self, path: str) -> Entry | None:
         """The entry at `path`, through symlinks as a checkout would follow them."""
@@ -98,13 +114,20 @@ class Snapshot:
 
 
 class Worktree(Snapshot):
-    """The tree that `git add -A` would give. Files are read from disk, so ignored ones are seen too."""
+    """The tree that `git add -A` would give. Files are read from disk, so ignored ones are seen too.
 
-    def __init__(self, repository: Repository) -> None:
-        self.status: Status = worktree_status(repository, skip=(STATE_DIR,))
+    With `only_untracked`, other untracked files are left out, such as those that a command has made since.
+    """
+
+    def __init__(self, repository: Repository, only_untracked: Collection[str] | None = None) -> None:
+        self.status: Status = worktree_status(repository, (STATE_DIR,), only_untracked)
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
         self._disk = Disk(repository.root)
+
+    @cached_property
+    def hidden_edits(self) -> list[str]:
+        return hidden_edits(self.repository)
 
     def _is_sparse(self, path: str) -> bool:
         """Whether git holds a file that a sparse checkout keeps off the disk."""

@@ -74,6 +74,11 @@ class Document:
                 self._add(problem, *self._position(problem.path, problem.on_key))
         self.findings.sort(key=lambda finding: (finding.line, finding.column))
 
+    def place(self, path: KeyPath) -> tuple[int, int]:
+        """The line and column of a value, from 1."""
+        line, column = self._position(path, on_key=False)
+        return line + 1, column + 1
+
     def _add_faults(self, faults: list[YamlError]) -> None:
         for fault in faults[:MAX_FINDINGS]:
             self._add(Problem(fault.rule, (), fault.message, fault.hint), fault.line, fault.column)

@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import click
 
-from gkgate.cli.output import emit, json_option
+from gkgate.cli.output import emit, format_option, json_option
 from gkgate.errors import counted
 from gkgate.graph.findings import errors_in, invalid
 from gkgate.graph.validation import validate
@@ -11,13 +13,20 @@ from gkgate.report.terminal import printable
 @click.command("validate")
 @click.argument("files", nargs=-1, type=click.Path())
 @click.option("--staged", is_flag=True, help="Check what is about to be committed.")
+@format_option()
 @json_option
-def command(files: tuple[str, ...], staged: bool, as_json: bool) -> None:
+def command(files: tuple[str, ...], staged: bool, form: str, as_json: bool) -> int:
     """Check graphs and criteria, and report every finding.
 
     Without FILES: the project's graph.yaml, its criteria, and the active session graph.
     """
     result = validate(files, staged)
+    as_json = as_json or form == "json"
+    if form != "text" and not as_json:
+        from gkgate.report.formats import findings_as
+
+        click.echo(findings_as(form, result.findings, Path.cwd(), result.files))
+        return 1 if errors_in(result.findings) else 0
     if errors_in(result.findings):
         raise invalid(result.findings)
     warnings = f", with {counted(len(result.findings), 'warning')}" if result.findings else ""
@@ -29,3 +38,4 @@ def command(files: tuple[str, ...], staged: bool, as_json: bool) -> None:
         "findings": [finding._asdict() for finding in result.findings],
     }
     emit(as_json, data, f"{findings_text(result.findings)}\n{summary}".lstrip())
+    return 0

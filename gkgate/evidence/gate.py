@@ -1,0 +1,100 @@
+"""`gk gate`: take a snapshot, run commands if asked, and judge."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from gkgate.errors import GkError
+from gkgate.evidence.change import Change, change_against
+from gkgate.evidence.judge import base_policy, judge
+from gkgate.evidence.key_judge import Terms
+from gkgate.evidence.policy import Policy, Rule, load_policy
+from gkgate.evidence.verdict import Verdict
+from gkgate.files import Files
+from gkgate.git.process import ignored
+from gkgate.git.project import GRAPH_FILE
+from gkgate.git.snapshot import Snapshot, Worktree, at_worktree, take_snapshot
+
+if TYPE_CHECKING:
+    from gkgate.evidence.running import Progress
+
+Commands = Literal["none", "unsatisfied", "all"]
+
+
+class Policies(NamedTuple):
+    own: Policy | None  # None where the change deletes the graph
+    base: Policy | None
+
+
+def load_policies(
+    snapshot: Files, graph_file: str, change: Change | None, keys: Sequence[str] = ()
+) -> Policies:
+    base = base_policy(change, graph_file, keys) if change else None
+    if base and not snapshot.exists(graph_file):
+        return Policies(None, base)
+    own = load_policy(snapshot, graph_file)
+    if keys:
+        own = own.only(key for key in keys if key in own.rules or not base or key not in base.required)
+    return Policies(own, base)
+
+
+def commands_due(verdict: Verdict, terms: Terms) -> list[Rule]:
+    """The declared commands that are still to run."""
+    due = []
+    for each in verdict.keys:
+        if not each.rule.command or each.waived or each.state in ("skipped", "no-match"):
+            continue
+        if each.rule.signers:  # an unsigned run cannot satisfy it, but a failed one can block it
+            wanted = terms.rerun or (terms.merged and each.freshness != "fresh")
+        else:
+            wanted = not each.satisfied
+        if wanted and not (each.trust == "rerun" and each.freshness == "fresh"):
+            due.append(each.rule)
+    return due
+
+
+def run_gate(
+    root: Path,
+    graph_file: str = GRAPH_FILE,
+    *,
+    staged: bool = False,
+    revision: str | None = None,
+    base: str | None = None,
+    allow_policy_change: bool = False,
+    keys: Sequence[str] = (),
+    commands: Commands = "none",
+    jobs: int | None = None,
+    progress: "Progress" = lambda rule, record: None,
+    run: str | None = None,
+) -> Verdict:
+    """Judge the working tree, the index or a commit. `commands` are recorded for the run `run`."""
+    snapshot = take_snapshot(root, staged, revision)
+    change = None
+    if base is not None:
+        if not isinstance(snapshot, Snapshot):
+            raise GkError("NOT_A_REPOSITORY", "--base needs a git repository", "run `git init` first")
+        change = change_against(snapshot, base, allow_policy_change)
+    policies = load_policies(snapshot, graph_file, change, keys)
+    terms = Terms(change, rerun=commands == "all")
+    verdict = judge(policies.own, snapshot, terms, policies.base)
+    notes = []
+    if commands != "none" and (due := commands_due(verdict, terms)):
+        from gkgate.evidence.draft import Origin
+        from gkgate.evidence.recording import leftovers
+        from gkgate.evidence.running import run_rules
+
+        batch = run_rules(root, snapshot, due, jobs, progress, Origin(run=run))
+        after = at_worktree(root)
+        if change and isinstance(after, Snapshot):
+            change = change._replace(end=after)
+        terms = terms._replace(change=change, ran=set(batch.ids))
+        verdict = judge(policies.own, after, terms, policies.base)
+        notes = [*batch.warnings, *leftovers(snapshot, after, due)]
+    plain = [each.rule.view for each in verdict.keys if each.proof and not each.record]
+    if plain and isinstance(snapshot, Worktree):
+        notes += [
+            f"git ignores {path}, so CI will not see it (`git add -f` it)" for path in ignored(root, plain)
+        ]
+    if keys:
+        notes.append(f"only {', '.join(keys)} judged")
+    return verdict._replace(notes=(*verdict.notes, *notes))

@@ -1,0 +1,55 @@
+"""The history of records, for `gk evidence list`."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from gkgate.errors import counted
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.record import Name
+from gkgate.evidence.store import Store
+from gkgate.files import Files
+
+
+class Row(NamedTuple):
+    key: str
+    id: str
+    path: str
+    time: str
+    outcome: str
+    standing: Literal["fresh", "superseded", "stale", "unknown"]
+    what: str
+    fingerprint: str | None = None
+    node: str | None = None
+    run: str | None = None
+    note: str | None = None
+
+
+def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tuple[list[Row], int]:
+    """The newest records of each key, and how many there are in all."""
+    rows, total = [], 0
+    for rule in rules:
+        store = Store(files, rule)
+        total += len(store.names)
+        standing = set(store.standing(store.current)[0])
+        rows += [_row(store, name, name in standing) for name in store.names[::-1][:per_key]]
+    return rows, total
+
+
+def _row(store: Store, name: Name, stands: bool) -> Row:
+    record = store.read(name)
+    known = (store.rule.key, name.id, store.path(name))
+    if record is None:
+        return Row(*known, "", "corrupt", "unknown", f"{name.file} {store.faults[name]}")
+    if "command" in record:
+        what = f"$ {record['command']['text']}"
+    else:
+        source = record["source"]["path"] if "source" in record else "a file"
+        what = f"{source}, {counted(record['artifact']['bytes'], 'byte')}"
+    what += (", signed" if "signature" in record else "") + (
+        f": {record['note']:.60}" if "note" in record else ""
+    )
+    facts = (record["fingerprint"], record.get("node"), record.get("run"), record.get("note"))
+    row = Row(*known, record["time"], record["outcome"], "unknown", what, *facts)
+    if store.matches(record):
+        return row._replace(standing="fresh" if stands else "superseded")
+    return row._replace(standing="stale") if store.snapshot and record["fingerprint"] else row

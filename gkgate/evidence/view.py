@@ -1,0 +1,65 @@
+"""`<key>.md`: the latest record, for people and agents to read. It is local and decides nothing."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.record import Record
+from gkgate.files import locked, write_atomic
+from gkgate.git.process import tracked
+
+_MARK = "generated_by: gk"
+_IGNORE_HEADER = "# Written by gk for this checkout: it hides the <key>.md views.\n/.gitignore\n.gk-*.tmp\n"
+
+
+def is_view(data: bytes) -> bool:
+    return data[:64].removeprefix(b"\xef\xbb\xbf").split()[:3] == [b"---", *_MARK.encode().split()]
+
+
+def _scalar(value: object) -> str:
+    text = str(value)
+    return text if re.fullmatch(r"\w[\w./:-]*\w", text) else json.dumps(text)
+
+
+def _render(record: Record) -> bytes:
+    fields: dict[str, object] = {
+        "key": record["key"],
+        "run_id": record.get("run"),
+        "node": record.get("node"),
+        "fingerprint_head": record.get("head"),
+        "fingerprint_tree": record["fingerprint"],
+        "outcome": record["outcome"],
+        "ts": record["time"],
+        "note": record.get("note"),
+    }
+    if "artifact" in record:
+        artifact = record["artifact"]
+        path = f"{record['key']}/{artifact['file']}"
+        fields |= {"artifact": path, "artifact_sha256": artifact["sha256"], "bytes": artifact["bytes"]}
+        body = [f"The evidence is in {path}."]
+    else:
+        ran = record["command"]
+        fields |= {"command": ran["text"], "exit": ran["exit"]}
+        body = [f"    {line}" for line in ran["output"]] or ["The command printed nothing."]
+    front = [f"{name}: {_scalar(value)}" for name, value in fields.items() if value is not None]
+    return "\n".join(["---", _MARK, *front, "---", "", *body, ""]).encode(errors="replace")
+
+
+def write_view(root: Path, rule: Rule, record: Record) -> None:
+    """Also keeps the key's folder from being ignored. Leaves tracked and foreign files alone."""
+    view, rules = root / rule.view, root / rule.folder / ".gitignore"
+    in_git = tracked(root, rule.view, f"{rule.folder}/.gitignore")
+    pattern = re.sub(r"[*?\[\\]", r"\\\g<0>", rule.key)
+    with locked(root / rule.folder):
+        text = rules.read_text(errors="replace") if os.path.lexists(rules) else _IGNORE_HEADER
+        if f"{rule.folder}/.gitignore" in in_git or not text.startswith(_IGNORE_HEADER):
+            return
+        ours = not os.path.lexists(view) or (not view.is_symlink() and is_view(view.read_bytes()))
+        ours = ours and rule.view not in in_git
+        wanted = [f"!/{pattern}/\n", f"/{pattern}.md\n" if ours else ""]
+        if missing := [line for line in wanted if line and f"\n{line}" not in text]:
+            write_atomic(rules, (text + "".join(missing)).encode())
+        if ours:
+            write_atomic(view, _render(record))
