@@ -1,0 +1,61 @@
+"""A diagram as a Mermaid flowchart. Mermaid places the nodes itself, starting from the layout's order."""
+
+import re
+
+from gkgate.evidence.verdict import Verdict
+from gkgate.report.diagram.build import diagram_of
+from gkgate.report.diagram.layout import Layout, card_lines, lay_out, title_of
+from gkgate.report.diagram.model import MARKS, Card, Diagram, Tone, clipped
+from gkgate.report.diagram.palette import LIGHT
+from gkgate.report.diagram.state import with_verdict
+
+MAX_SUMMARY_NODES = 60  # more cannot be read at the width of a comment
+MAX_SUMMARY_CHARACTERS = 20_000
+
+# All that Mermaid, or the Markdown and HTML in its labels, could take for syntax.
+_SYNTAX = re.compile(r"[!-+/;-@\[-^`{-~]|:(?! )|(?<![^\W_])[_-]|_(?![^\W_])|\.(?!\w)")
+
+
+def summary_mermaid(verdict: Verdict) -> str:
+    """The judged graph with its evidence, without a fence. Empty if it has no nodes, or too many to read."""
+    if verdict.policy is None or not 0 < len(verdict.policy.loaded.graph["nodes"]) <= MAX_SUMMARY_NODES:
+        return ""
+    diagram = with_verdict(diagram_of(verdict.policy.loaded), verdict)
+    text = to_mermaid(diagram, lay_out(diagram))
+    return text if len(text) <= MAX_SUMMARY_CHARACTERS and len(diagram.drawn_links) < 500 else ""
+
+
+def to_mermaid(diagram: Diagram, layout: Layout) -> str:
+    ids = {name: f"n{index}" for index, name in enumerate(layout.boxes)}
+    lines = [f'{ids[name]}["{_label(diagram.cards[name])}"]' for name in ids]
+    for link in diagram.drawn_links:
+        label = f'|"{_escaped(clipped(link.label, 32))}"|' if link.label else ""
+        lines.append(
+            f"{ids[link.source]} {'-->' if link.kind == 'after' else '-.->'}{label} {ids[link.target]}"
+        )
+    tones = {name: _tone(diagram.cards[name]) for name in ids}
+    for tone in MARKS:
+        if tone != "idle" and (toned := [ids[name] for name in ids if tones[name] == tone]):
+            lines += [
+                f"classDef {tone} stroke:{LIGHT[tone]},stroke-width:2px",
+                f"class {','.join(toned)} {tone}",
+            ]
+    return "\n  ".join(("flowchart LR", *lines)) + "\n"
+
+
+def _label(card: Card) -> str:
+    worker, *rest = (text for text, _ in card_lines(card))
+    title = f"{MARKS[card.status.tone]} {title_of(card)}" if card.status else title_of(card)
+    lines = [f"{worker} · {card.tier}" if card.tier else worker, *rest]
+    return "<br>".join((f"<b>{_escaped(title)}</b>", *map(_escaped, lines)))
+
+
+def _tone(card: Card) -> Tone:
+    """The run's word on the node, else the worst of its evidence."""
+    tones = {key.status.tone for key in card.keys if key.status}
+    worst_first: tuple[Tone, ...] = ("bad", "warn", "good")
+    return card.status.tone if card.status else next((tone for tone in worst_first if tone in tones), "idle")
+
+
+def _escaped(text: str) -> str:
+    return _SYNTAX.sub(lambda found: f"#{ord(found[0])};", text)
