@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -16,6 +17,7 @@ from gkgate.cli.main import run
 
 PROJECT = Path(__file__).parent.parent
 GK = str(Path(sys.executable).with_name("gk"))
+LONG_AGO = {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
 
 GRAPH = """\
 metadata:
@@ -101,6 +103,15 @@ class Repo:
         """Attach evidence, from standard input."""
         return self.gk("evidence", "add", "-", "--key", key, *options, stdin=data)
 
+    def records(self, key="tests"):
+        """The key's record files, oldest first."""
+        return sorted((self.path / ".graphkit/evidence" / key).glob("*T*-*-*-*.json"))
+
+    def ssh_key(self, name):
+        """Make a key pair beside the repository; returns the public key."""
+        self.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", f"../{name}")
+        return self.read(f"../{name}.pub").strip()
+
     def clone(self, *options):
         target = tempfile.mkdtemp(dir=self.path.parent)
         self.git("clone", "-q", *options, self.path.as_uri(), target)
@@ -116,6 +127,19 @@ class Repo:
         assert "BLOCK" in said.out, said
         assert naming in said.out, said.out
         return said
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def alive(pid):
+    """A zombie that nobody has reaped counts as ended."""
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid).strip()], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
 
 
 def seeded(path, *init_options):

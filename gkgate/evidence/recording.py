@@ -17,7 +17,7 @@ from gkgate.evidence.record import Name, Ran, Record, sha256
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.view import write_view
 from gkgate.files import MIB, Disk, Files
-from gkgate.git.process import ignored
+from gkgate.git.process import git_line, ignored
 from gkgate.git.project import STATE_DIR, state_dir
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Worktree, at_worktree
@@ -104,6 +104,8 @@ def finish(root: Path, snapshot: Files, draft: Draft, name: Name) -> Iterator[st
         yield "this is not a git repository, so the evidence is bound to no tree"
     elif ignored(root, [f"{rule.records}/{name.file}"]):
         yield f"git ignores {rule.folder}, so CI and other clones will not see this evidence"
+    elif git_line(root, "config", "--type=bool", "core.sparseCheckout") == "true":
+        yield f"in a sparse checkout, commit the evidence with `git add --sparse {shlex.quote(rule.folder)}`"
     source = record["source"]["path"] if "source" in record else None
     if untracked := [path for path in _untracked_in_scope(snapshot, rule) if path != source]:
         yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"

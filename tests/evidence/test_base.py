@@ -1,0 +1,160 @@
+"""`--base`: a change is held to the base's rules too."""
+
+import pytest
+
+BASE = ("--base", "main")
+
+
+def branch(repo):
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/pay.py", "z = 1\n")
+
+
+@pytest.mark.parametrize(
+    "weaken",
+    [
+        lambda repo: repo.graph(""),
+        lambda repo: (repo.path / "graph.yaml").unlink(),
+        lambda repo: (repo.path / "criteria/tests.md").unlink(),
+        lambda repo: repo.criterion("tests", "command: 'true'"),
+        lambda repo: repo.criterion("tests", "command: 'true'\nwhen: changed\npaths: [/docs]"),
+    ],
+)
+def test_a_change_cannot_weaken_its_own_rules(repo, weaken):
+    repo.criterion("tests", "command: test ! -f src/pay.py")
+    branch(repo)
+    weaken(repo)
+    repo.gk("evidence", "run", "--key", "tests", "true", code=None)
+    repo.blocks(*BASE, naming="tests (base's rule)")
+    assert "the change of rules is allowed" in repo.merges(*BASE, "--allow-policy-change", "--run")
+    repo.blocks(*BASE, "--run", naming="exited 1")
+
+
+@pytest.mark.parametrize(
+    "weaken",
+    [
+        lambda repo: repo.graph(extra="  freshness: report\n"),
+        lambda repo: repo.graph(extra="  freshness: strict\n  report_keys: [tests]\n"),
+        lambda repo: repo.criterion("tests", "paths: [/docs]"),
+        lambda repo: repo.graph(extra="  freshness: strict\noutputs: {evidence_dir: src}\n"),
+    ],
+)
+def test_a_change_cannot_loosen_freshness_or_scope(repo, weaken):
+    branch(repo)
+    weaken(repo)
+    repo.add()
+    repo.write("src/pay.py", "z = 2\n")
+    repo.merges()
+    repo.blocks(*BASE, naming="base's rule")
+
+
+def test_run_serves_both_rules_and_shares_an_equal_command(repo):
+    repo.graph("tests, lint")
+    repo.criterion("tests", "command: echo old >> ../ran")
+    repo.criterion("lint", "command: echo lint >> ../ran")
+    branch(repo)
+    repo.criterion("tests", "command: echo new >> ../ran")
+    repo.criterion("lint", "command: echo lint >> ../ran\npaths: [/src]")
+    repo.merges(*BASE, "--run")
+    assert sorted(repo.read("../ran").split()) == ["lint", "new", "old"]
+    repo.commit()
+    repo.merges(*BASE, "--rev", "HEAD")
+
+
+def test_a_wider_record_serves_the_base(repo):
+    repo.criterion("tests", "paths: [/src]")
+    branch(repo)
+    repo.criterion("tests", "paths: [/src, /docs]")
+    repo.add()
+    repo.merges(*BASE)
+
+
+def test_a_base_with_no_graph_requires_nothing_and_a_broken_one_blocks(repo):
+    repo.git("rm", "-q", "graph.yaml")
+    branch(repo)
+    repo.graph("")
+    repo.merges(*BASE)
+    repo.write("graph.yaml", "evidence: [")
+    repo.commit()
+    repo.graph("")
+    assert repo.json("gate", "--base", "HEAD", code=1)["code"] == "BASE_INVALID"
+    repo.merges("--base", "HEAD", "--allow-policy-change")
+
+
+def test_a_fault_in_the_bases_nodes_does_not_stop_the_change_that_mends_it(repo):
+    repo.write("graph.yaml", repo.read("graph.yaml").replace("objective", "objectiv"))
+    branch(repo)
+    repo.graph()
+    repo.add()
+    repo.merges(*BASE)
+
+
+@pytest.mark.parametrize(
+    "give",
+    [
+        lambda repo, text: repo.add(data=text),
+        lambda repo, text: repo.write(".graphkit/evidence/tests.md", text),
+    ],
+)
+def test_last_weeks_review_does_not_approve_this_weeks_change(repo, give):
+    repo.graph(extra="")
+    repo.criterion("tests", "paths: [/src]")
+    give(repo, b"Approved\n")
+    repo.commit()
+    repo.write("docs/guide.md", "newer")
+    repo.merges(*BASE)
+    branch(repo)
+    repo.blocks(*BASE, naming="comes from main")
+    give(repo, b"Approved, with pay.py\n")
+    repo.merges(*BASE)
+
+
+def test_an_old_approval_does_not_cover_a_return_to_its_tree(repo):
+    repo.add()
+    repo.commit()
+    repo.write("src/fix.py", "a security fix\n")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.git("rm", "-q", "src/fix.py")
+    repo.merges()
+    repo.blocks(*BASE)
+
+
+def test_a_newer_record_from_the_base_does_not_hide_the_branchs_own(repo):
+    repo.graph(extra="")
+    branch(repo)
+    repo.add()
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write("docs/guide.md", "newer")
+    repo.add(data=b"another change\n")
+    repo.commit()
+    repo.git("switch", "-q", "topic")
+    repo.git("merge", "-q", "--no-edit", "main")
+    repo.merges(*BASE)
+
+
+def test_when_changed_goes_by_the_merge_base(repo):
+    repo.criterion("tests", "paths: [/src]\nwhen: changed")
+    repo.commit()
+    repo.git("branch", "topic")
+    repo.write("src/app.py", "main moved on\n")
+    repo.commit()
+    repo.git("switch", "-q", "topic")
+    repo.write("docs/guide.md", "newer")
+    repo.commit()
+    data = repo.json("gate", *BASE)
+    assert (data["scorecard"], data["uncovered"]) == ({"tests": "skipped"}, ["docs/guide.md"])
+    repo.blocks()
+    repo.git("merge", "-q", "--no-commit", "main")
+    repo.merges(*BASE, "--staged")
+    repo.git("rm", "-qf", "src/app.py")
+    repo.write("src/other.py", "")
+    repo.blocks(*BASE)
+
+
+def test_when_changed_does_not_excuse_a_typo(repo):
+    repo.criterion("tests", "paths: [/scr]\nwhen: changed")
+    branch(repo)
+    repo.blocks(*BASE, naming="matches no file")

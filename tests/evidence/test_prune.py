@@ -1,0 +1,51 @@
+import pytest
+
+from tests.support import LONG_AGO
+
+
+@pytest.fixture
+def aged(repo):
+    """Three old records on main, each for another tree; the middle one matches."""
+    for number in range(3):
+        repo.write("src/app.py", f"x = {number}\n")
+        repo.add(data=f"run {number}\n".encode())
+    repo.write("src/app.py", "x = 1\n")
+    repo.commit(**LONG_AGO)
+    return repo
+
+
+def test_prune_keeps_the_verdict_and_the_newest(aged):
+    before, verdict = aged.records(), aged.json("gate")
+    planned = aged.json("evidence", "prune", "--dry-run")
+    assert (planned["pruned"], len(planned["files"]), aged.records()) == (1, 2, before)
+    aged.gk("evidence", "prune")
+    assert aged.records() == before[1:]
+    assert aged.json("gate") == verdict
+
+
+def test_prune_spares_what_is_young(repo):
+    for number in range(3):
+        repo.write("src/app.py", f"x = {number}\n")
+        repo.add()
+    repo.commit()
+    assert repo.json("evidence", "prune")["pruned"] == 0
+
+
+def test_prune_refuses_on_a_branch_that_has_recorded(aged):
+    aged.git("switch", "-qc", "topic")
+    aged.add()
+    assert aged.json("evidence", "prune", code=1)["code"] == "PRUNE_REFUSED"
+    aged.commit()
+    assert aged.json("evidence", "prune", code=1)["code"] == "PRUNE_REFUSED"
+
+
+def test_a_branch_that_attaches_the_same_bytes_keeps_them_through_a_prune(aged):
+    aged.git("switch", "-qc", "topic")
+    aged.write("src/app.py", "x = 9\n")
+    aged.add(data=b"run 0\n")
+    aged.commit()
+    aged.git("switch", "-q", "main")
+    aged.gk("evidence", "prune")
+    aged.commit()
+    aged.git("merge", "-q", "--no-edit", "topic")
+    aged.merges()

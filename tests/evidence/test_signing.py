@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+ALLOWED = ".graphkit/allowed_signers"
+
+
+@pytest.fixture
+def keys(repo):
+    """Public keys by name. `review` needs the lead, who alone is an allowed signer."""
+    public = {name: repo.ssh_key(name) for name in ("lead", "other")}
+    repo.graph("review", extra="")
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]")
+    repo.write(ALLOWED, f"\ufefflead@example.com {public['lead']}\r\n")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/app.py", "x = 2\n")
+    return public
+
+
+def sign(repo, who, *options):
+    repo.git("config", "user.signingKey", str(repo.path.parent / f"{who}.pub"))
+    return repo.add("review", who.encode(), "--sign", *options)
+
+
+def test_an_approval_survives_rebase_and_squash_and_lapses_with_the_code(repo, keys):
+    sign(repo, "lead")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write("docs/guide.md", "newer")
+    repo.commit()
+    repo.git("rebase", "-q", "main", "topic")
+    assert "signed by lead@example.com" in repo.merges("--base", "main")
+    repo.git("switch", "-q", "main")
+    repo.git("merge", "-q", "--squash", "topic")
+    repo.merges("--staged")
+    repo.write("src/app.py", "x = 3\n")
+    repo.blocks(naming="fix: gk evidence add FILE --key review --sign")
+
+
+def test_only_the_signers_have_a_say(repo, keys):
+    assert "add --sign" in repo.add("review")
+    repo.blocks(naming="unsigned")
+    sign(repo, "other")
+    repo.blocks(naming="not signed by them")
+    sign(repo, "lead", "--fail")
+    sign(repo, "other")
+    repo.add("review")
+    repo.blocks(naming="rejected by lead@example.com")
+    sign(repo, "lead")
+    sign(repo, "other", "--fail")
+    repo.merges()
+
+
+def test_a_change_cannot_make_its_author_a_signer(repo, keys):
+    repo.write(ALLOWED, f"lead@example.com {keys['other']}\n")
+    sign(repo, "other")
+    repo.merges()
+    repo.blocks("--base", "main", naming="unsigned")
+    repo.merges("--base", "main", "--allow-policy-change")
+
+
+def test_a_signature_cannot_be_moved_to_another_record(repo, keys):
+    sign(repo, "lead")
+    repo.write("src/app.py", "x = 3\n")
+    repo.add("review")
+    signed, bare = repo.records("review")
+    signature = json.loads(signed.read_bytes())["signature"]
+    bare.write_text(json.dumps(json.loads(bare.read_bytes()) | {"signature": signature}))
+    repo.blocks()
+
+
+def test_a_failed_rerun_blocks_a_signed_command(repo, keys):
+    repo.criterion("review", "signers: [lead@example.com]\ncommand: test ! -f ../broken")
+    repo.git("config", "user.signingKey", str(repo.path.parent / "lead"))
+    repo.blocks("--run", naming="nothing is recorded")
+    repo.gk("evidence", "run", "--key", "review", "--sign")
+    repo.merges("--rerun")
+    repo.write("../broken", "")
+    repo.blocks("--rerun", naming="exited 1")
+
+
+def test_without_a_key_nothing_runs(repo, keys):
+    said = repo.gk("evidence", "run", "--key", "review", "--sign", "touch ../ran", code=1)
+    assert "user.signingKey is not set" in said
+    assert not (repo.path / "../ran").exists()
