@@ -7,6 +7,7 @@ from gkgate.memory.notes import Note
 from gkgate.memory.terms import moment_terms, terms
 
 _LABEL = re.compile(r"(.{1,60}?):\**\s")
+_MAX_LABEL_TERMS = 3
 _HEADING = re.compile(r"^#{1,6} (.*)", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _SLASH_PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]++/)++[\w.-]++")
@@ -26,22 +27,28 @@ class Fields(NamedTuple):
 
 def fields_of(note: Note) -> Fields:
     def joined(*texts: str) -> str:
-        return " ".join(terms(" ".join(texts)))
+        return " ".join(terms(" ".join(texts))) if any(texts) else ""
 
     fields, body = note.fields, note.body
-    label = _LABEL.match(body)
     sentences = _SENTENCE_END.split(body) if "?" in body else ()
     # An id that gk made from the note's first words says nothing new.
     name = "" if "version" in fields else _HASH.sub("", note.id)
     created = None if note.is_derived else note.created
     return Fields(
-        subject=joined(*fields["tags"], label[1] if label else ""),
+        subject=joined(*fields["tags"], _label(body)),
         title=joined(fields.get("title", ""), *_HEADING.findall(body)),
         place=joined(name, fields.get("source", ""), *fields["paths"]),
         body=joined(body, *(str(fields[key]) for key in ("label", "rationale") if key in fields)),
         asked=joined(*(sentence for sentence in sentences if sentence.endswith("?"))),
         date=" ".join(moment_terms(created)) if created else "",
     )
+
+
+def _label(body: str) -> str:
+    """A few words before a colon. More are a sentence, though a time or a ticket may stand among them."""
+    opening = _LABEL.match(body)
+    label = re.sub(r"\[[^]]*\d[^]]*\]|\([^)]*\d[^)]*\)", " ", opening[1]) if opening else ""
+    return label if sum(term.isalpha() for term in terms(label)) <= _MAX_LABEL_TERMS else ""
 
 
 def link_keys(note: Note) -> set[tuple[str, str]]:

@@ -90,8 +90,8 @@ class Index:
             "row IN (SELECT row FROM links WHERE kind = :kind AND key = :key)", kind=kind, key=key
         )
 
-    def in_folder(self, folder: str) -> list[Entry]:
-        return self._entries("derived AND name LIKE :start", start=f"{folder}/%")
+    def derived(self) -> list[Entry]:
+        return self._entries("derived")
 
     def ids(self) -> list[str]:
         return [id for (id,) in self._ask("SELECT DISTINCT id FROM notes")]

@@ -95,11 +95,14 @@ def _add_note(db: sqlite3.Connection, row: int | None, note: Note) -> None:
         declared = "superseded"
     elif fields["expired"] or fields.get("status") in ("deprecated", "dismissed"):
         declared = "expired"
+    # A derived note's salience is a count of runs; however high, it must not outrank what was written down.
+    salience = float(fields["salience"])
+    salience = salience / (1 + salience) / 2 if note.is_derived else salience
     facts = (
         *(row, note.id, hashlib.sha1(note.body.encode()).digest(), note.created or 0, declared),
         *("\n".join(fields["supersedes"]), note.is_derived, note.time("valid_from")),
         None if fields["expired"] else note.time("valid_to"),  # GraphKit's decay sets it; `touch` undoes both
-        *(float(fields["salience"]), searched.body.count(" ") + 1, "\n".join(fields["paths"])),
+        *(salience, searched.body.count(" ") + 1, "\n".join(fields["paths"])),
     )
     db.execute(f"INSERT INTO notes VALUES ({'?, ' * len(facts)} NULL, NULL, NULL)", facts)
     db.execute("INSERT INTO texts VALUES (?, ?, ?, ?)", (row, note.name, json.dumps(fields), note.body))

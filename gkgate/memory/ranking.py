@@ -10,13 +10,12 @@ from gkgate.memory.index import Candidate, Index
 from gkgate.memory.query import Term, query_terms
 
 CANDIDATES = 100
-K1 = 0.9  # BM25's saturation and length weight, at values that suit short passages
-B = 0.4
+K1 = 1.0  # BM25's saturation
 FIELD_WEIGHTS = {"subject": 1.0, "title": 2.0, "place": 0.5, "date": 1.0}
 ASKED = 0.4  # a note that asks about something is seldom the one that answers
 CONTEXT = {-3: 0.15, -2: 0.35, -1: 0.45, 1: 0.3, 2: 0.25, 3: 0.15}  # by distance in a thread
 ANSWERS = 0.9  # for the terms of a question in the note before
-ECHO = 0.3
+ECHO = 0.5  # for what a neighbour only repeats
 PROXIMITY = 0.3
 WINDOW = 3
 ON_SUBJECT = 1.5
@@ -78,7 +77,9 @@ def _match(note: Candidate, forms: dict[str, list[tuple[int, float]]], mean_leng
     """BM25F: a term's occurrences are weighed by field and added before they saturate."""
     body, questions = note.fields.body.split(), note.fields.asked.split()
     subject = note.fields.subject.split()
-    shrink = 1 - B + B * note.length / mean_length
+    # Among one-line notes, a longer one says more; among documents, it mostly says it at greater length.
+    b = min(0.3 + mean_length / 200, 0.75)
+    shrink = 1 - b + b * note.length / mean_length
     counts = {form: body.count(form) / shrink for form in forms.keys() & body}
     in_questions = {form for form in counts if form in questions and form not in subject}
     for form in in_questions:
