@@ -1,0 +1,1 @@
+"""The bridge to codebase-memory-mcp (CBM), which owns the code graph."""
