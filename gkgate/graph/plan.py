@@ -46,6 +46,7 @@ class Task(TypedDict):
     recall: NotRequired[Recall]  # notes from memory, which whoever starts the agent adds
     command: NotRequired[str]
     keys: NotRequired[list[str]]  # the evidence that it records or looks at
+    proofs: NotRequired[list[str]]  # those of `keys` whose command gk runs if the agent has not
     graph_file: NotRequired[str]  # the graph that declares `keys`
     need: NotRequired[Literal["pass", "content", "presence"]]  # what an evidence task asks of each key
 
@@ -89,6 +90,7 @@ class PlanNode(TypedDict):
     hooks: list[Task]
     evidence: list[str]
     evidence_dir: str
+    graph_file: str  # the graph that it is from
     within: NotRequired[str]
     labels: NotRequired[bool]  # a route is also taken if its result is part of the answer
     task: NotRequired[Task]

@@ -31,7 +31,7 @@ class Draft:
         folder = posixpath.normpath(self.graph["outputs"]["evidence_dir"])
         node = {"id": name, "kind": kind, "depend_on": list(dict.fromkeys(depend_on))}
         node |= {"after": [], "wakers": [], "routes": [], "hooks": [], "evidence": [], "evidence_dir": folder}
-        blank = {"sleeps": False, "optional": False, "rounds": 1, "retries": 3}
+        blank = {"sleeps": False, "optional": False, "rounds": 1, "retries": 3, "graph_file": self.file}
         self.nodes[name] = cast(PlanNode, node | blank | fields)
         return self.nodes[name]
 

@@ -1,5 +1,6 @@
 """Each node of the graph by itself, and the part of its prompt that no run changes."""
 
+import re
 import shlex
 from typing import Any, cast
 
@@ -88,8 +89,6 @@ def add_node(draft: Draft, name: str, node: Node) -> None:
 
 def _task(draft: Draft, name: str, node: Node, routes: dict[str, str]) -> Task:
     constraints = constraints_of(node)
-    if isinstance(allowed := constraints.get("tools_allowlist"), str):
-        constraints = constraints | {"tools_allowlist": allowed.replace(",", " ").split()}
     declared = results_of(node)
     results = [result for result in declared | routes if result not in (COMPLETED, DEFAULT, FAILED)]
     chooses = bool(declared.keys() - {APPROVAL, FAILED}) and DEFAULT not in routes
@@ -170,6 +169,7 @@ def add_evidence_duty(draft: Draft, node: PlanNode) -> None:
         if by_gk:
             how = f"gk runs `{command}` when you finish" if command else "your reply is recorded as it is"
         elif command:
+            task.setdefault("proofs", []).append(key)
             how = f"after your last change, run `gk evidence run {options}`"
         else:
             how = f"write a {form} file in .graphkit/tmp/ and run `gk evidence add FILE {options}`"
@@ -180,5 +180,5 @@ def add_evidence_duty(draft: Draft, node: PlanNode) -> None:
 def _can_record(task: Task) -> bool:
     constraints = task["constraints"]
     lists = [tools for tools in (task["tools"], constraints.get("tools_allowlist")) if tools]
-    has_shell = all(any(tool.lower().startswith(("bash", "shell")) for tool in tools) for tools in lists)
+    has_shell = all(re.search(r"\b(?:bash|shell)\b(?!\()", str(tools), re.IGNORECASE) for tools in lists)
     return has_shell and not constraints.get("no_write") and not constraints.get("no_exec")

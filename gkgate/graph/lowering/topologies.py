@@ -138,8 +138,8 @@ def _adversarial(draft: Draft, config: Config) -> bool:
     tally = draft.add(f"{producer}:tally", "tally", refuters, sources=refuters, threshold=threshold)
     adjudicator = _role(draft, config, "adjudicator", "adjudicator")
     later = [name for refuter in refuters for name in followers[refuter]]
-    for name in (adjudicator, *later):
-        if name and name != producer and name not in refuters:
+    for name in [*later, *([adjudicator] if adjudicator else [])]:
+        if name != producer and name not in refuters:
             draft.link(name, [tally["id"]])
     return True
 

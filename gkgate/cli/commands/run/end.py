@@ -1,0 +1,20 @@
+import click
+
+from gkgate.cli.output import emit, json_option
+from gkgate.git.project import find_root
+from gkgate.memory.runs import run_ended
+from gkgate.run.end import STATUSES, end_run
+from gkgate.run.run import current_run
+
+
+@click.command("end")
+@click.option(
+    "--status", metavar="|".join(STATUSES), help="Default: merged, or failed if the run has failed."
+)
+@json_option
+def command(status: str | None, as_json: bool) -> None:
+    """End the active run. It ends as merged only if the gate says MERGE."""
+    run = current_run(find_root())
+    summary = end_run(run, status or ("failed" if run.steps().status == "failed" else "merged"))
+    run_ended(run.root)
+    emit(as_json, summary, f"ended {run.id} as {summary['status']}")

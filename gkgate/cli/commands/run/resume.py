@@ -1,0 +1,45 @@
+import click
+
+from gkgate.cli.commands.run._shared import input_option
+from gkgate.cli.output import emit, json_option
+from gkgate.errors import some
+from gkgate.git.project import find_root
+from gkgate.report.terminal import printable
+from gkgate.run.resume import resume_run
+
+
+@click.command("resume")
+@click.argument("run_id", metavar="RUN")
+@click.option("--from-node", metavar="NODE", help="Also redo this node and its dependents.")
+@click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
+@click.option("--force", is_flag=True, help="Go on although the graph has changed.")
+@input_option
+@json_option
+def command(
+    run_id: str, from_node: str | None, dry_run: bool, force: bool, inputs: tuple[str, ...], as_json: bool
+) -> None:
+    """Begin a run that goes on where RUN stopped.
+
+    Nodes that failed, or whose evidence is gone or was replaced, run again with their dependents.
+    """
+    found = resume_run(find_root(), run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs)
+    data: dict[str, object] = {
+        "resumed": bool(found.run),
+        "pending": found.pending,
+        "satisfied": found.satisfied,
+        "skipped": [{"node": name, "reason": "no route led to it"} for name in found.skipped],
+        "redo": [{"node": name, "reason": reason} for name, reason in found.redo.items()],
+    }
+    if found.run:
+        data["run"], last = {"id": found.run.id, "dir": str(found.run.folder)}, f"started {found.run.id}"
+    elif found.pending:
+        data["reason"], last = "DRY_RUN", "a dry run: nothing was written"
+    else:
+        data["reason"], last = "NOTHING_TO_RESUME", "nothing is left to run"
+    lines = [f"redo {name}: {reason}" for name, reason in found.redo.items()]
+    lines += [
+        f"{label}: {some(names, 20)}"
+        for label, names in (("done", found.satisfied), ("to run", found.pending))
+        if names
+    ]
+    emit(as_json, data, "\n".join(map(printable, [*lines, last])))

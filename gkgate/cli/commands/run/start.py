@@ -1,0 +1,30 @@
+import click
+
+from gkgate.cli.commands.run._shared import input_option
+from gkgate.cli.output import emit, json_option
+from gkgate.errors import GkError
+from gkgate.files import Disk
+from gkgate.graph.lowering.build import load_plan
+from gkgate.graph.sessions import resolve_graph
+from gkgate.run.inputs import parse_inputs
+from gkgate.run.start import start_run
+
+
+@click.command("start")
+@click.argument("file", required=False, type=click.Path())
+@click.option("--graph", type=click.Path(), help="The same as FILE.")
+@input_option
+@json_option
+def command(file: str | None, graph: str | None, inputs: tuple[str, ...], as_json: bool) -> None:
+    """Validate a graph and begin a run of it.
+
+    FILE is a graph file or a session graph's id. Without it: the active session graph, else graph.yaml.
+    """
+    root, path = resolve_graph(graph or file)
+    try:
+        plan = load_plan(Disk(root), path, thorough=True)
+    except GkError as error:
+        error.code = error.code.replace("GRAPH_FILE_", "GRAPH_")  # GraphKit's code for this command
+        raise
+    run = start_run(root, plan, parse_inputs(plan, inputs))
+    emit(as_json, {"id": run.id, "dir": str(run.folder)}, f"started {run.id}\nnext: gk run next")

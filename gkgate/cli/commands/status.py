@@ -1,0 +1,37 @@
+from typing import Any
+
+import click
+
+from gkgate.cli.output import emit, json_option
+from gkgate.errors import GkError
+from gkgate.git.project import find_root
+from gkgate.report.runs import coverage_text, run_text
+from gkgate.report.terminal import printable
+from gkgate.run.active import active_run
+
+
+@click.command("status")
+@json_option
+def command(as_json: bool) -> None:
+    """Summarise the active run and its evidence. Exits 0 also on BLOCK."""
+    root = find_root()
+    if not (active := active_run(root)):
+        return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
+    from gkgate.evidence.gate import run_gate
+    from gkgate.run.overview import overview
+    from gkgate.run.run import Run
+
+    facts = overview(Run(root, active.folder))
+    data: dict[str, Any] = {
+        "running": True,
+        "run": facts,
+        "round": facts["round"],
+        "coverage": None,
+        "gate_error": None,
+    }
+    try:
+        verdict = run_gate(root, active.graph_file)
+        data["coverage"], data["verdict"], text = verdict.to_json(), verdict.word, coverage_text(verdict)
+    except GkError as error:
+        data["gate_error"], text = error.message, f"the gate cannot judge: {printable(error.message)}"
+    return emit(as_json, data, f"{run_text(facts)}\n\n{text}")

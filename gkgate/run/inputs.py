@@ -1,0 +1,70 @@
+"""The values that a run starts with."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from gkgate.errors import GkError, did_you_mean, some
+from gkgate.graph.plan import Plan
+
+
+def parse_inputs(plan: Plan, pairs: Iterable[str]) -> dict[str, Any]:
+    """`NAME=VALUE` texts. An array is given as a JSON list, or by repeating its name."""
+    arrays = {each["name"] for each in plan["inputs"] if each["type"] == "array"}
+    given: dict[str, Any] = {}
+    for pair in pairs:
+        name, has_value, value = pair.partition("=")
+        if not has_value:
+            raise GkError("BAD_INPUT", f"the input '{pair[:100]}' has no value", "write NAME=VALUE")
+        if name not in arrays:
+            given[name] = value
+        elif not value.lstrip().startswith("["):
+            given.setdefault(name, []).append(value)
+        else:
+            try:
+                given.setdefault(name, []).extend(json.loads(value))
+            except (ValueError, RecursionError) as error:
+                raise GkError("BAD_INPUT", f"the input '{name}' is not a JSON list: {error}") from None
+    return given
+
+
+def complete_inputs(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each input that has a value or a default, as text or a list of texts."""
+    names = [each["name"] for each in plan["inputs"]]
+    for name in given:
+        if name not in names:
+            hint = did_you_mean(name, names, f"it takes {some(names, 10) or 'none'}")
+            raise GkError("BAD_INPUT", f"the graph has no input '{name[:100]}'", hint)
+    values = {}
+    for each in plan["inputs"]:
+        if (value := given.get(each["name"], each.get("default"))) is not None:
+            values[each["name"]] = as_input(each["type"], value)
+    if missing := [
+        each["name"] for each in plan["inputs"] if each["required"] and not values.get(each["name"])
+    ]:
+        hint = " ".join(f"--input {name}=..." for name in missing)
+        raise GkError(
+            "MISSING_INPUT", f"the graph needs the input {some(missing)}", hint, {"missing": missing}
+        )
+    return values
+
+
+def as_input(kind: str, value: Any) -> str | list[str]:
+    if kind == "array":
+        return [as_text(each) for each in (value if isinstance(value, list) else [value])]
+    return as_text(value)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def input_variables(inputs: Mapping[str, Any]) -> dict[str, str]:
+    """How inputs reach commands: in the environment, where no shell reads them as code."""
+    return {
+        "GK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper()): "\n".join(value)
+        if isinstance(value, list)
+        else value
+        for name, value in inputs.items()
+    }

@@ -1,0 +1,127 @@
+"""A run's folder. `trace.jsonl` grows by whole lines; every other file in it is written once."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from gkgate.errors import GkError, did_you_mean
+from gkgate.files import MIB, read_file
+from gkgate.run.active import RUNS_DIR
+
+FORMAT = 1
+MAX_FILE_BYTES = 512 * MIB
+META, PLAN, SNAPSHOT, END = "meta.json", "plan.json", "graph.snapshot.yaml", "end.json"
+TRACE, INHERITED, ADVISOR = "trace.jsonl", "inherited.jsonl", "advisor.jsonl"
+
+RUN_ID = re.compile(r"\d{8}-\d{6}-[\w.-]+")
+Line = dict[str, Any]
+
+_NEEDS = {"ok": "node", "fail": "node", "started": "dispatch", "resumed": "redo"}
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("node", "dispatch", "output", "result", "notes"), str),
+    **dict.fromkeys(("items", "redo", "evidence"), list),
+    **dict.fromkeys(("tokens", "cost_usd"), (int, float)),
+    "stamps": dict,
+}
+
+
+class Meta(TypedDict):
+    """GraphKit's fields, then ours, which its runs lack."""
+
+    id: str
+    graph: str
+    graph_path: str
+    graph_sha256: str
+    fingerprint: dict[str, str | None]
+    started_at: str
+    resumes: NotRequired[str]
+    format: NotRequired[int]
+    inputs: NotRequired[dict[str, Any]]
+    stamps: NotRequired[dict[str, str]]  # the evidence that was there at the start
+    parents: NotRequired[list[str]]  # nearest first
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def encode(value: object, indent: int | None = None) -> bytes:
+    return json.dumps(value, indent=indent, ensure_ascii=False).encode(errors="replace") + b"\n"
+
+
+def run_folder(root: Path, run_id: str, code: str = "RUN_NOT_FOUND") -> Path:
+    folder = root / RUNS_DIR / run_id
+    if not RUN_ID.fullmatch(run_id) or not os.path.isfile(folder / META) or folder.is_symlink():
+        hint = did_you_mean(run_id, run_ids(root)[-500:], "`gk run list` shows the ids")
+        raise GkError(code, f"there is no run '{run_id[:100]}'", hint)
+    return folder
+
+
+def run_ids(root: Path) -> list[str]:
+    """Oldest first."""
+    folder = root / RUNS_DIR
+    return sorted(filter(RUN_ID.fullmatch, os.listdir(folder))) if folder.is_dir() else []
+
+
+def read_bytes(folder: Path, name: str) -> bytes:
+    return read_file(f"{folder}/{name}", MAX_FILE_BYTES, name) or b""
+
+
+def read_object(folder: Path, name: str, *fields: str) -> Any:
+    """A JSON file of the run that has these fields, or None if it is absent."""
+    shown = f"{RUNS_DIR}/{folder.name}/{name}"
+    if not (raw := read_bytes(folder, name)):
+        return None
+    found = _parsed(raw)
+    if isinstance(found, dict) and isinstance(found.get("format"), int) and found["format"] > FORMAT:
+        raise GkError("RUN_UNREADABLE", f"{shown} has format {found['format']}", "upgrade gk")
+    if not isinstance(found, dict) or any(field not in found for field in fields):
+        raise GkError(
+            "RUN_UNREADABLE", f"{shown} is damaged", "restore it from git, or delete that run's folder"
+        )
+    return found
+
+
+def read_meta(folder: Path) -> Meta:
+    meta: Meta | None = read_object(folder, META, "id", "graph", "graph_path", "graph_sha256", "started_at")
+    if meta is None:
+        raise GkError("RUN_UNREADABLE", f"{RUNS_DIR}/{folder.name} has no {META}", "delete that folder")
+    return meta
+
+
+def _parsed(raw: bytes) -> Any:
+    try:
+        return json.loads(raw)
+    except (ValueError, RecursionError):
+        return None
+
+
+def lines_in(raw: bytes) -> list[Line]:
+    """A line that a crash tore, or that is no JSON object, is skipped."""
+    return [line for text in raw.split(b"\n") if text and isinstance(line := _parsed(text), dict)]
+
+
+def events_in(raw: bytes) -> Iterator[Line]:
+    for line in lines_in(raw):
+        fits = all(line.get(field) is None or isinstance(line[field], kind) for field, kind in _TYPES.items())
+        if fits and line.get(_NEEDS.get(str(line.get("status")), "")) is not None:
+            yield line
+
+
+def is_work(event: Mapping[str, Any]) -> bool:
+    """Whether the event is an agent's or command's outcome: all that GraphKit's traces hold."""
+    return event["status"] in ("ok", "fail") and event.get("kind", "agent") in ("agent", "command")
+
+
+def append(path: Path, line: Mapping[str, Any]) -> None:
+    """The caller holds the folder's lock."""
+    with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "ab") as file:
+        size = file.seek(0, os.SEEK_END)
+        is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        file.write(b"\n" * is_torn + encode(line))
+        file.flush()
+        os.fsync(file.fileno())

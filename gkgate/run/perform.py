@@ -1,0 +1,151 @@
+"""The dispatches that need no agent: commands, checks, hooks and evidence."""
+
+import io
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from threading import Event
+
+from gkgate.errors import GkError
+from gkgate.evidence.command import Finished, run_command
+from gkgate.evidence.draft import Draft, Origin
+from gkgate.evidence.judge import judge
+from gkgate.evidence.masking import Masker
+from gkgate.evidence.policy import Rule, load_policy
+from gkgate.evidence.recording import attach, finish, ran_of
+from gkgate.files import Disk
+from gkgate.git.snapshot import at_worktree
+from gkgate.graph.plan import APPROVAL
+from gkgate.run.inputs import input_variables
+from gkgate.run.reply import read_reply
+from gkgate.run.run import Run
+from gkgate.run.schedule.outcome import Outcome, failure, success
+from gkgate.run.schedule.state import Dispatch
+from gkgate.run.stamps import stamp
+
+_ENOUGH = {"content": ("ok", "unsigned"), "presence": ("ok", "unsigned", "empty")}
+
+
+class Performer:
+    """Works in `root`, which may be a worktree other than the run's. It writes nothing in the ledger."""
+
+    def __init__(
+        self,
+        run: Run,
+        root: Path | None = None,
+        on_output: Callable[[bytes], object] = lambda chunk: None,
+        stop: Event | None = None,
+    ) -> None:
+        self.run, self.root, self.on_output, self.stop = run, root or run.root, on_output, stop
+
+    def perform(self, dispatch: Dispatch) -> Outcome:
+        """Any dispatch but an agent's or an approval. A command's checks are included."""
+        try:
+            if dispatch["kind"] == "evidence":
+                where = (self.root, dispatch["graph_file"], dispatch["keys"])
+                return look_at_evidence(*where, dispatch["need"], dispatch.get("since"))
+            return self._record(dispatch) if dispatch["kind"] == "record" else self._command(dispatch)
+        except GkError as error:
+            return failure(f"{error.message}; {error.hint}" if error.hint else error.message)
+
+    def checked(self, dispatch: Dispatch, outcome: Outcome) -> Outcome:
+        """`outcome`, or a failure that asks for another attempt if one of the dispatch's checks fails."""
+        is_finished = outcome["status"] == "ok" and outcome.get("result") != APPROVAL
+        for command in dispatch.get("check", ()) if is_finished else ():
+            if not (ran := self._shell(dispatch, command)).passed:
+                return {"status": "fail", "output": self._complaint(command, ran), "retry": True}
+        if is_finished and "proofs" in dispatch:  # their outcome is for a loop or the gate to act on
+            snapshot = at_worktree(self.root)
+            policy = load_policy(snapshot, dispatch["graph_file"]).only(dispatch["proofs"])
+            for each in judge(policy, snapshot).keys:
+                if each.freshness != "fresh" and each.state != "no-match":
+                    self._run_criteria(dispatch, [each.rule])
+        return outcome
+
+    def variables(self, dispatch: Dispatch) -> dict[str, str]:
+        return {"GK_RUN": self.run.id, "GK_NODE": dispatch["node"], **input_variables(self.run.inputs)}
+
+    def _shell(self, dispatch: Dispatch, command: str, rules: Sequence[Rule] = ()) -> Finished:
+        """Run a command, and record the run as evidence under each of `rules`."""
+        before = at_worktree(self.root) if rules else Disk(self.root)
+        drafts = [Draft(self.root, before, rule, Origin(self.run.id, dispatch["node"])) for rule in rules]
+        timeout = dispatch.get("timeout") or self.run.plan["limits"]["timeout"]
+        if rules and command != dispatch.get("command", "").strip():
+            timeout = rules[0].timeout
+        env = self.variables(dispatch)
+        ran = run_command(command, self.root, timeout, env=env, on_output=self.on_output, stop=self.stop)
+        for draft in () if ran.stopped else drafts:
+            name = draft.write_run(self.root, ran_of(draft, command, ran), ran.passed)
+            for warning in finish(self.root, before, draft, name):
+                self.on_output(f"warning: {warning}\n".encode(errors="replace"))
+        return ran
+
+    def _complaint(self, command: str, ran: Finished) -> str:
+        how = f"timed out after {ran.seconds:.0f} s" if ran.timed_out else f"exited {ran.exit}"
+        return f"`{command}` {how}.\n\n{ran.output.masked(Masker(self.root))}".strip()
+
+    def _rules(self, dispatch: Dispatch) -> list[Rule]:
+        if not dispatch.get("keys"):
+            return []
+        policy = load_policy(Disk(self.root), dispatch["graph_file"])
+        return [policy.rule(key) for key in dispatch["keys"]]
+
+    def _command(self, dispatch: Dispatch) -> Outcome:
+        command, rules = dispatch["command"].strip(), self._rules(dispatch)
+        own = [rule for rule in rules if rule.command in (None, command)]
+        if not (ran := self._shell(dispatch, command, own)).passed:
+            return failure(self._complaint(command, ran))
+        outcome = read_reply(ran.output.masked(Masker(self.root)))
+        last_line = outcome["output"].rpartition("\n")[2].strip()
+        if last_line in dispatch.get("results", ()):
+            outcome.setdefault("result", last_line)
+        outcome = self.checked(dispatch, outcome)
+        others = [rule for rule in rules if rule not in own and outcome["status"] == "ok"]
+        return self._run_criteria(dispatch, others) or outcome
+
+    def _run_criteria(self, dispatch: Dispatch, rules: list[Rule]) -> Outcome | None:
+        """The first failure among the commands that these rules declare."""
+        for rule in rules:
+            if rule.command and not (ran := self._shell(dispatch, rule.command, [rule])).passed:
+                return failure(self._complaint(rule.command, ran))
+        return None
+
+    def _record(self, dispatch: Dispatch) -> Outcome:
+        """Attach the node's reply, unless it is blank or somebody has recorded the key meanwhile."""
+        rules, text = self._rules(dispatch), dispatch["prompt"]
+        known = dict(self.run.meta.get("stamps", {}))
+        for event in self.run.events():
+            known |= event.get("stamps") or {}
+        has_words = bool(re.sub(r"^### .*", "", text, flags=re.MULTILINE).strip())
+        for rule in rules:
+            is_untouched = stamp(self.root, rule.folder, rule.key) in ("", known.get(rule.key))
+            if has_words and not rule.command and (is_untouched or dispatch["rejects"]):
+                origin = Origin(self.run.id, dispatch["node"])
+                reply = io.BytesIO(f"{text}\n".encode(errors="replace"))
+                attach(self.root, rule, reply, origin, passed=not dispatch["rejects"])
+        return self._run_criteria(dispatch, [] if dispatch["rejects"] else rules) or success("")
+
+
+def look_at_evidence(
+    root: Path, graph_file: str, keys: Sequence[str], need: str, since: str | None
+) -> Outcome:
+    """Whether each key has what is needed, and is other than `since`. The result is the next `since`."""
+    snapshot = at_worktree(root)
+    policy = load_policy(snapshot, graph_file).only(keys)
+    before = since.split(",") if since else []
+    stamps, faults = [], []
+    for place, verdict in enumerate(judge(policy, snapshot).keys):
+        stamps.append(stamp(root, policy.folder, verdict.key) or "none")
+        if "+" in stamps[-1]:  # a plain file that is written again with the same words is new too
+            stamps[-1] += f"@{os.stat(root / verdict.rule.view).st_mtime_ns}"
+        if not (verdict.satisfied if need == "pass" else verdict.state in _ENOUGH[need]):
+            faults.append(f"{verdict.key}: {verdict.reason or verdict.state}")
+            faults += (
+                verdict.record["command"]["output"][-40:]
+                if verdict.record and "command" in verdict.record
+                else []
+            )
+        elif stamps[-1:] == before[place : place + 1]:
+            faults.append(f"{verdict.key}: nothing was recorded in this round")
+    return {"status": "fail" if faults else "ok", "output": "\n".join(faults), "result": ",".join(stamps)}

@@ -1,0 +1,147 @@
+"""Going on from where a run stopped: a new run replays the old one's events, less what must be redone."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gkgate.errors import GkError, did_you_mean, some
+from gkgate.evidence.judge import judge
+from gkgate.evidence.policy import load_policy
+from gkgate.evidence.verdict import KeyVerdict
+from gkgate.files import Disk
+from gkgate.git.snapshot import at_worktree
+from gkgate.graph.lowering.build import load_plan
+from gkgate.graph.plan import Plan, PlanNode
+from gkgate.run import ledger
+from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.end import end_run
+from gkgate.run.history import chain
+from gkgate.run.inputs import complete_inputs, parse_inputs
+from gkgate.run.ledger import Line
+from gkgate.run.run import Run
+from gkgate.run.schedule.scheduler import Scheduler
+from gkgate.run.stamps import stamp
+from gkgate.run.start import refuse_if_active, start_run
+
+_GONE = ("missing", "empty", "corrupt", "wrong-command")
+
+
+class Resumption(NamedTuple):
+    run: Run | None  # None after a dry run, and where nothing is left to do
+    pending: list[str]
+    satisfied: list[str]
+    skipped: list[str]  # no route led to them
+    redo: dict[str, str]  # why each node that had ended runs again
+
+
+def resume_run(
+    root: Path,
+    run_id: str,
+    *,
+    from_node: str | None = None,
+    dry_run: bool = False,
+    force: bool = False,
+    inputs: Sequence[str] = (),
+) -> Resumption:
+    """If the run is still the active one, as after a crash, it is ended as `stopped` first."""
+    parent = Run(root, ledger.run_folder(root, run_id, "RESUME_RUN_NOT_FOUND"))
+    active = active_run(root)
+    if not dry_run and not (active and active.id == run_id):
+        refuse_if_active(root)
+    plan = _current_plan(parent, force)
+    names = {each["name"] for each in plan["inputs"]}
+    given = {name: value for name, value in parent.inputs.items() if name in names} | parse_inputs(
+        plan, inputs
+    )
+    events = [*parent.inherited(), *parent.events()]
+    scheduler = Scheduler(plan, events, complete_inputs(plan, given))
+    redo = dict(_unfinished(scheduler)) | dict(_without_evidence(root, scheduler, events))
+    if from_node is not None:
+        if from_node not in scheduler.nodes:
+            hint = did_you_mean(
+                from_node, list(scheduler.nodes)[:500], f"its nodes: {some(scheduler.nodes, 10)}"
+            )
+            raise GkError("RESUME_BAD_FROM_NODE", f"the graph has no node '{from_node[:100]}'", hint)
+        node = scheduler.nodes[from_node]
+        redo |= dict.fromkeys(
+            node["depend_on"][:1] if node["kind"] == "graph" else [from_node], "--from-node"
+        )
+    resumed: Line = {"at": ledger.now(), "status": "resumed", "redo": list(redo)}
+    scheduler.apply(resumed)
+
+    def those(*statuses: str) -> list[str]:
+        return [name for name, state in scheduler.of.items() if state.status in statuses]
+
+    pending, child = those("pending", "running"), None
+    if pending and not dry_run:
+        if active:
+            end_run(parent, "stopped")
+        child = start_run(root, plan, given, chain(root, parent.meta), [*events, resumed])
+    return Resumption(child, pending, those("ok"), those("skipped", "blocked"), redo)
+
+
+def _current_plan(parent: Run, force: bool) -> Plan:
+    copy = f"{RUNS_DIR}/{parent.id}/{ledger.SNAPSHOT}"
+    restore = f"; the graph as it ran is in {copy}" if (parent.root / copy).exists() else ""
+    try:
+        plan = load_plan(Disk(parent.root), parent.graph_file)
+    except GkError as error:
+        raise GkError("RESUME_GRAPH_INVALID", error.message, f"mend it{restore}", error.details) from None
+    stored = ledger.read_object(parent.folder, ledger.PLAN, "sources")
+    before = (
+        stored["sources"] if stored else [{"file": parent.graph_file, "sha256": parent.meta["graph_sha256"]}]
+    )
+    if not force and (changed := [source["file"] for source in before if source not in plan["sources"]]):
+        message = f"{some(changed)} changed after run {parent.id} began"
+        raise GkError("RESUME_GRAPH_DRIFT", message, f"--force resumes with the graph as it is now{restore}")
+    return plan
+
+
+def _unfinished(scheduler: Scheduler) -> Iterator[tuple[str, str]]:
+    states = scheduler.of
+    blockers = {
+        dep
+        for name, node in scheduler.nodes.items()
+        if states[name].status == "blocked"
+        for dep in node["depend_on"]
+    }
+    for name, node in scheduler.nodes.items():
+        state = states[name]
+        if state.status == "fail" and (not state.routed_to or (name in blockers and not scheduler.open)):
+            yield name, "it failed"
+            yield from (
+                (head, "its loop failed")
+                for head in node.get("heads", ())
+                if states[head].status != "skipped"
+            )
+        elif state.status == "ok" and any(
+            states[dep].status in ("pending", "running") for dep in node["depend_on"]
+        ):
+            yield name, "it ran before what it depends on"
+
+
+def _without_evidence(root: Path, scheduler: Scheduler, events: list[Line]) -> Iterator[tuple[str, str]]:
+    ended = [
+        node
+        for name, node in scheduler.nodes.items()
+        if node["evidence"] and scheduler.of[name].status == "ok"
+    ]
+    snapshot = at_worktree(root) if ended else Disk(root)
+    by_file: dict[str, list[PlanNode]] = {}
+    for node in ended:
+        by_file.setdefault(node["graph_file"], []).append(node)
+    left = {key: value for event in events for key, value in (event.get("stamps") or {}).items()}
+    for file, nodes in by_file.items():
+        policy = load_policy(snapshot, file).only(key for node in nodes for key in node["evidence"])
+        faults = {each.key: _fault(root, each, left.get(each.key)) for each in judge(policy, snapshot).keys}
+        yield from ((node["id"], faults[key]) for node in nodes for key in node["evidence"] if faults[key])
+
+
+def _fault(root: Path, verdict: KeyVerdict, left: str | None) -> str:
+    """`left` is the stamp of what the run left under the key. A newer passing run of a command is as good."""
+    if verdict.state in _GONE:
+        return f"its evidence '{verdict.key}' is {verdict.state}"
+    is_rerun = verdict.state == "ok" and verdict.rule.command
+    if left and stamp(root, verdict.rule.folder, verdict.key) != left and not is_rerun:
+        return f"its evidence '{verdict.key}' was replaced"
+    return ""

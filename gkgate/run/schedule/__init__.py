@@ -1,0 +1,1 @@
+"""The scheduler. It is pure, and kits/workflow/ mirrors it in JavaScript, file by file."""

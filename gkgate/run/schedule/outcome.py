@@ -1,0 +1,85 @@
+"""What a dispatch or a node comes back with, and how that is put into a later prompt."""
+
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict
+
+from gkgate.graph.plan import APPROVAL, Task
+
+HANDOVER = 24_000  # characters of earlier results in one section of a prompt
+_SMALLEST_SHARE = 200
+
+Item = dict[str, str]
+Section = tuple[str, str]  # a title and its text
+
+
+class Outcome(TypedDict):
+    status: Literal["ok", "fail"]
+    output: str
+    result: NotRequired[str]
+    items: NotRequired[list[Item]]
+    retry: NotRequired[bool]  # a check failed, so another attempt is due
+    final: NotRequired[bool]  # a failure that no further round may overrule
+
+
+def success(output: str) -> Outcome:
+    return {"status": "ok", "output": output}
+
+
+def failure(output: str, final: bool = False) -> Outcome:
+    return {"status": "fail", "output": output, "final": final}
+
+
+def complaint(task: Task, outcome: Outcome) -> str:
+    """Why a success does not answer the task, if it does not."""
+    result = outcome.get("result", "")
+    if outcome["status"] == "fail" or result == APPROVAL:
+        return ""
+    if task.get("needs_result") and result not in task["results"]:
+        return f"The result must be one of: {', '.join(task['results'])}."
+    if task.get("items") == "required" and "items" not in outcome:
+        return "The items are missing."
+    return ""
+
+
+def clip(text: str, limit: int) -> str:
+    """The head and the tail, since a log ends with its cause and a report with its conclusion."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
+
+
+def listing(parts: Sequence[Section]) -> str:
+    return "\n\n".join(f"### {title}\n\n{text}" for title, text in parts)
+
+
+def digest(parts: Sequence[Section]) -> str:
+    """A listing of about HANDOVER characters at most. Short parts leave their share to long ones."""
+    shown = parts[: HANDOVER // _SMALLEST_SHARE]
+    room, share = HANDOVER, HANDOVER
+    for done, size in enumerate(sorted(len(text) for _, text in shown)):
+        share = room // (len(shown) - done)
+        if size > share:
+            break
+        room -= size
+    rest = [(f"{len(parts) - len(shown)} more", "Left out.")] if len(parts) > len(shown) else []
+    return listing([*((title, clip(text, share)) for title, text in shown), *rest])
+
+
+def item_text(item: Item) -> str:
+    others = [f"{field}: {item[field]}" for field in sorted(item) if field not in ("id", "title", "body")]
+    return "\n".join(line for line in (item.get("title"), item.get("body"), *others) if line)
+
+
+def item_title(item: Item, number: int) -> str:
+    return clip(item.get("title") or item.get("id") or f"item {number}", 200)
+
+
+def item_list(items: Sequence[Item]) -> str:
+    return digest([(str(number), item_text(item)) for number, item in enumerate(items, 1)]) or "None."
+
+
+def described(name: str, outcome: Outcome) -> Section:
+    label = "failed" if outcome["status"] == "fail" else outcome.get("result")
+    items = f"\n\nItems:\n\n{item_list(outcome['items'])}" if outcome.get("items") else ""
+    return (f"{name} ({label})" if label else name), outcome["output"] + items

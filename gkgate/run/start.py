@@ -1,0 +1,99 @@
+"""Beginning a run. Its folder appears whole or not at all."""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from gkgate.errors import GkError
+from gkgate.evidence.masking import Masker
+from gkgate.files import Disk, create, locked, write_atomic
+from gkgate.git.project import local_dir, state_dir
+from gkgate.git.snapshot import Worktree, at_worktree
+from gkgate.graph.load import read_graph
+from gkgate.graph.plan import Plan
+from gkgate.run import ledger
+from gkgate.run.active import POINTER, active_run
+from gkgate.run.inputs import complete_inputs
+from gkgate.run.ledger import Line, Meta, encode
+from gkgate.run.run import LOCAL_INPUTS, Run
+from gkgate.run.stamps import stamp
+
+# Committed, so these bytes must be the same on every branch.
+_IGNORE = b"""\
+# Written by gk. Commit this file, and the runs beside it.
+!*
+/.active
+/.new/
+/index.jsonl
+.gk-*.tmp
+"""
+
+
+def start_run(
+    root: Path,
+    plan: Plan,
+    given: Mapping[str, Any],
+    parents: Sequence[str] = (),
+    inherited: Sequence[Line] = (),
+) -> Run:
+    """Make a run of `plan` the active one. A resumed run has `parents`, and inherits their events."""
+    inputs = complete_inputs(plan, given)
+    meta = _meta(root, plan, inputs, parents)
+    files = {
+        ledger.META: encode(meta, indent=2),
+        ledger.PLAN: encode(plan),
+        ledger.SNAPSHOT: read_graph(Disk(root), meta["graph_path"]),
+        ledger.TRACE: b"",
+    }
+    if inherited:
+        files[ledger.INHERITED] = b"".join(map(encode, inherited))
+    runs = state_dir(root, "runs")
+    create(runs / ".gitignore", _IGNORE)
+    with locked(runs):
+        refuse_if_active(root)
+        if meta["inputs"] != inputs:
+            write_atomic(local_dir(root, LOCAL_INPUTS) / f"{meta['id']}.json", encode(inputs))
+        shutil.rmtree(runs / ".new", ignore_errors=True)  # what a start that was killed left
+        for name, data in files.items():
+            write_atomic(runs / ".new" / name, data)
+        # The pointer goes first: until its folder is there it counts for nothing.
+        write_atomic(root / POINTER, os.fsencode(runs / meta["id"]))
+        os.rename(runs / ".new", runs / meta["id"])
+    return Run(root, runs / meta["id"])
+
+
+def refuse_if_active(root: Path) -> None:
+    if active := active_run(root):
+        hint = "go on with `gk run next`, or close it with `gk run end --status stopped`"
+        raise GkError("RUN_ACTIVE", f"run {active.id} is still active", hint, {"id": active.id})
+
+
+def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]) -> Meta:
+    slug = "-".join(re.findall("[a-z0-9]+", plan["name"].lower()))[:40].rstrip("-") or "graph"
+    snapshot, mask = at_worktree(root), Masker(root).mask
+    folders = {key: node["evidence_dir"] for node in plan["nodes"] for key in node["evidence"]}
+    fingerprint: dict[str, str | None] = {"head": None, "tree": None}
+    if isinstance(snapshot, Worktree):
+        tree = snapshot.fingerprint((), tuple(sorted({node["evidence_dir"] for node in plan["nodes"]})))
+        fingerprint = {"head": snapshot.head, "tree": tree.hex()}
+    meta: Meta = {
+        "format": ledger.FORMAT,
+        "id": f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{slug}-{os.urandom(3).hex()}",
+        "graph": plan["name"],
+        "graph_path": plan["sources"][0]["file"],
+        "graph_sha256": plan["sources"][0]["sha256"],
+        "fingerprint": fingerprint,
+        "started_at": ledger.now(),
+        "inputs": {
+            name: mask(value) if isinstance(value, str) else [*map(mask, value)]
+            for name, value in inputs.items()
+        },
+        "stamps": {key: stamp(root, folder, key) for key, folder in folders.items()},
+    }
+    if parents:
+        meta["resumes"], meta["parents"] = parents[0], list(parents)
+    return meta
