@@ -1,0 +1,60 @@
+"""Reading JSON that another tool wrote. As in those tools, a field of the wrong type counts as absent."""
+
+import json
+import os
+from collections.abc import Container
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from gkgate.errors import GkError
+from gkgate.files import MIB, read_file
+from gkgate.graph.sessions import slug
+
+MAX_BYTES = 256 * MIB  # Raddus keeps every transcript in the same file
+
+Record = dict[str, Any]
+
+
+def read_json(path: Path) -> Record | None:
+    shown = os.path.relpath(path)
+    raw = read_file(path, MAX_BYTES, shown)
+    try:
+        return None if raw is None else record(json.loads(raw))
+    except (ValueError, RecursionError) as error:
+        raise GkError("IMPORT_INVALID", f"{shown} is not valid JSON: {error}") from None
+
+
+def record(value: Any) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def records(value: Any) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: Any) -> str:
+    # JavaScript can leave half a surrogate pair, which YAML cannot hold.
+    return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
+
+
+def by_id(value: Any) -> dict[str, Record]:
+    """The first record of each id."""
+    found: dict[str, Record] = {}
+    for item in records(value):
+        found.setdefault(text(item.get("id")), item)
+    return found
+
+
+def unique_name(title: str, taken: Container[str]) -> str:
+    stem = slug(title, "step")
+    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
+
+
+def graph_named(name: str) -> Record:
+    return {
+        "apiVersion": "graphkit.dev/v2",
+        "kind": "Graph",
+        "metadata": {"name": slug(name)},
+        "topology": "custom",
+    }

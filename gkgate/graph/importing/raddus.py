@@ -1,0 +1,173 @@
+"""Raddus Graph's state.json: agent cards become nodes, and expression cards become routes."""
+
+import re
+from collections.abc import Callable
+
+from gkgate.errors import GkError, counted, did_you_mean, some
+from gkgate.graph.checks.topology import MAX_SUBGRAPH_DEPTH
+from gkgate.graph.importing.foreign import Record, by_id, graph_named, records, text, unique_name
+from gkgate.graph.importing.raddus_canvas import Canvas, result_id
+from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
+
+# A Raddus agent is only a name and a prompt, and a gk node needs an agent that a host has.
+_AGENTS = {
+    "review|audit|critic": "code-reviewer",
+    "test|qa|verif": "qa-engineer",
+    "plan|architect|design": "software-architect",
+    "doc": "document-generator",
+    "": "data-engineer",
+}
+
+
+class Raddus:
+    """`save` stores the graph of a project that another one runs, and returns its path."""
+
+    def __init__(self, state: Record, save: Callable[[Record], str]) -> None:
+        # Files from before projects have only the top-level graph, agents and results.
+        shared = {key: state.get(key) for key in ("agents", "results")}
+        projects = by_id(state.get("projects")) or {"": {"name": "raddus", "graph": state.get("graph")}}
+        self.projects = {key: shared | project for key, project in projects.items()}
+        self.state, self.save = state, save
+        self.notes: list[str] = []
+        self._paths: dict[tuple[str, int], str] = {}  # by project and depth
+        self._converted: set[str] = set()
+
+    def convert(self, wanted: str | None) -> Record:
+        chosen = self._choose(wanted)
+        graph = self._graph(chosen, ())
+        if graph is None:
+            message = f"no play card of the project '{self._name(chosen)}' starts an agent"
+            raise GkError(
+                "IMPORT_INVALID", message, "connect one in Raddus, or choose another with --project"
+            )
+        if others := [self._name(key) for key in self.projects if key not in self._converted]:
+            self.notes.append(f"other projects: {some(others)}; import each with --project")
+        if sessions := records(self.state.get("sessions")):
+            self.notes.append(f"the history of {counted(len(sessions), 'session')}")
+        self.notes += [
+            "card positions: gk lays graphs out itself",
+            "ending quietly after a failure: a failure that has no route fails the run",
+            "evidence: Raddus has none, so add evidence.required_keys before you rely on the gate",
+        ]
+        return graph
+
+    def _name(self, key: str) -> str:
+        return text(self.projects[key].get("name")) or "Untitled Project"
+
+    def _choose(self, wanted: str | None) -> str:
+        if wanted is None:
+            selected = text(self.state.get("selectedProjectId"))
+            return selected if selected in self.projects else next(iter(self.projects))
+        for key in self.projects:
+            if wanted.casefold() in (key.casefold(), self._name(key).casefold()):
+                return key
+        names = [self._name(key) for key in self.projects]
+        hint = did_you_mean(wanted, names, f"choose from {some(names, 12)}")
+        raise GkError("IMPORT_INVALID", f"the file has no project '{wanted}'", hint)
+
+    def _graph(self, key: str, callers: tuple[str, ...]) -> Record | None:
+        project, title = self.projects[key], self._name(key)
+        self._converted.add(key)
+        agents = by_id(project.get("agents"))
+
+        def note(message: str) -> None:
+            self.notes.append(f"{title}: {message}" if callers else message)
+
+        def label(card: Record) -> str:
+            known, field = (agents, "agentId") if card["type"] == "agent" else (self.projects, "graphId")
+            return text(known.get(text(card.get(field)), {}).get("name")) or text(card.get("id"))
+
+        def build(card: Record) -> Record | None:
+            if card["type"] == "agent":
+                return _agent_node(agents.get(text(card.get("agentId"))), label(card), note)
+            if path := self._path(text(card.get("graphId")), (*callers, key)):
+                return {"graph": path}
+            note(f"the graph card '{label(card)}': its project is gone, empty, runs itself or nests too deep")
+            return None
+
+        canvas = Canvas(project, note)
+        built = canvas.walk(build, label)
+        if not built:
+            return None
+        names: dict[str, str] = {}
+        nodes: Record = {}
+        for card, node in built.items():
+            names[card] = unique_name(label(canvas.cards[card]), nodes)
+            nodes[names[card]] = node
+        results = {
+            result_id(each.get("id")): text(each.get("description"))
+            for each in records(project.get("results"))
+        }
+        graph = graph_named(title) | {"nodes": nodes}
+        _add_routes(graph, canvas, names, results, is_called=bool(callers))
+        _share_host(graph)
+        if "routes" in graph and any("graph" in node for node in built.values()):
+            note("the Any card's limit to agents: top-level routes also apply to graph nodes")
+        if not callers:
+            task = {"default": canvas.prompt} if canvas.prompt else {"required": True}
+            graph["inputs"] = {"task": {"type": "string", **task}}
+        return graph
+
+    def _path(self, key: str, callers: tuple[str, ...]) -> str:
+        if key not in self.projects or key in callers or len(callers) > MAX_SUBGRAPH_DEPTH:
+            return ""
+        if (key, len(callers)) not in self._paths:
+            graph = self._graph(key, callers)
+            self._paths[key, len(callers)] = self.save(graph) if graph else ""
+        return self._paths[key, len(callers)]
+
+
+def _agent_node(spec: Record | None, name: str, note: Callable[[str], None]) -> Record | None:
+    if spec is None:
+        note(f"the agent card '{name}': its agent was deleted")
+        return None
+    node = {
+        "agent": next(agent for words, agent in _AGENTS.items() if re.search(rf"\b({words})", name.lower()))
+    }
+    if model := text(spec.get("model")):
+        node["host"] = "claude" if model.startswith("claude") else "codex"
+        if tier := re.search("opus|sonnet|haiku|fable", model):
+            node["model"] = tier[0]
+        effort = text(spec.get("modelReasoningEffort"))
+        exact = f"{model} at {effort} effort" if effort else model
+        runs_on = f"the {tier[0]} tier" if tier else f"the model that {node['host']} has for {node['agent']}"
+        note(f"{name}'s exact model, {exact}: it runs on {runs_on}")
+    return node | {"objective": text(spec.get("systemPrompt")) or f"Work on the task as {name}."}
+
+
+def _add_routes(
+    graph: Record, canvas: Canvas, names: dict[str, str], results: dict[str, str], is_called: bool
+) -> None:
+    def routes_of(card: str, inherited: Record) -> dict[str, str]:
+        routes = {result: names[to] for result, to in canvas.routes[card].items() if to in names}
+        # In Raddus `default` also takes a failure that nothing else does.
+        if DEFAULT in routes and FAILED not in routes and FAILED not in inherited:
+            routes[FAILED] = routes[DEFAULT]
+        return routes
+
+    if shared := routes_of(canvas.any_card, {}):
+        graph["routes"] = shared
+    for card, name in names.items():
+        node = graph["nodes"][name]
+        own = routes_of(card, canvas.routes[canvas.any_card] if "agent" in node else {})
+        # A called graph's last result is routed by its caller, so its agents may give any.
+        offered = [*own, *shared, *(results if is_called else ())]
+        meanings = {
+            each: results.get(each, "")
+            for each in offered
+            if each and each not in (COMPLETED, FAILED, DEFAULT)
+        }
+        if "agent" in node:
+            meanings |= {COMPLETED: "none of the other results applies"} if meanings else {}
+            node["results"] = meanings | {APPROVAL: "a person must decide"} if meanings else [APPROVAL]
+        if own:
+            node["routes"] = own
+
+
+def _share_host(graph: Record) -> None:
+    """One host for all goes at the top, where `--host` can override it."""
+    hosts = {node.get("host") for node in graph["nodes"].values() if "agent" in node}
+    if len(hosts) == 1 and (host := hosts.pop()):
+        graph["host"] = host
+        for node in graph["nodes"].values():
+            node.pop("host", None)
