@@ -32,7 +32,7 @@ def with_verdict(diagram: Diagram, verdict: Verdict) -> Diagram:
     return diagram._replace(
         cards={name: card._replace(keys=shown(card.keys)) for name, card in diagram.cards.items()},
         required=shown(diagram.required),
-        verdict=Status("BLOCK", "bad") if blocked else Status("MERGE", "good"),
+        verdict=Status("BLOCK", "bad") if blocked else Status("MERGE", "good") if required else None,
     )
 
 

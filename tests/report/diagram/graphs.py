@@ -30,3 +30,18 @@ def random_graph(size, seed=1, routes=0.05):
     keys = [key for node in nodes.values() for key in node.get("evidence", ())]
     graph = {"metadata": {"name": f"sample-{size}"}, "topology": "custom", "nodes": nodes}
     return to_yaml(graph | {"evidence": {"required_keys": keys[:6]}})
+
+
+AWKWARD = (
+    *("end", "</script><img src=x>", 'a"]-->b["c', "`x` **y** _z_", "$$x$$ #1; &lt;", "%%{init}%%", "1. one"),
+    *("- item", "fa:fa-bug", "a|b\\n", "style:#1;", "日本語", "]]> -->", "www.example.com", "snake_case-id"),
+)
+
+
+def awkward_graph():
+    """Ids, agents and results that are syntax in some format."""
+    nodes = {
+        name: {"agent": f"{name}\x1b[2J\uffff", "objective": f"{name}\n\x00", "routes": {name: following}}
+        for name, following in zip(AWKWARD, [*AWKWARD[1:], AWKWARD[0]], strict=True)
+    }
+    return to_yaml({"metadata": {"name": AWKWARD[1]}, "topology": "custom", "nodes": nodes})
