@@ -10,7 +10,7 @@ _LABEL = re.compile(r"(.{1,60}?):\**\s")
 _MAX_LABEL_TERMS = 3
 _HEADING = re.compile(r"^#{1,6} (.*)", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
-_SLASH_PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]++/)++[\w.-]++")
+_SLASH_PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]++/)+[\w.-]++")
 _HASH = re.compile(r"-[0-9a-f]{8}$")
 
 

@@ -132,6 +132,7 @@ def _settle(db: sqlite3.Connection) -> None:
     notes = list(map(_Facts._make, db.execute(query)))
     # Two branches may each have captured one fact: the newest copy speaks for all.
     newest = {(note.id, note.digest): note for note in notes}
+    restated = {note.id: note.created for note in notes if note.supersedes}
     successors = defaultdict(list)
     for note in notes:
         for old in filter(None, note.supersedes.split("\n")):
@@ -142,7 +143,7 @@ def _settle(db: sqlite3.Connection) -> None:
         later = [
             new.id
             for new in successors.get(note.id, ())
-            if new.id != note.id and not (note.supersedes and note.created > new.created > 0)
+            if new.id != note.id and not restated.get(note.id, 0) > new.created > 0
         ]
         past = index.histories.get(note.id)
         if later or note.declared == "superseded":

@@ -41,7 +41,7 @@ class Note(NamedTuple):
 
     @property
     def wikilinks(self) -> list[str]:
-        targets = re.findall(r"\[\[([^][|#\n]+)[^][\n]*+\]\]", self.body) if "[[" in self.body else ()
+        targets = re.findall(r"\[\[([^][|#\n]++)[^][\n]*+\]\]", self.body) if "[[" in self.body else ()
         return list(dict.fromkeys(target.strip() for target in targets))
 
     def time(self, *fields: str) -> float | None:

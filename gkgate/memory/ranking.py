@@ -16,10 +16,12 @@ ASKED = 0.4  # a note that asks about something is seldom the one that answers
 CONTEXT = {-3: 0.15, -2: 0.35, -1: 0.45, 1: 0.3, 2: 0.25, 3: 0.15}  # by distance in a thread
 ANSWERS = 0.9  # for the terms of a question in the note before
 ECHO = 0.5  # for what a neighbour only repeats
-PROXIMITY = 0.3
+PROXIMITY = 0.3  # of the commoner term's weight, for two side by side
 WINDOW = 3
-ON_SUBJECT = 1.5
+ON_SUBJECT = 1.5  # for a note whose tag or label the query names
 HAS_ANSWER = 1.3
+
+NEIGHBOURS = "(neighbours)"
 
 
 class Scored(NamedTuple):
@@ -106,7 +108,7 @@ def _score(note: Candidate, match: _Match, terms: list[Term], thread: dict[int, 
     if closeness := _proximity(match, terms):
         parts["(close together)"] = closeness
     if note.position is not None and (context := _context(note.position, match, terms, thread)):
-        parts["(neighbours)"] = context
+        parts[NEIGHBOURS] = context
     factors = {"salience": salience_factor(note.salience)}
     return Scored(note.row, parts, factors | ({"subject": ON_SUBJECT} if match.on_subject else {}))
 

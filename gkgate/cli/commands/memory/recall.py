@@ -3,6 +3,7 @@ import click
 from gkgate.cli.commands.memory._shared import report_malformed
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
+from gkgate.memory.ranking import NEIGHBOURS
 from gkgate.memory.recall import Hit, recall
 from gkgate.memory.settings import setting
 from gkgate.report.terminal import printable
@@ -49,6 +50,8 @@ def _hit_text(hit: Hit, explain: bool) -> str:
     head = click.style(printable(hit.id), bold=True)
     if hit.linked_from:
         head += click.style(f"  linked with {printable(hit.linked_from)}", dim=True)
+    elif list(hit.why.parts) == [NEIGHBOURS]:
+        head += click.style("  written next to a match", dim=True)
     if hit.stale:
         head += click.style(f"  stale: {printable(', '.join(hit.changed_paths))} changed", fg="yellow")
     lines = [head, f"  {printable(hit.note.summary(400))}"]
