@@ -10,9 +10,10 @@ from gkgate.files import MIB, Files
 from gkgate.graph.checks.evidence import CRITERIA_DIR, check_criterion, check_evidence, is_key
 from gkgate.graph.checks.nodes import check_nodes
 from gkgate.graph.checks.order import check_order
+from gkgate.graph.checks.routes import check_routes
 from gkgate.graph.checks.topology import check_topology
 from gkgate.graph.document import MAX_BYTES, Document
-from gkgate.graph.findings import Finding, Problem, raise_errors
+from gkgate.graph.findings import Finding, Problem, errors_in, raise_errors
 from gkgate.graph.model import Graph, declared_keys
 from gkgate.graph.schema import load_schema
 
@@ -56,15 +57,21 @@ def check_graph(files: Files, path: str, raw: bytes, thorough: bool = True) -> L
     keys = [key for key in declared_keys(graph) if f"{key}.md" in present and is_key(key)]
     criteria = {key: load_criterion(files, f"{CRITERIA_DIR}/{key}.md") for key in keys}
     problems: Iterable[Problem] = chain(
-        check_nodes(graph), check_order(graph), check_topology(graph), check_evidence(graph, criteria)
+        *(check(graph) for check in (check_nodes, check_order, check_routes, check_topology)),
+        check_evidence(graph, criteria),
     )
+    loaded = Loaded(document, criteria)
     if thorough:
+        from gkgate.graph.checks.plan import check_plan
         from gkgate.graph.checks.project import check_project
 
-        document.report(chain(problems, check_project(graph, files)))
+        document.report(problems)
+        if not errors_in(loaded.findings):
+            document.report(check_plan(loaded, files))
+        document.report(check_project(graph, files))
     else:
         document.report(problem for problem in problems if problem.severity == "error")
-    return Loaded(document, criteria)
+    return loaded
 
 
 def load_graph(files: Files, path: str, thorough: bool = False) -> Loaded:

@@ -119,11 +119,13 @@ def _lower(files: Files, loaded: Loaded, plan: Plan, prefix: str, callers: tuple
             node["heads"] = [f"{head}:start" if head in opened else head for head in node["heads"]]
         _rename(node, prefix)
 
-    nodes = list(draft.nodes.values())
+    nodes, chain = list(draft.nodes.values()), (*callers, file)
     for name, path in opened.items():
-        inner = _lower(
-            files, _called(files, path, (*callers, file)), plan, f"{prefix}{name}/", (*callers, file)
-        )
+        try:
+            inner = _lower(files, _called(files, path, chain), plan, f"{prefix}{name}/", chain)
+        except GkError as error:
+            error.details["node"] = name
+            raise
         for node in inner:
             node.setdefault("within", prefix + name)
             node["after" if node["depend_on"] else "depend_on"].append(f"{prefix}{name}:start")
