@@ -16,7 +16,7 @@ Element = dict[str, Any]
 _CASCADIA = 3  # Excalidraw's id for that monospace font
 _FONT_SIZE = 12
 _LINE_HEIGHT = 1.25
-_ROUNDED = {"type": 3}
+_ROUNDED = {"type": 3, "value": 10}
 
 
 def to_excalidraw(diagram: Diagram, layout: Layout) -> str:
@@ -60,10 +60,14 @@ def _frame(diagram: Diagram, layout: Layout) -> Iterator[Element]:
 
 def _arrow(name: str, wire: Wire, cards: dict[str, Element]) -> Iterator[Element]:
     (x, y), colour = wire.points[0], LIGHT[LINK_COLOURS[wire.link.kind]]
-    xs, ys = zip(*wire.points, strict=True)
+    # Excalidraw shrinks an arrowhead to fit the last stretch, so bends close to a card are left out.
+    ends = (x, wire.points[-1][0])
+    bends = [point for point in wire.points[1:-1] if all(abs(point[0] - end) > 20 for end in ends)]
+    points = [wire.points[0], *bends, wire.points[-1]]
+    xs, ys = zip(*points, strict=True)
     arrow = _element("arrow", name, x, y, max(xs) - min(xs), max(ys) - min(ys), colour)
     arrow |= {
-        "points": [[px - x, py - y] for px, py in wire.points],
+        "points": [[px - x, py - y] for px, py in points],
         "strokeStyle": "solid" if wire.link.kind == "after" else "dashed",
         "startArrowhead": None,
         "endArrowhead": "triangle",

@@ -47,6 +47,8 @@ class Layout(NamedTuple):
 def card_lines(card: Card) -> list[tuple[str, str]]:
     """What a card says below its id, each line with its style: `plain`, `note`, `key` or a tone."""
     lines = [(card.worker, "plain"), *((note, "note") for note in card.notes)]
+    if card.status:
+        lines.append((card.status.word, card.status.tone))
     shown = card.keys if len(card.keys) <= _MAX_KEYS else card.keys[: _MAX_KEYS - 1]
     for key in shown:
         lines.append((key.caption, key.status.tone if key.status else "key"))

@@ -14,6 +14,8 @@ MAX_SUMMARY_CHARACTERS = 20_000
 
 # All that Mermaid, or the Markdown and HTML in its labels, could take for syntax.
 _SYNTAX = re.compile(r"[!-+/;-@\[-^`{-~]|:(?! )|(?<![^\W_])[_-]|_(?![^\W_])|\.(?!\w)")
+# Mermaid looks for maths, line breaks and icons after it has decoded a label, so these must be split.
+_FOUND_LATE = re.compile(r"\$(?=\$)|\\(?=n)|:(?=fa-)")
 
 
 def summary_mermaid(verdict: Verdict) -> str:
@@ -58,4 +60,4 @@ def _tone(card: Card) -> Tone:
 
 
 def _escaped(text: str) -> str:
-    return _SYNTAX.sub(lambda found: f"#{ord(found[0])};", text)
+    return _SYNTAX.sub(lambda found: f"#{ord(found[0])};", _FOUND_LATE.sub("\\g<0>\u200b", text))

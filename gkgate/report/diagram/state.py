@@ -1,4 +1,4 @@
-"""What the gate and a run add to a diagram."""
+"""What the gate adds to a diagram."""
 
 from pathlib import Path
 

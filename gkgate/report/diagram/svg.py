@@ -55,7 +55,7 @@ def subtitle(diagram: Diagram, layout: Layout) -> str:
 def to_svg(diagram: Diagram, layout: Layout) -> str:
     facts = [(subtitle(diagram, layout), "idle")]
     if diagram.run:
-        facts.append((f" · run {diagram.run.word}", diagram.run.tone))
+        facts.append((f" · run {visible(diagram.run.word)}", diagram.run.tone))
     if diagram.verdict:
         facts.append((f" · {diagram.verdict.word}", diagram.verdict.tone))
     name = clipped(diagram.name, 60)
@@ -137,9 +137,9 @@ def _label(wire: Wire, between: str) -> str:
 
 def _card(card: Card, box: Box) -> str:
     tone = card.status.tone if card.status else ""
-    tooltip = visible(card.id) + (f" ({card.status.word})" if card.status else "")
     parts = [
-        f'<g class="card {tone}" transform="translate({box.x} {box.y})"><title>{escape(tooltip)}</title>',
+        f'<g class="card {tone}" transform="translate({box.x} {box.y})">',
+        f"<title>{escape(visible(card.id))}</title>",
         f'<rect width="{box.width}" height="{box.height}" rx="8"/>',
         f'<text class="id" x="{PADDING}" y="21">{escape(title_of(card))}</text>',
     ]

@@ -99,7 +99,11 @@ def _remarks(card: Card, leaving: list[Link], layout: Layout) -> Iterator[str]:
 
 
 def _status(status: Status | None) -> str:
-    return click.style(f"{MARKS[status.tone]} {status.word}", fg=_COLOURS[status.tone]) if status else ""
+    return (
+        click.style(f"{MARKS[status.tone]} {clipped(status.word, 32)}", fg=_COLOURS[status.tone])
+        if status
+        else ""
+    )
 
 
 def _footer(diagram: Diagram) -> Iterator[str]:

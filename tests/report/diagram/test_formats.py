@@ -96,3 +96,25 @@ def test_the_summary_has_a_diagram_only_where_it_can_be_read(repo):
     for text in (random_graph(61), "evidence: {required_keys: [tests]}"):
         repo.write("graph.yaml", text)
         assert summary_mermaid(run_gate(repo.path)) == ""
+
+
+def test_a_run_is_shown_while_it_lasts_and_until_the_graph_changes(repo):
+    repo.write("graph.yaml", repo.gk("graph", "new", "custom").out)
+    run = repo.json("run", "start")["id"]
+    repo.gk("run", "node", "plan", "--status", "ok", "--output", "-", stdin="Edit <app>.")
+    repo.gk("run", "next")
+    repo.gk("run", "node", "implement", "--status", "started")
+    states = re.findall(r"[✓▶○] (\w+)", repo.gk("graph", "ascii").out)
+    assert states[:3] == ["ok", "running", "pending"]
+    assert {"ok", "running", "pending"} <= set(svg_texts(repo.gk("graph", "svg", "-o", "-").out))
+    assert "Edit &lt;app&gt;." in repo.gk("visualize", "-o", "-").out
+
+    repo.gk("run", "node", "implement", "--status", "fail")
+    repo.gk("run", "end")
+    assert f"run {run}: ✗ failed" in repo.gk("graph", "ascii").out
+    repo.write("graph.yaml", repo.read("graph.yaml") + "# edited\n")
+    assert run not in repo.gk("graph", "ascii")
+    said = repo.gk("graph", "ascii", "--run", run)
+    assert run in said.out
+    assert "matched by id" in said.err
+    assert repo.json("graph", "ascii", "--run", "../x", code=1)["code"] == "RUN_NOT_FOUND"

@@ -64,5 +64,6 @@ def test_search_finds_a_node_and_the_panel_leads_to_its_neighbours(opened):
     assert page.locator(".card.lit").count() == 3
     page.keyboard.press("Escape")
     assert page.locator("section:visible").count() == 0
+    page.click("#fit")
     page.locator(".card").first.click()
     assert page.inner_text("section:visible h2") == AWKWARD[0]

@@ -1,7 +1,8 @@
 """What the commands that draw a graph have in common."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -9,14 +10,18 @@ import click
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.errors import GkError
 from gkgate.files import Disk
+from gkgate.git.project import find_root
 from gkgate.graph.load import load_graph
+from gkgate.graph.lowering.build import graph_sha256
 from gkgate.graph.sessions import resolve_graph
 from gkgate.report.diagram.build import diagram_of
 from gkgate.report.diagram.layout import Layout, lay_out
 from gkgate.report.diagram.model import Diagram
+from gkgate.report.diagram.progress import latest_run, with_run
 from gkgate.report.diagram.saving import default_path, save
 from gkgate.report.diagram.state import judge_all, with_verdict
 from gkgate.report.terminal import printable
+from gkgate.run.run import find_run
 
 Render = Callable[[Diagram, Layout], str]
 
@@ -26,10 +31,13 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
 
     @click.command(name, help=f"{summary}\n\nGRAPH is a file or a session id; without it, the active graph.")
     @click.argument("graph", required=False, type=click.Path())
+    @click.option("--run", "run_id", metavar="ID", help="The run to show.  [default: the graph's latest]")
     @click.option("--plain", is_flag=True, help="Leave out run state and evidence.")
     @json_option
-    def command(graph: str | None, plain: bool, as_json: bool, output: str | None = None) -> None:
-        root, diagram = _diagram(graph, plain)
+    def command(
+        graph: str | None, run_id: str | None, plain: bool, as_json: bool, output: str | None = None
+    ) -> None:
+        root, diagram = _diagram(graph, run_id, plain)
         text = render(diagram, lay_out(diagram))
         if not suffix or output == "-":
             emit(as_json, {key: click.unstyle(text)}, text.rstrip())
@@ -44,13 +52,27 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
     return command
 
 
-def _diagram(graph: str | None, plain: bool) -> tuple[Path, Diagram]:
-    root, path = resolve_graph(graph)
+def _diagram(graph: str | None, run_id: str | None, plain: bool) -> tuple[Path, Diagram]:
+    run = find_run(find_root(), run_id) if run_id else None
+    root, path = (run.root, run.graph_file) if run and graph is None else resolve_graph(graph)
     loaded = load_graph(Disk(root), path)
     diagram = diagram_of(loaded)
-    if not plain:
-        try:
-            diagram = with_verdict(diagram, judge_all(root, loaded))
-        except GkError as error:  # the shape is still worth drawing
-            warn(f"evidence is not shown: {error.message}")
+    if plain:
+        return root, diagram
+    with _optional("evidence"):
+        diagram = with_verdict(diagram, judge_all(root, loaded))
+    with _optional("the run"):
+        if run := run or latest_run(root, loaded):
+            diagram = with_run(diagram, run)
+            if run.meta["graph_sha256"] != graph_sha256(loaded.document.raw):
+                warn(f"{path} is not the graph that run {run.id} started with; nodes are matched by id")
     return root, diagram
+
+
+@contextmanager
+def _optional(part: str) -> Iterator[None]:
+    """The graph's shape is worth drawing even so."""
+    try:
+        yield
+    except GkError as error:
+        warn(f"{part} is not shown: {error.message}")

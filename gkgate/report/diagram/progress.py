@@ -1,0 +1,58 @@
+"""What a run adds to a diagram."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from gkgate.errors import GkError
+from gkgate.graph.load import Loaded
+from gkgate.graph.lowering.build import graph_sha256
+from gkgate.report.diagram.model import Diagram, Status, Tone
+from gkgate.run import ledger
+from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.run import Run
+from gkgate.run.schedule.outcome import clip
+
+_RECENT = 50  # runs to look through, so that drawing stays quick however many there are
+_OUTPUT = 1500  # characters of a node's reply
+_TONES: dict[str, Tone] = {
+    "ok": "good",
+    "merged": "good",
+    "done": "good",
+    "failed": "bad",
+    "ready": "busy",
+    "running": "busy",
+    "waiting": "warn",
+    "blocked": "warn",
+}
+
+
+def latest_run(root: Path, loaded: Loaded) -> Run | None:
+    """The active run of this graph, else the newest one that ran it as it is now."""
+    file, sha256 = loaded.document.file, graph_sha256(loaded.document.raw)
+    if (active := active_run(root)) and active.graph_file == file:
+        return Run(root, active.folder)
+    recent = []
+    for run_id in ledger.run_ids(root)[-_RECENT:]:
+        with suppress(GkError):  # a damaged run may well be another graph's
+            recent.append(Run(root, root / RUNS_DIR / run_id))
+    ours = (run for run in recent if (run.graph_file, run.meta["graph_sha256"]) == (file, sha256))
+    return max(ours, key=lambda run: run.meta["started_at"], default=None)
+
+
+def with_run(diagram: Diagram, run: Run) -> Diagram:
+    cards = dict(diagram.cards)
+    with run.held() as scheduler:
+        for name, state in run.node_states().items():
+            if name in cards:
+                past = scheduler.of[name]
+                result = past.outcome.get("result") if state == "ok" else None
+                word = (
+                    state
+                    + (f": {result}" if result else "")
+                    + (f", {past.runs} runs" if past.runs > 1 else "")
+                )
+                status = Status(word, _TONES.get(state, "idle"), clip(past.outcome["output"], _OUTPUT))
+                cards[name] = cards[name]._replace(status=status)
+        word = ended["status"] if (ended := run.ended) else scheduler.steps().status
+    word = "running" if word == "ready" else word
+    return diagram._replace(cards=cards, run=Status(word, _TONES.get(word, "idle"), run.id))
