@@ -20,6 +20,10 @@ def _start_git_early(arguments: list[str]) -> None:
 def main() -> None:
     gc.disable()  # importing makes no garbage worth looking for
     arguments = sys.argv[1:]
+    if arguments == ["kit", "hook"] and not sys.stdin.isatty():  # runs on every tool call of an agent
+        from gkgate.hosts.hook.answer import answer_host
+
+        sys.exit(answer_host())
     if arguments[:1] == ["gate"]:
         _start_git_early(arguments)
 

@@ -51,10 +51,6 @@ def _value(entry: re.Match[str]) -> Any:
         return entry[0].partition(":")[2].strip()
 
 
-def kit_agents() -> list[Definition]:
-    return [read_definition(path) for path in sorted(bundled("kits/agents").glob("*.md"))]
-
-
 def agent_files(host: Host, settings: Path) -> list[Path]:
     """The agents in one of the host's settings folders."""
     folders = ("agents", "agent") if host.id == "opencode" else ("agents",)

@@ -32,7 +32,7 @@ HOSTS = {
             ".opencode",
             ".config/opencode",
             ".opencode/skills",
-            "/gk-execute",
+            "/gk:execute",
         ),
         Host("codex", "Codex", "codex", ".codex", ".codex", ".agents/skills", "$gk-execute", ".toml"),
         Host("pi", "omp", "omp", ".omp", ".omp/agent", ".omp/skills", "/skill:gk-execute"),

@@ -1,0 +1,103 @@
+"""What a shell line plainly does. Enough to catch a shortcut; no defence against a program that hides it."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from itertools import dropwhile
+from pathlib import Path
+from typing import NamedTuple
+
+_MAX_LENGTH = 100_000  # the hook must answer at once
+# shlex alone will not do: it drops the quotes that tell `grep '>'` from a redirection.
+_TOKEN = re.compile(
+    r"""(?P<ignored>\#[^\n]*|\d*>&[\d-])|(?P<write>[\d&]?>+[|&]?)|(?P<read><+-?)|(?P<end>[();|&\n`])"""
+    r"""|(?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|[^\s();<>|&`'"\\])++)""",
+    re.DOTALL,
+)
+_WRAPPERS = ("sudo", "env", "command", "time", "do", "then", "else", "{")
+_READERS = {
+    **dict.fromkeys(("cat", "head", "tail", "nl", "wc", "cd", "pwd"), "Read"),
+    **dict.fromkeys(("ls", "find"), "Glob"),
+    **dict.fromkeys(("grep", "rg"), "Grep"),
+}
+_MORE_THAN_READING = re.compile(r"\$\(|`|(?<!\S)['\"]?(?:\w+=|-(?:exec|ok|delete|fprint|fls|-pre|-hostname))")
+
+
+class Command(NamedTuple):
+    words: list[str]
+    redirected_to: list[str]
+
+
+def commands(line: str) -> list[Command]:
+    found = [Command([], [])]
+    previous = None
+    for token in _TOKEN.finditer(_without_heredocs(line)[:_MAX_LENGTH]):
+        if token.lastgroup == "end":
+            found.append(Command([], []))
+        elif token.lastgroup == "word" and previous != "read":
+            words = found[-1].redirected_to if previous == "write" else found[-1].words
+            words.append("".join(shlex.split(token[0])))
+        previous = token.lastgroup
+    return [
+        Command(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
+        for words, targets in found
+        if words or targets
+    ]
+
+
+def _without_heredocs(line: str) -> str:
+    kept, ending = [], None
+    for row in line.replace("\\\n", "").split("\n"):
+        if ending is None:
+            kept.append(row)
+            opening = re.search(r"(?<!<)<<-?\s*['\"\\]?([A-Za-z_]\w*)", row)
+            ending = opening[1] if opening else None
+        elif row.strip() == ending:
+            ending = None
+    return "\n".join(kept)
+
+
+def reading_tools(line: str) -> set[str]:
+    """The tools that a line stands in for, where hosts read and search by shell. Bash if it does more."""
+    if len(line) > _MAX_LENGTH or "<<" in line or _MORE_THAN_READING.search(line):
+        return {"Bash"}
+    return {_reading_tool(words) for words, _ in commands(line)} or {"Bash"}
+
+
+def _reading_tool(words: list[str]) -> str:
+    if re.fullmatch(r"sed -n [\d,$]+p(?: [^- ][^ ]*)*", " ".join(words)):
+        return "Read"
+    return _READERS.get(words[0], "Bash") if words else "Bash"
+
+
+def changed_paths(line: str, cwd: Path) -> Iterator[Path]:
+    for words, redirected_to in commands(line):
+        if words[:1] == ["cd"]:
+            cwd /= _expanded(words[-1])
+        for name in map(_expanded, (*redirected_to, *_changed_arguments(words, cwd))):
+            for match in glob.glob(name, root_dir=cwd) or [name]:
+                yield Path(os.path.realpath(cwd / match))
+
+
+def _expanded(word: str) -> str:
+    """A path that starts with an unknown variable is taken to lie outside the project."""
+    path = os.path.expanduser(os.path.expandvars(word))
+    return f"/{path}" if path.startswith("$") else path
+
+
+def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
+    program, *rest = (words[1:] if words[:1] == ["git"] else words) or [""]
+    options = [word for word in rest if word.startswith("-")]
+    names = [word for word in rest if not word.startswith("-")]
+    match os.path.basename(program):
+        case "rm" | "unlink" | "tee" | "touch" | "truncate" if "--cached" not in options:
+            return names
+        case "sed" | "perl" if any(re.match(r"-[a-zE]*i|--in-place", option) for option in options):
+            return [name for name in names if name][1:]  # the first is the script
+        case "cp" | "mv" | "ln" as program if len(names) > 1:
+            *sources, target = names
+            into = [f"{target}/{os.path.basename(source)}" for source in sources]
+            return (into if os.path.isdir(cwd / target) else [target]) + sources * (program == "mv")
+    return []

@@ -1,0 +1,1 @@
+"""Installing the kit: one source in `kits/`, in the form that each host loads."""

@@ -1,0 +1,47 @@
+"""The list that tells the kit's files from the user's, and untouched ones from edited ones."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from gkgate.errors import GkError
+from gkgate.files import MIB, Disk
+from gkgate.graph.schema import load_schema
+from gkgate.hosts.catalog import HOSTS, Host
+
+
+class Manifest(NamedTuple):
+    files: dict[str, str]  # path -> digest of what gk wrote
+    created: list[str]
+
+    def text(self) -> str:
+        fields = {"format": 1, "files": self.files, "created": sorted(self.created)}
+        return json.dumps(fields, indent=2, sort_keys=True) + "\n"
+
+
+def digest(part: str) -> str:
+    return hashlib.sha256(part.encode(errors="replace")).hexdigest()
+
+
+def manifest_path(host: Host) -> str:
+    return f"{host.folder}/gk-kit.json"
+
+
+def installed_hosts(root: Path) -> list[Host]:
+    return [host for host in HOSTS.values() if (root / manifest_path(host)).exists()]
+
+
+def read_manifest(root: Path, host: Host) -> Manifest:
+    path = manifest_path(host)
+    raw = Disk(root).read(path, MIB)
+    if raw is None:
+        return Manifest({}, [])
+    try:
+        fields = json.loads(raw)
+    except (ValueError, RecursionError):
+        fields = None
+    if not load_schema("kit").accepts(fields):
+        hint = f"upgrade gk; or delete it and run `gk kit install --target {host.id}`, which keeps your files"
+        raise GkError("KIT_MANIFEST_INVALID", f"{path} is damaged, or was written by a newer gk", hint)
+    return Manifest(fields["files"], fields["created"])
