@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from gkgate.memory.notes import Note
-from gkgate.memory.terms import moment_terms, terms
+from gkgate.memory.terms import held_dates, terms
 
 _LABEL = re.compile(r"(.{1,60}?):\**\s")
 _MAX_LABEL_TERMS = 3
@@ -40,7 +40,7 @@ def fields_of(note: Note) -> Fields:
         place=joined(name, fields.get("source", ""), *fields["paths"]),
         body=joined(body, *(str(fields[key]) for key in ("label", "rationale") if key in fields)),
         asked=joined(*(sentence for sentence in sentences if sentence.endswith("?"))),
-        date=" ".join(moment_terms(created)) if created else "",
+        date=" ".join(held_dates(body, created)),
     )
 
 

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from gkgate.memory.index import Index
-from gkgate.memory.terms import date_terms, terms
+from gkgate.memory.terms import asked_dates, terms
 
 MAX_TERMS = 32  # of a long query, such as a whole objective, the rarest
 _MAX_READ = 256
@@ -26,7 +26,7 @@ def query_terms(index: Index, text: str, notes: int) -> list[Term]:
         return math.log(1 + (notes - count + 0.5) / (count + 0.5))
 
     found = []
-    for term in list(dict.fromkeys(date_terms(text) + terms(text)))[:_MAX_READ]:
+    for term in list(dict.fromkeys(asked_dates(text) + terms(text)))[:_MAX_READ]:
         if counts := _family(index, term):
             own = rarity(counts.get(term) or min(notes, sum(counts.values())))
             # A common relative must not borrow the weight of a rare term.

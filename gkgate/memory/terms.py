@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import Any
@@ -22,6 +23,7 @@ _ANY_WORD = rf"[{_UNSPACED}]+|\b[CcFf](?:\+\+|#)|(?:[^\W{_UNSPACED}]|[\u0900-\u0
 _ACCENTS = "[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]"
 _LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
 
+_YEAR = re.compile(r"20\d\d|19\d\d")
 _DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
 _DATE = re.compile(
@@ -65,20 +67,30 @@ def _stemmer(language: str) -> Any:
     return Stemmer.Stemmer(language, 0)
 
 
-def date_terms(text: str) -> list[str]:
-    """Terms for the months and days that a query names, which meet those of `moment_terms`."""
-    found: list[str] = []
-    for date in _DATE.finditer(text.lower()):
+def _dates(text: str) -> Iterator[tuple[str, int, int]]:
+    """The year, month and day of each date; an unnamed year is empty and an unnamed day 0."""
+    text = text.lower()
+    for date in _DATE.finditer(text):
         year, month, day, day_before, name, day_after, year_after = date.groups()
         if name:
             year, day = year_after, day_before or day_after
             month = 1 + [known[:3] for known in MONTHS].index(name[:3])
-            if not (year or day or text[: date.start()].lower().endswith(("in ", "of ", "during "))):
-                continue  # "may" and "march" are verbs too
-        found += [f"@{year or ''}m{int(month)}", *([f"@m{int(month)}d{int(day)}"] if day else [])]
-    return found
+        if year or day or text.endswith(("in ", "of ", "during "), 0, date.start()):  # "may" is a verb too
+            yield year or "", int(month), int(day or 0)
 
 
-def moment_terms(moment: float) -> list[str]:
-    date = datetime.fromtimestamp(moment, UTC)
-    return [f"@m{date.month}", f"@{date.year}m{date.month}", f"@m{date.month}d{date.day}"]
+def _date_terms(year: str, month: int, day: int) -> list[str]:
+    return [f"@{year}m{month}", *([f"@m{month}d{day}"] if day else [])]
+
+
+def asked_dates(query: str) -> list[str]:
+    return [term for date in _dates(query) for term in _date_terms(*date)]
+
+
+def held_dates(text: str, created: float | None) -> list[str]:
+    """Terms for when a note was made and for the full dates in it, which meet `asked_dates`."""
+    dates = [date for date in _dates(text) if date[0]] if _YEAR.search(text) else []
+    if created:
+        moment = datetime.fromtimestamp(created, UTC)
+        dates.append((str(moment.year), moment.month, moment.day))
+    return sorted({term for date in dates for term in (f"@m{date[1]}", *_date_terms(*date))})

@@ -26,6 +26,7 @@ CACHE = ".graphkit/cache/memory"
         ("Authentication is slow", "auth"),
         ("The database is full", "db"),
         ("Written in C++", "c++"),
+        ("Down on 2026-05-04", "What happened in May?"),
         ("Le déploiement échoue", "deploiement"),
         ("Le de\u0301ploiement", "déploiement"),
         ("Die Datenbanken sind groß", "Datenbank GROSS"),
