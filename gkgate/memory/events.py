@@ -74,7 +74,7 @@ def histories(events: Iterable[Event]) -> defaultdict[str, History]:
 def parse_events(raw: bytes) -> list[Event]:
     from gkgate.graph.schema import load_schema
 
-    with suppress(ValueError, RecursionError, OverflowError):
+    with suppress(ValueError, RecursionError):
         data = json.loads(raw)
         if load_schema("memory-events").accepts(data):
             return [Event(e["id"], e["action"], seconds(e["at"]), int(e["count"])) for e in data["events"]]

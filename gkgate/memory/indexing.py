@@ -45,6 +45,7 @@ def update(db: sqlite3.Connection, root: Path, files: dict[str, Stamp], now: int
             raise
         hint = "use a Python whose SQLite has it, such as one from python.org or uv"
         raise GkError("SQLITE_UNSUPPORTED", "memory needs SQLite's FTS5 extension", hint) from error
+    db.execute("PRAGMA cache_size = -65536")  # KiB: a first indexing stays in memory until its commit
     stamps = {name: None if _is_racy(stamp, now) else hash(stamp) for name, stamp in files.items()}
     unread, gone = dict(stamps), []
     for row, name, stamp in db.execute("SELECT row, name, stamp FROM files"):

@@ -56,6 +56,8 @@ class Note(NamedTuple):
 
 def seconds(text: str) -> float:
     moment = datetime.fromisoformat(text)
+    if not 1 < moment.year < 9999:  # in another zone, these could leave the calendar
+        moment = moment.replace(year=min(max(moment.year, 2), 9998))
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
@@ -91,8 +93,8 @@ def parse_note(name: str, raw: bytes) -> Note:
         schema.fill_defaults(fields)
     for field in filter(fields.__contains__, _TIMES):
         try:
-            iso(seconds(fields[field]))
-        except (ValueError, OverflowError):
+            seconds(fields[field])
+        except ValueError:
             raise malformed(f"{field} is not a time such as 2026-03-01T09:30:00Z") from None
     if fields["paths"]:
         from gkgate.memory.code import scope_of

@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gkgate.errors import GkError
-from gkgate.memory.notes import iso, seconds
+from gkgate.memory.notes import seconds
 from gkgate.memory.patterns import RunFacts
 from gkgate.run.history import PastRun, ended_runs
 
@@ -13,7 +13,7 @@ def past_runs(root: Path) -> list[RunFacts]:
     """A damaged run is left out; `gk run list` shows it."""
     found = []
     for run in ended_runs(root):
-        with suppress(GkError, ValueError, OverflowError):
+        with suppress(GkError, ValueError):
             found.append(_facts(run))
     return found
 
@@ -26,7 +26,7 @@ def _facts(run: PastRun) -> RunFacts:
         *(k for line in trace for k in line.get("evidence") or ()),
     ]
     return RunFacts(
-        ended=seconds(iso(seconds(str(summary["ended_at"])))),  # only a time that can be written again
+        ended=seconds(str(summary["ended_at"])),
         id=summary["id"],
         graph=(str(summary["graph"]), str(summary["graph_sha256"])),
         nodes=[line["node"] for line in trace],

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import Stemmer  # type: ignore[import-not-found]
@@ -14,7 +15,7 @@ from gkgate.memory.english import BASE_FORMS, MONTHS, STOP_WORDS
 _MAX_WORD = 64  # longer runs are hashes and encoded data, and their start identifies them
 
 _CONTRACTION = re.compile(r"\b[a-z]{1,6}n't\b|(?<=\w)'(?:s|re|ve|ll|d|m)\b", re.IGNORECASE)
-_ASCII_WORD = re.compile(r"\b[CcFf](?:\+\+|#)|\w+")
+_ASCII_WORD = re.compile(r"[CcFf](?:\+\+|#)|\w+", re.ASCII)
 _CAMEL_HUMP = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Compiled on first use, which is slow for such ranges: Thai, Lao, Burmese, Khmer, kana, Han and Hangul.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
@@ -33,12 +34,18 @@ _DATE = re.compile(
 
 def terms(text: str) -> list[str]:
     """In the order of the text, without stop words."""
+    return list(chain.from_iterable(map(_spaced_terms, text.split())))
+
+
+@lru_cache(maxsize=200_000)
+def _spaced_terms(text: str) -> tuple[str, ...]:
+    """For what stands between two spaces. Most of it repeats, which makes a first indexing quick."""
     if text.isascii():
         words = _ASCII_WORD.findall(_CONTRACTION.sub("", text) if "'" in text else text)
     else:
         plain = re.sub(_ACCENTS, "", unicodedata.normalize("NFKD", text.replace("\u2019", "'")))
         words = re.findall(_ANY_WORD, _CONTRACTION.sub("", unicodedata.normalize("NFC", plain)))
-    return [term for word in words for term in _word_terms(word)]
+    return tuple(chain.from_iterable(map(_word_terms, words)))
 
 
 @lru_cache(maxsize=200_000)
