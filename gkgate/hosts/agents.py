@@ -31,7 +31,8 @@ class Definition(NamedTuple):
 
 
 def read_definition(path: Path) -> Definition:
-    text = (read_file(path, MIB, str(path)) or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = (read_file(path, MIB, str(path)) or b"").decode("utf-8-sig", "replace")
+    text = re.sub("\r\n?", "\n", text)
     if path.suffix == ".toml":
         try:
             fields = tomllib.loads(text)
@@ -75,7 +76,9 @@ def find_agent(host: Host, root: Path, name: str) -> Agent:
 
 def _candidates(host: Host, root: Path) -> Iterator[tuple[Path, bool]]:
     for settings in (root / host.folder, Path.home() / host.home):
-        yield from ((path, True) for path in agent_files(host, settings))
+        for path in agent_files(host, settings):
+            # OpenCode knows an agent in a subfolder by another name.
+            yield path, host.id != "opencode" or path.parent.parent == settings
     for other in HOSTS.values():
         yield from ((path, False) for path in agent_files(other, root / other.folder))
     yield from ((path, False) for path in sorted(bundled("kits/agents").glob("*.md")))

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gkgate.errors import GkError
 from gkgate.hosts.agents import Agent, find_agent
 from gkgate.hosts.catalog import Host
 from gkgate.hosts.limits import Limits, canonical, is_standard, tool_names
@@ -119,8 +120,15 @@ def _opencode(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
         permission["external_directory"] = {f"{folder}/*": "allow" for folder in job.writable}
     # An agent's own rules beat global ones, and --agent drops a subagent for the unrestricted default.
     name = agent.definition.name if agent and agent.native else "gk-node"
-    config = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
-    config.setdefault("agent", {})[name] = {"mode": "all", "permission": permission}
+    try:
+        config = json.loads(os.environ.get("OPENCODE_CONFIG_CONTENT") or "{}")
+        entry = config.setdefault("agent", {}).setdefault(name, {})
+        entry |= {"mode": "all", "permission": entry.get("permission", {}) | permission}
+    except (ValueError, AttributeError, TypeError):
+        message = (
+            "OPENCODE_CONFIG_CONTENT is not a plain JSON object, so gk cannot add the node's limits to it"
+        )
+        raise GkError("HOST_CONFIG_INVALID", message, "move those settings to opencode.json") from None
     argv = ["run", "--format", "json", "--title", "gk", f"--agent={name}", *model]
     prompt = _briefed(job, None if agent and agent.native else agent)
     return Invocation(argv, {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}, prompt)

@@ -52,7 +52,7 @@ def set_models(root: Path, host: Host, pairs: list[str]) -> dict[str, str]:
         if "=" not in pair:
             raise GkError("map", f"'{pair}' is not TIER=MODEL", "for example: --map opus=NAME,haiku=NAME")
     split = (pair.partition("=") for pair in pairs)
-    given = _checked(host, {tier.strip(): model.strip() for tier, _, model in split})
+    given = _checked(host, {tier.strip(): model for tier, _, model in split})
     with locked(state_dir(root)):
         saved = overrides(root, host) | given
         text = json.dumps({"format": 1} | saved, indent=2, ensure_ascii=False) + "\n"
@@ -67,7 +67,8 @@ def reset_models(root: Path, host: Host) -> None:
 
 def _checked(host: Host, given: dict[str, object]) -> dict[str, str]:
     models = {}
-    for tier, model in given.items():
+    for tier, written in given.items():
+        model = written.strip() if isinstance(written, str) else written
         if tier not in TIERS:
             hint = did_you_mean(tier, TIERS, f"the tiers are {', '.join(TIERS)}")
             raise GkError("map", f"there is no tier '{tier}'", hint)

@@ -37,6 +37,12 @@ def test_a_mapped_model_reaches_the_installed_agents_until_it_is_reset(folder):
     assert architect() == 'big "β"'
     assert folder.json("models", "codex", "reset") == {"reset": True}
     assert architect() is None
+    assert "21 unchanged" in folder.gk("init")
+
+
+def test_mapping_a_model_installs_nothing(folder):
+    folder.gk("models", "pi", "set", "--map", "opus=big")
+    assert [path.name for path in folder.path.iterdir()] == [".graphkit"]
 
 
 def test_graphkits_model_file_is_read(folder):

@@ -75,3 +75,16 @@ def test_output_without_a_result_is_a_failure_whatever_the_status(host, output):
 
 def test_output_of_another_shape_is_a_failure_not_a_crash():
     assert "shape" in read_outcome(HOSTS["pi"], ['{"type": "message_end", "message": 3}']).error
+
+
+def test_opencodes_inline_settings_are_added_to_and_not_replaced(folder, monkeypatch):
+    job = Job("Go", limits=Limits(no_write=True))
+    theirs = {"model": "a/b", "agent": {"gk-node": {"permission": {"bash": "ask"}}}}
+    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", json.dumps(theirs))
+    config = json.loads(invocation(HOSTS["opencode"], folder.path, job).env["OPENCODE_CONFIG_CONTENT"])
+    assert config["model"] == "a/b"
+    assert config["agent"]["gk-node"]["permission"] == {"bash": "ask", "task": "deny", "edit": "deny"}
+
+    monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", "[]")
+    with pytest.raises(GkError, match="OPENCODE_CONFIG_CONTENT"):
+        invocation(HOSTS["opencode"], folder.path, job)

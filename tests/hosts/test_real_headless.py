@@ -122,3 +122,10 @@ def test_opencode_cut_short_by_a_permission_has_failed_though_it_exits_0(work, t
     outcome, ran = work("opencode", Job("Go"), Write(f"{tmp_path}/outside.txt", "hello\n"))
     assert (ran.code, outcome.ok, outcome.denied) == (0, False, ("write",))
     assert "external_directory" in outcome.error
+
+
+@each_host
+def test_a_writer_can_record_its_evidence(host, repo, work):
+    writes = [Write(f"{repo.path}/{name}", "hello\n") for name in ("src/new.py", ".graphkit/tmp/log.md")]
+    _, ran = work(host, Job("Go"), *writes, Shell("gk evidence add .graphkit/tmp/log.md --key tests"))
+    assert "MERGE" in repo.gk("gate", code=None), ran.requests[-1].results

@@ -3,8 +3,7 @@ import click
 from gkgate.cli.commands.kit._shared import changes_text, chosen_hosts, host_names
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
-from gkgate.hosts.kit.install import install
-from gkgate.hosts.kit.manifest import installed_hosts
+from gkgate.hosts.kit.install import update_agents
 from gkgate.hosts.models import model_map, overrides, reset_models, set_models
 from gkgate.report.terminal import table
 
@@ -36,6 +35,6 @@ def command(target: str | None, action: str | None, maps: tuple[str, ...], as_js
     own = overrides(root, host)
     rows = [(tier, model, "" if tier in own else "default") for tier, model in model_map(root, host).items()]
     lines = [click.style(f"{host.title} models", bold=True), *(f"  {line}" for line in table(rows))]
-    if action and host in installed_hosts(root):  # its agents' files name their models
-        lines.append(changes_text(host, install(root, host), dry_run=False))
+    if action and (changes := update_agents(root, host)):
+        lines.append(changes_text(host, changes, dry_run=False))
     emit(as_json, data, "\n".join(lines))

@@ -35,11 +35,19 @@ def uninstall(root: Path, host: Host, force: bool = False, dry_run: bool = False
     return _sync(root, host, {}, force, dry_run)
 
 
-def _sync(root: Path, host: Host, wanted: dict[str, str], force: bool, dry_run: bool) -> list[Change]:
+def update_agents(root: Path, host: Host) -> list[Change]:
+    """Only the installed agents' files, which name their models."""
+    return _sync(root, host, render_kit(root, host), False, False, only=f"{host.agents}/")
+
+
+def _sync(
+    root: Path, host: Host, wanted: dict[str, str], force: bool, dry_run: bool, only: str = ""
+) -> list[Change]:
     """Everything is worked out before anything is written, so that a refusal changes nothing."""
     with locked(root):
         plan = _Plan(root, host, force)
-        changes = [plan.settle(path, wanted.get(path)) for path in sorted({*plan.before.files, *wanted})]
+        paths = [path for path in plan.before.files if path.startswith(only)] + ([] if only else [*wanted])
+        changes = [plan.settle(path, wanted.get(path)) for path in sorted(set(paths))]
         if plan.after.files != plan.before.files:
             # Last, since a file that already is what gk would write is taken as ours after a crash.
             plan.writes[manifest_path(host)] = plan.after.text().encode() if plan.after.files else None
@@ -56,13 +64,14 @@ class _Plan:
     def __init__(self, root: Path, host: Host, force: bool) -> None:
         self.root, self.force = root, force
         self.before = read_manifest(root, host)
-        self.after = Manifest({}, [])
+        self.after = Manifest(dict(self.before.files), list(self.before.created))
         self.others = [read_manifest(root, other) for other in installed_hosts(root) if other != host]
         self.writes: dict[str, bytes | None] = {}  # None deletes
 
     def settle(self, path: str, wanted: str | None) -> Change:
         slot = slot_of(path)
         manifests = (self.before, *self.others)
+        self.after.files.pop(path, None)
         if wanted is None and any(path in other.files for other in self.others):
             return Change(path, "unchanged")  # AGENTS.md serves several hosts
         if not slot.shared and os.path.islink(self.root / path):
@@ -85,7 +94,7 @@ class _Plan:
             self.after.files[path] = written[0] if written else ""
         elif wanted is not None and action != "foreign":
             self.after.files[path] = digest(wanted)
-        if created and path in self.after.files:
+        if created:
             self.after.created.append(path)
         return Change(path, action)
 

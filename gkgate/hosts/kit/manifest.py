@@ -16,7 +16,7 @@ class Manifest(NamedTuple):
     created: list[str]
 
     def text(self) -> str:
-        fields = {"format": 1, "files": self.files, "created": sorted(self.created)}
+        fields = {"format": 1, "files": self.files, "created": sorted(self.files.keys() & self.created)}
         return json.dumps(fields, indent=2, sort_keys=True) + "\n"
 
 

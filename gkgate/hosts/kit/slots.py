@@ -97,7 +97,7 @@ class Hooks:
             del settings["hooks"]
         indent = re.search(r'^[ \t]+(?=")', text, re.MULTILINE)
         ending = text[len(text.rstrip()) :] if text.strip() else "\n"
-        return json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False) + ending
+        return json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=text.isascii()) + ending
 
 
 def _settings(text: str) -> dict[str, Any]:
