@@ -74,9 +74,12 @@ def lay_out(diagram: Diagram) -> Layout:
         slots[name] = Slot(lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True)
         columns[waves[name]].append(slots[name])
     links = [link for link in diagram.drawn_links if waves[link.source] != waves[link.target]]
-    threads = thread(links, waves, slots, columns)
+    threads, below = thread(links, waves, slots, columns)
     bands = _bands(columns, len(lanes))
     arrange(columns, bands)
+    bottom = bands[-1][1] + _LANE_PADDING if bands else _TOP
+    for line in below:
+        line.y, bottom = bottom, bottom + line.height
 
     card_width = round(longest * CHARACTER) + 2 * PADDING
     gaps = measure_gaps(threads, len(columns) - 1)
@@ -89,11 +92,11 @@ def lay_out(diagram: Diagram) -> Layout:
         )
     return Layout(
         width=(lefts[-1] if lefts else _LEFT) + card_width + 28,
-        height=bands[-1][1] + _LANE_PADDING if bands else _TOP,
+        height=bottom,
         waves=[left + card_width // 2 for left in lefts],
         lanes=[
-            Lane(lane, top - _LANE_PADDING, bottom - top + 2 * _LANE_PADDING)
-            for lane, (top, bottom) in zip(lanes, bands, strict=True)
+            Lane(lane, top - _LANE_PADDING, end - top + 2 * _LANE_PADDING)
+            for lane, (top, end) in zip(lanes, bands, strict=True)
         ],
         boxes=boxes,
         wires=wires(threads, gaps, lefts, card_width),

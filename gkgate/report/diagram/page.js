@@ -66,7 +66,9 @@ function choose(index) {
 function goTo(index) {
   const { e: x, f: y } = cards[index].transform.baseVal[0].matrix;
   const box = cards[index].getBBox();
-  centre(x + box.width / 2, y + box.height / 2, Math.max(view.scale, 0.9));
+  const [seen, frame] = [cards[index], canvas].map((element) => element.getBoundingClientRect());
+  const inView = seen.left > frame.left && seen.right < frame.right && seen.top > frame.top && seen.bottom < frame.bottom;
+  if (!inView || view.scale < 0.7) centre(x + box.width / 2, y + box.height / 2, Math.max(view.scale, 0.9));
   choose(index);
 }
 

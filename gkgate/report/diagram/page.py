@@ -23,7 +23,7 @@ def to_page(diagram: Diagram, layout: Layout) -> str:
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         name=_text(diagram.name),
         subtitle=svg.subtitle(diagram, layout),
-        badges=_badge(diagram.run, "run ") + _badge(diagram.verdict),
+        badges=_badge(diagram.run, "run: ") + _badge(diagram.verdict),
         width=layout.width,
         height=layout.height,
         drawing=svg.drawing(diagram, layout),

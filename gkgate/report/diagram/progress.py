@@ -42,8 +42,12 @@ def latest_run(root: Path, loaded: Loaded) -> Run | None:
 def with_run(diagram: Diagram, run: Run) -> Diagram:
     cards = dict(diagram.cards)
     with run.held() as scheduler:
+        steps = scheduler.steps()
+        awaited = {each["node"] for each in steps.ready if each["purpose"] != "support"}
         for name, state in run.node_states().items():
             if name in cards:
+                if state == "ready" and name not in awaited:  # only gk's own steps are left
+                    state = "running"
                 past = scheduler.of[name]
                 result = past.outcome.get("result") if state == "ok" else None
                 word = (
@@ -53,6 +57,6 @@ def with_run(diagram: Diagram, run: Run) -> Diagram:
                 )
                 status = Status(word, _TONES.get(state, "idle"), clip(past.outcome["output"], _OUTPUT))
                 cards[name] = cards[name]._replace(status=status)
-        word = ended["status"] if (ended := run.ended) else scheduler.steps().status
+        word = ended["status"] if (ended := run.ended) else steps.status
     word = "running" if word == "ready" else word
     return diagram._replace(cards=cards, run=Status(word, _TONES.get(word, "idle"), run.id))

@@ -55,7 +55,7 @@ def subtitle(diagram: Diagram, layout: Layout) -> str:
 def to_svg(diagram: Diagram, layout: Layout) -> str:
     facts = [(subtitle(diagram, layout), "idle")]
     if diagram.run:
-        facts.append((f" · run {visible(diagram.run.word)}", diagram.run.tone))
+        facts.append((f" · run: {visible(diagram.run.word)}", diagram.run.tone))
     if diagram.verdict:
         facts.append((f" · {diagram.verdict.word}", diagram.verdict.tone))
     name = clipped(diagram.name, 60)
@@ -96,12 +96,8 @@ def wire_path(wire: Wire) -> str:
     """SVG path data: a curve across each gap, and a straight line past each column."""
     steps = ["M{} {}".format(*wire.points[0])]
     for (x0, y0), (x1, y1) in pairwise(wire.points):
-        if y0 != y1:
-            steps.append(f"C{(x0 + x1) // 2} {y0} {(x0 + x1) // 2} {y1} {x1} {y1}")
-        elif steps[-1].startswith("H"):
-            steps[-1] = f"H{x1}"
-        else:
-            steps.append(f"H{x1}")
+        middle = (x0 + x1) // 2
+        steps.append(f"H{x1}" if y0 == y1 else f"C{middle} {y0} {middle} {y1} {x1} {y1}")
     return "".join(steps)
 
 

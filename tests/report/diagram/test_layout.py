@@ -26,15 +26,18 @@ def plain(names, pairs):
 
 
 def crossings(wires):
-    curves = {tuple(sorted(pair)) for wire in wires for pair in pairwise(wire.points)}
+    """Of a graph whose links all join neighbouring waves."""
+    ends = [(wire.points[0], wire.points[-1]) for wire in wires]
     return sum(
-        (a0[0], a1[0]) == (b0[0], b1[0]) and (a0[1] - b0[1]) * (a1[1] - b1[1]) < 0
-        for (a0, a1), (b0, b1) in combinations(curves, 2)
+        a0[0] == b0[0] and (a0[1] - b0[1]) * (a1[1] - b1[1]) < 0
+        for (a0, a1), (b0, b1) in combinations(ends, 2)
     )
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_cards_keep_to_lanes_and_nothing_runs_over_them(drawn, seed):
+def test_cards_keep_to_lanes_and_nothing_runs_over_them(drawn, seed, monkeypatch):
+    if seed % 4 == 3:  # as in a huge graph, whose longest lines run below the lanes
+        monkeypatch.setattr("gkgate.report.diagram.wires._MAX_PASSING", 1)
     diagram = drawn(random_graph(3 + 3 * seed, seed, routes=0.2))
     layout = lay_out(diagram)
     lanes = {lane.name: lane for lane in layout.lanes}
