@@ -164,3 +164,16 @@ def test_a_damaged_file_gives_a_valid_graph_or_a_plain_error(folder, name):
             )
         reply = imported(folder, data, code=None)
         assert "yaml" in reply or reply["code"] == "IMPORT_INVALID", reply
+
+
+def test_an_imported_raddus_graph_takes_the_same_path(repo):
+    imported(repo, sample("state.json"))
+    repo.gk("run", "start", "imported.yaml")
+    results, path = iter(["completed", "changes", "completed", "approved", "completed"]), []
+    while dispatches := repo.json("run", "next")["dispatches"]:
+        (job,) = dispatches
+        assert "Add a health endpoint" in job["prompt"]
+        path.append(job["node"])
+        repo.gk("run", "node", job["node"], "--status", "ok", "--result", next(results))
+    assert path == ["builder", "reviewer", "builder", "reviewer", "write-docs/doc-writer"]
+    assert repo.json("run", "next")["status"] == "done"

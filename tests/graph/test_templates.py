@@ -194,3 +194,9 @@ def test_pack_stores_a_prepared_template_under_the_given_name(repo):
     repo.gk("template", "pack", "graph.yaml", "--name", "other", "--input", "prepared.yaml")
     assert "name: other" in repo.read(".graphkit/templates/other.gk.yaml")
     assert made(repo, "--param", "task=x", name="other")["metadata"]["name"] == "1.10"
+
+
+def test_a_graph_that_runs_another_file_can_be_packed(repo):
+    repo.write("outer.yaml", "metadata: {name: outer}\ntopology: custom\nnodes: {inner: {graph: graph.yaml}}")
+    repo.gk("template", "pack", "outer.yaml", "--name", "demo")
+    assert made(repo)["nodes"]["inner"]["graph"] == "graph.yaml"

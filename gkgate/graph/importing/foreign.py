@@ -6,6 +6,7 @@ from collections.abc import Container
 from itertools import count
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from gkgate.errors import GkError
 from gkgate.files import MIB, read_file
@@ -35,7 +36,7 @@ def records(value: Any) -> list[Record]:
 
 def text(value: Any) -> str:
     # JavaScript can leave half a surrogate pair, which YAML cannot hold.
-    return value.encode(errors="replace").decode().strip() if isinstance(value, str) else ""
+    return normalize("NFC", value.encode(errors="replace").decode()).strip() if isinstance(value, str) else ""
 
 
 def by_id(value: Any) -> dict[str, Record]:
