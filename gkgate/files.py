@@ -126,6 +126,21 @@ def create(path: Path, data: bytes) -> bool:
     return True
 
 
+def write_generated(path: Path, data: bytes, signature: str) -> None:
+    """Write a file, or replace one that has gk's `signature` near its start."""
+    if create(path, data):
+        return
+    if path.is_symlink() or not path.is_file():
+        raise not_a_file(os.path.relpath(path))
+    with path.open("rb") as file:
+        start = file.read(200)
+    if start and signature.encode() not in start:
+        raise GkError(
+            "FILE_EXISTS", f"{os.path.relpath(path)} exists, and gk did not write it", "move it away"
+        )
+    write_atomic(path, data)
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold an existing file or folder against other writers; the lock dies with the process.

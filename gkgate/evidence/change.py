@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.evidence.policy import Policy, Rule, policy_of
+from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import Snapshot, at_commit
 from gkgate.graph.document import MAX_BYTES
 from gkgate.graph.findings import errors_in
@@ -42,6 +43,12 @@ class Change(NamedTuple):
         raw = self.base.read(path, MAX_BYTES)
         if raw is None:
             return None
+        if self.base.repository.prefix and not (self.base.exists(GRAPH_FILE) or self.base.exists(STATE_DIR)):
+            # Or a change could add one of those beside the graph, and so hide the base's criteria.
+            message = (
+                f"in {self.name}, {path} belongs to a project further up, whose criteria do not apply here"
+            )
+            raise GkError("BASE_INVALID", message, "moving a project's root needs --allow-policy-change")
         loaded = check_graph(self.base, path, raw, thorough=False)
         for found in errors_in(loaded.findings):
             if found.file != path or found.path.split(".")[0] not in _WORKFLOW_FIELDS:

@@ -38,6 +38,13 @@ def load_policies(
     return Policies(own, base)
 
 
+def judge_change(snapshot: Snapshot, graph_file: str, base: str | None) -> Verdict:
+    """The verdict on a snapshot as it stands, against `base` if there is one."""
+    change = None if base is None else change_against(snapshot, base)
+    policies = load_policies(snapshot, graph_file, change)
+    return judge(policies.own, snapshot, Terms(change), policies.base)
+
+
 def commands_due(verdict: Verdict, terms: Terms) -> list[Rule]:
     """The declared commands that are still to run."""
     due = []

@@ -174,7 +174,9 @@ class KeyJudge:
         change = self.terms.change
         if not change or self.terms.merged or not change.touches(self.rule):
             return set()
-        held = (names_among(side.names(self.rule.records)) for side in (change.base, change.start))
+        held = [names_among(side.names(self.rule.records)) for side in (change.base, change.start)]
+        if change.end is not self.store.files:  # a test merge, which lacks what the base has pruned since
+            held.append(list(set(self.store.names) - set(names_among(change.end.names(self.rule.records)))))
         # An unsigned run speaks of a tree, not of a change, so its freshness alone decides.
         runs = {family for family, record in self.store.families.items() if "command" in record}
         return {name.id for names in held for name in names if self.rule.signers or name.family not in runs}

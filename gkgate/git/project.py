@@ -58,6 +58,12 @@ def locate_graph(argument: str | None) -> tuple[Path, str]:
     return root, (folder / Path(argument).name).relative_to(root).as_posix()
 
 
+def split_project(graph: str) -> tuple[str, str]:
+    """A graph's path as its project's folder and the rest. Unlike `locate_graph`, no change can alter it."""
+    folder, _, name = os.path.normpath(graph).rpartition("/")
+    return (folder, name) if name == GRAPH_FILE else ("", os.path.normpath(graph))
+
+
 def own_folder(root: Path, path: str) -> Path:
     """A folder that gk writes in. Git cannot track files behind a symlink, so none may be on the way."""
     folder = root / path

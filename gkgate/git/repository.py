@@ -47,7 +47,7 @@ class Repository:
         try:
             content: bytes = self._database.read(oid.hex())[1]
         except KeyError:  # a partial clone: git fetches what it left out
-            answer = git(self.root, "cat-file", "--batch", stdin=oid.hex().encode() + b"\n")
+            answer = git(self.top, "cat-file", "--batch", stdin=oid.hex().encode() + b"\n")
             header, _, content = answer.partition(b"\n")
             if header.endswith(b" missing"):
                 message = f"this clone lacks the git object {oid.hex()}"
@@ -78,10 +78,8 @@ class Repository:
     def find_commit(self, revision: str) -> str | None:
         # Two steps where needed, because ":/text" would swallow the suffix.
         if revision.startswith(":/"):
-            revision = git_line(self.root, "rev-parse", "-q", "--verify", revision) or ""
-        return git_line(
-            self.root, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-        )
+            revision = git_line(self.top, "rev-parse", "-q", "--verify", revision) or ""
+        return git_line(self.top, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> str:
         if commit := self.find_commit(revision):
@@ -102,7 +100,7 @@ class Repository:
         return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
 
     def merge_base(self, one: str, *others: str) -> str | None:
-        return git_line(self.root, "merge-base", one, *others)
+        return git_line(self.top, "merge-base", one, *others)
 
     def default_branch(self, remote: str = "origin") -> str | None:
         """The remote's default branch as this clone knows it, else the local main or master."""
@@ -112,7 +110,7 @@ class Repository:
         ]
         for ref in candidates:
             if self.find_commit(ref):
-                return git_line(self.root, "rev-parse", "--abbrev-ref", ref)
+                return git_line(self.top, "rev-parse", "--abbrev-ref", ref)
         return None
 
 

@@ -52,6 +52,15 @@ class Snapshot:
         trees.built |= other.repository.trees.built
         return list(trees.differences(old, new))
 
+    def inside(self, folder: str) -> "Snapshot":
+        """The same commit or index, for the project in `folder`."""
+        outer = self.repository
+        if not folder:
+            return self
+        inner = Repository(outer.root / folder, outer.top, outer.objects)
+        inner.trees.built = outer.trees.built
+        return Snapshot(inner, outer.trees.subtree(self.tree, folder), self.head, self.kind)
+
     def entry(self, path: str) -> Entry | None:
         return self.repository.trees.find(self.tree, path)
 

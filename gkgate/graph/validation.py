@@ -1,7 +1,7 @@
 """`gk validate`: every finding in the files that were named, or in the project."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,9 +24,12 @@ class Validation(NamedTuple):
 def validate(arguments: Sequence[str], staged: bool = False) -> Validation:
     targets = [resolve_graph(argument) for argument in arguments]
     views = {root: _view(root, staged) for root in {root for root, _ in targets} or {find_root()}}
-    targets = targets or [
-        (root, path) for root in views for path in _whole_project(root, views[root], staged)
-    ]
+    whole = ((root, path) for root in views for path in whole_project(root, views[root], staged))
+    return check_files(targets or list(whole), views)
+
+
+def check_files(targets: Sequence[tuple[Path, str]], views: Mapping[Path, Files]) -> Validation:
+    """`targets` are project roots with a path in each; `views` has the files of every root."""
     found: dict[str, list[Finding]] = {}
     topology = None
     for root, path in targets:
@@ -51,7 +54,7 @@ def validate(arguments: Sequence[str], staged: bool = False) -> Validation:
     return Validation(list(found), [finding for each in found.values() for finding in each], topology or None)
 
 
-def _whole_project(root: Path, files: Files, staged: bool) -> list[str]:
+def whole_project(root: Path, files: Files, staged: bool) -> list[str]:
     """The active session graph, graph.yaml and the project's templates. A hook ignores the local pointer."""
     session = None if staged else active_session(root)
     graphs = [session.path] if session else []

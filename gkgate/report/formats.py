@@ -17,7 +17,9 @@ _MAX_JOBS = 256  # GitHub's limit for one matrix
 
 def verdict_as(form: str, verdict: Verdict, root: Path) -> str:
     if form == "markdown":
-        return markdown.verdict_markdown(verdict, _diagram(verdict))
+        from gkgate.report.diagram.mermaid import summary_mermaid
+
+        return markdown.verdict_markdown(verdict, summary_mermaid(verdict))
     rendered = _annotated(form, annotations.of_verdict(verdict, _prefix(root)), "gk gate")
     if form != "github":
         return rendered
@@ -54,7 +56,3 @@ def _annotated(form: str, found: Sequence[Annotation], suite: str) -> str:
 
 def _prefix(folder: Path) -> str:
     return folder.relative_to(top_of(folder)).as_posix()
-
-
-def _diagram(verdict: Verdict) -> str:
-    return ""

@@ -1,0 +1,79 @@
+name: gk gate
+description: Block a change unless the evidence that graph.yaml requires was produced for exactly this code.
+branding: {icon: check-circle, color: green}
+
+inputs:
+  graph:
+    description: The graph, from the working directory.
+    default: graph.yaml
+  working-directory:
+    description: The project's folder, from the workspace.
+    default: .
+  run:
+    description: Run the declared commands whose key is not satisfied.
+    default: "false"
+  rerun:
+    description: Run all declared commands, and trust no committed result of one.
+    default: "false"
+  against:
+    description: On a pull request, judge its `head` or the `merge` result.
+    default: head
+  comment:
+    description: Keep one comment with the verdict on the pull request. Needs `pull-requests` write access.
+    default: "true"
+  warn-only:
+    description: Pass the check on BLOCK. A tool error still fails it.
+    default: "false"
+  policy-label:
+    description: Adding this label accepts a change of the base's rules, for the current head only.
+    default: gk-policy-change
+  matrix:
+    description: Only list the commands that are due, in the output `matrix`.
+    default: "false"
+  key:
+    description: Judge only this key, as one job of a matrix does.
+    default: ""
+  records:
+    description: A folder with the `records` outputs of earlier jobs, which count as run by this workflow.
+    default: ""
+  token:
+    description: For fetching commits and for the comment.
+    default: ${{ github.token }}
+
+outputs:
+  verdict:
+    description: MERGE or BLOCK.
+    value: ${{ steps.gate.outputs.verdict }}
+  report:
+    description: The path of the report, in Markdown.
+    value: ${{ steps.gate.outputs.report }}
+  matrix:
+    description: With the input `matrix`, one job per key whose command is due.
+    value: ${{ steps.gate.outputs.matrix }}
+  records:
+    description: The folder that holds the records of the commands that were run.
+    value: ${{ steps.gate.outputs.records }}
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      shell: bash
+      run: bash "$GITHUB_ACTION_PATH/scripts/install-action.sh"
+    - id: gate
+      shell: bash
+      run: exec "$GK" action
+      env:
+        GK: ${{ steps.install.outputs.gk }}
+        GK_INPUT_GRAPH: ${{ inputs.graph }}
+        GK_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        GK_INPUT_RUN: ${{ inputs.run }}
+        GK_INPUT_RERUN: ${{ inputs.rerun }}
+        GK_INPUT_AGAINST: ${{ inputs.against }}
+        GK_INPUT_COMMENT: ${{ inputs.comment }}
+        GK_INPUT_WARN_ONLY: ${{ inputs.warn-only }}
+        GK_INPUT_POLICY_LABEL: ${{ inputs.policy-label }}
+        GK_INPUT_MATRIX: ${{ inputs.matrix }}
+        GK_INPUT_KEY: ${{ inputs.key }}
+        GK_INPUT_RECORDS: ${{ inputs.records }}
+        GK_INPUT_TOKEN: ${{ inputs.token }}

@@ -1,0 +1,115 @@
+"""Installing gk's git hooks beside whatever hooks are there, and taking them out again."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from gkgate.errors import GkError
+from gkgate.files import create, write_atomic
+from gkgate.git.process import git, try_git
+from gkgate.git.repository import Repository
+
+_MARK = b"# Installed by `gk hooks install`"
+_KEPT = ".before-gk"
+
+# The same bytes on every machine, since a hooks folder may be committed.
+_SCRIPT = """\
+#!/bin/sh
+# Installed by `gk hooks install`; `gk hooks uninstall` puts back the hook that was here.
+earlier() {{
+  # A shell script that goes by its own name, as husky's does, must still see this one.
+  shell=$(sed -nE '1s/^#!(.*[/ ](ba|da|z)?sh( .*)?)$/\\1/p' "$0{kept}")
+  if [ -n "$shell" ] && grep -q 'basename\\|{{0##' "$0{kept}" && ! grep -q BASH_SOURCE "$0{kept}"; then
+    $shell -c '. "$0{kept}"' "$0" "$@"
+  else
+    "$0{kept}" "$@"
+  fi
+}}
+{read}if [ -x "$0{kept}" ]; then {feed}earlier "$@" || exit; fi
+gk=$(git config gk.program)
+[ -x "$gk" ] || gk=gk
+command -v "$gk" >/dev/null || {{ echo "$0: gk is not on PATH; install it, or use --no-verify" >&2; exit 1; }}
+{feed}"$gk" hooks {call}
+"""
+_SCRIPTS = {
+    "pre-commit": _SCRIPT.format(kept=_KEPT, read="", feed="", call="commit").encode(),
+    "pre-push": _SCRIPT.format(
+        kept=_KEPT,
+        read='refs=$(cat)\nfeed() { [ -z "$refs" ] || printf \'%s\\n\' "$refs"; }\n',
+        feed="feed | ",
+        call='push --remote="$1"',
+    ).encode(),
+}
+
+
+def hooks_folder(repository: Repository) -> Path:
+    """Where git looks, which honours `core.hooksPath` and is shared by linked worktrees."""
+    answer = git(repository.top, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
+    folder = Path(os.fsdecode(answer).removesuffix("\n"))
+    if folder.exists() and not folder.is_dir():
+        raise GkError(
+            "HOOKS_DISABLED", f"core.hooksPath is {folder}", "run `git config --unset core.hooksPath`"
+        )
+    return folder
+
+
+def settings(repository: Repository) -> dict[str, list[str]]:
+    """The `gk.*` keys of git's config, without that prefix."""
+    found: dict[str, list[str]] = {}
+    for item in try_git(repository.top, "config", "-z", "--get-regexp", r"^gk\.").stdout.split(b"\0")[:-1]:
+        key, _, value = os.fsdecode(item).partition("\n")
+        found.setdefault(key.removeprefix("gk."), []).append(value)
+    return found
+
+
+def _is_ours(hook: Path) -> bool:
+    return hook.is_file() and _MARK in hook.read_bytes()[:200]
+
+
+def _ours_among(hook: Path) -> Path | None:
+    """`pre-commit install` moves a hook that it finds to `.legacy`, and runs it from there."""
+    return next(filter(_is_ours, (hook, hook.with_name(f"{hook.name}.legacy"))), None)
+
+
+def install(repository: Repository, graph: str, program: Path | None) -> Iterator[tuple[Path, str]]:
+    """Yields each hook and what became of it. `graph` is the path from the top of the repository."""
+    folder = hooks_folder(repository)
+    for name in _SCRIPTS:
+        hook, kept = folder / name, folder / f"{name}{_KEPT}"
+        both = hook.is_file() and kept.is_file() and not _ours_among(hook)
+        if both and hook.read_bytes() != kept.read_bytes():
+            message = f"another tool has replaced {hook}, and {kept.name} holds the hook from before that"
+            raise GkError("HOOK_CONFLICT", message, "merge the two, or delete the one that you do not want")
+    if program:
+        git(repository.top, "config", "gk.program", str(program))
+    if graph not in settings(repository).get("graph", ()):
+        git(repository.top, "config", "--add", "gk.graph", graph)
+    for name, script in _SCRIPTS.items():
+        hook = _ours_among(folder / name) or folder / name
+        if _is_ours(hook):
+            outcome = "already installed" if hook.read_bytes() == script else "updated"
+            write_atomic(hook, script)
+        else:
+            outcome = "installed"
+            if os.path.lexists(hook):
+                os.replace(hook, f"{hook}{_KEPT}")
+                outcome = f"installed; the hook that was there runs first, as {name}{_KEPT}"
+            create(hook, script)
+        hook.chmod(0o755)
+        yield hook, outcome
+
+
+def uninstall(repository: Repository) -> Iterator[tuple[Path, str]]:
+    folder = hooks_folder(repository)
+    for name in _SCRIPTS:
+        hook, kept = _ours_among(folder / name), folder / f"{name}{_KEPT}"
+        if hook is None:
+            yield folder / name, "not gk's, so left alone" if (folder / name).exists() else "not installed"
+        elif os.path.lexists(kept) and hook.name == name:
+            os.replace(kept, hook)
+            yield hook, "removed; the earlier hook is back"
+        else:
+            hook.unlink()
+            yield hook, "removed"
+    for key in ("gk.program", "gk.graph"):
+        try_git(repository.top, "config", "--unset-all", key)

@@ -1,0 +1,29 @@
+"""python -m tests.bench [AREA...]. Each cases_AREA.py has `rows(folder)`, which yields harness.Row."""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench.harness import measure
+
+AREAS = sorted(path.stem.removeprefix("cases_") for path in Path(__file__).parent.glob("cases_*.py"))
+
+
+def main():
+    with tempfile.TemporaryDirectory(prefix="gk-bench-") as folder:
+        os.environ.update(HOME=folder, GIT_CONFIG_NOSYSTEM="1")
+        os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        for who in ("AUTHOR", "COMMITTER"):
+            os.environ.update({f"GIT_{who}_NAME": "Test", f"GIT_{who}_EMAIL": "test@example.com"})
+        Path(folder, ".gitconfig").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
+        print("| Work | ms | Against | ms | Ratio | Target | MB |\n|---|--:|---|--:|--:|--:|--:|")
+        for area in sys.argv[1:] or AREAS:
+            scratch = Path(folder, area).resolve()
+            scratch.mkdir()
+            for row in importlib.import_module(f"tests.bench.cases_{area}").rows(scratch):
+                print(measure(row), flush=True)
+
+
+main()

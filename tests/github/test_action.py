@@ -1,0 +1,219 @@
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.github.forge import Api, merge_group, pull_request, push
+
+
+@pytest.fixture
+def api():
+    server = Api()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def team(repo):
+    """main needs a review and a command that fails if both src/a and src/b exist."""
+    repo.graph("tests, review")
+    repo.criterion("tests", "command: test ! -f src/a -o ! -f src/b")
+    repo.commit()
+    return repo
+
+
+def propose(repo, file="src/new", branch="topic", review=True, run=True):
+    repo.git("switch", "-qC", branch, "main")
+    repo.write(file, branch)
+    if review:
+        repo.add("review")
+    if run:
+        repo.gk("gate", "--run", code=None)
+    repo.commit()
+    repo.git("switch", "-q", "main")
+
+
+def advance(repo, file):
+    repo.write(file, "main")
+    repo.commit()
+
+
+def test_a_moving_base_does_not_void_evidence(team):
+    propose(team)
+    advance(team, "src/other")
+    job = pull_request(team)
+    ran = job.run()
+    assert ran.outputs["verdict"] == "MERGE"
+    assert "main has changed files in its scope" in ran.summary
+    assert Path(ran.outputs["report"]).read_text() in ran.summary
+    assert (
+        job.workspace.git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype)").count("commit")
+        == 3
+    )
+    assert "src/other" in job.run(code=1, against="merge").summary
+
+
+def test_block_annotates_the_line_and_warn_only_passes(team):
+    propose(team, review=False)
+    job = pull_request(team)
+    assert "::error file=graph.yaml,line=10,col=26,title=gk%3A review::review: missing" in job.run(code=1).log
+    ran = job.run(warn_only="true")
+    assert (ran.outputs["verdict"], "::error" in ran.log) == ("BLOCK", False)
+
+
+def test_commands_run_on_the_judged_tree_and_the_checkout_is_put_back(team):
+    propose(team, "src/a", run=False)
+    advance(team, "src/b")
+    job = pull_request(team)
+    before = job.workspace.git("rev-parse", "HEAD")
+    job.workspace.write("installed/by/an/earlier.step", "")
+    job.run(code=1)
+    assert "rerun" in job.run(run="true").summary
+    assert job.workspace.git("rev-parse", "HEAD") == before
+    assert job.workspace.git("status", "--porcelain") == "?? installed/"
+    assert "exited 1" in job.run(code=1, run="true", against="merge").summary
+
+
+def test_a_run_on_edited_files_does_not_count(team):
+    propose(team, run=False)
+    job = pull_request(team)
+    job.workspace.write("src/app.py", "edited by an earlier step")
+    assert "edited tracked files" in job.run(code=1, run="true").summary
+
+
+def test_rerun_trusts_no_committed_result(team, tmp_path):
+    team.criterion("tests", f"command: test ! -f {tmp_path}/broken")
+    team.commit()
+    propose(team)
+    (tmp_path / "broken").touch()
+    job = pull_request(team)
+    job.run(run="true")
+    job.run(code=1, rerun="true")
+    assert "must be false or true" in job.run(code=1, rerun="yes", warn_only="true").log
+
+
+def test_pull_request_target_never_runs_commands(team, tmp_path):
+    team.criterion("tests", f"command: touch {tmp_path}/ran")
+    team.commit()
+    propose(team, run=False)
+    assert (
+        "no command was run"
+        in pull_request(team, name="pull_request_target").run(code=1, rerun="true").summary
+    )
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_label_accepts_a_policy_change_for_one_head(team):
+    team.git("switch", "-qc", "topic")
+    team.graph("")
+    team.commit()
+    label = {"name": "gk-policy-change"}
+    pull_request(team, action="labeled", label=label).run()
+    pull_request(team, action="labeled", label={"name": "bug"}).run(code=1)
+    pull_request(team, action="synchronize", label=label).run(code=1)
+
+
+def test_a_review_that_the_base_has_pruned_is_still_the_bases(team):
+    team.graph("review", extra="")
+    team.add("review")
+    team.commit()
+    propose(team, review=False, run=False)
+    team.records("review")[0].unlink()
+    team.commit()
+    pull_request(team).run(code=1)
+
+
+def test_a_change_cannot_delete_a_project_in_a_subfolder(team):
+    team.write("api/graph.yaml", "evidence: {required_keys: [audit]}")
+    team.commit()
+    team.git("switch", "-qc", "topic")
+    shutil.rmtree(team.path / "api")
+    team.commit()
+    assert "audit" in pull_request(team).run(code=1, working_directory="api").summary
+    assert "audit" in pull_request(team).run(code=1, graph="api/graph.yaml").summary
+
+
+def test_independent_pull_requests_leave_main_green_and_clashing_ones_red(team):
+    files = [*(f"src/{number}" for number in range(5)), "src/a", "src/b"]
+    for number, file in enumerate(files):
+        propose(team, file, f"pr{number}")
+    for number, file in enumerate(files):
+        pull_request(team, f"pr{number}").run()
+        if number > 4:
+            merge_group(team, f"pr{number}").run(code=int(file == "src/b"))
+        team.git("merge", "-q", "--no-ff", "--no-edit", f"pr{number}")
+        push(team).run(code=int(file == "src/b"))
+
+
+def test_a_push_to_a_branch_is_judged_from_its_fork_point(team):
+    team.criterion("review", "paths: [/src]\nwhen: changed")
+    team.commit()
+    propose(team, "docs/new", review=False)
+    advance(team, "src/other")
+    assert "skipped" in push(team, "topic", before="0" * 40).run().summary
+    propose(team, review=False)
+    push(team, "topic").run(code=1)
+
+
+def test_a_matrix_runs_each_key_once_and_the_last_job_judges(team, tmp_path):
+    team.graph("one, two, three")
+    for key in ("one", "two", "three"):
+        team.criterion(key, f"command: echo {key} >> {tmp_path}/ran; test ! -f {tmp_path}/break-{key}")
+    team.commit()
+    propose(team, review=False, run=False)
+
+    def workflow(code):
+        shutil.rmtree(tmp_path / "gathered", ignore_errors=True)
+        for entry in json.loads(pull_request(team).run(matrix="true").outputs["matrix"])["include"]:
+            made = pull_request(team).run(run="true", warn_only="true", **entry).outputs["records"]
+            shutil.copytree(made, tmp_path / "gathered", dirs_exist_ok=True)
+        return pull_request(team).run(code=code, records=tmp_path / "gathered", rerun="true")
+
+    workflow(0)
+    assert (tmp_path / "ran").read_text().split() == ["one", "two", "three"]
+    (tmp_path / "break-two").touch()
+    assert "exited 1" in workflow(1).summary
+
+
+def test_one_comment_is_updated_in_place(team, api):
+    propose(team, review=False)
+    api.comments += [{"id": number, "user": None, "body": None} for number in range(3)]
+    pull_request(team).run(code=1, api=api)
+    ours = api.comments.pop()
+    api.comments += [ours | {"user": {"login": "someone"}}, ours | {"id": 4}]
+    propose(team)
+    pull_request(team).run(api=api)
+    assert ["MERGE" in comment["body"] for comment in api.comments[3:]] == [False, True]
+    assert "```mermaid" in api.comments[4]["body"]
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_an_api_error_never_changes_the_verdict(team, api, status):
+    propose(team)
+    api.status = status
+    assert f"GitHub answered {status}" in pull_request(team).run(api=api).log
+
+
+def test_a_tool_error_fails_the_check_even_when_it_only_warns(team, api):
+    team.git("switch", "-qc", "topic")
+    team.graph(extra="  freshnes: strict\n")
+    team.commit()
+    ran = pull_request(team).run(code=1, warn_only="true", api=api)
+    assert "::error file=graph.yaml,line=11,col=3" in ran.log
+    assert (ran.outputs["verdict"], len(api.comments)) == ("BLOCK", 1)
+
+
+def test_a_commands_text_is_never_a_workflow_command_and_it_gets_no_token(team):
+    team.criterion("tests", "command: echo '::set-output name=x::y' \"[${GK_INPUT_TOKEN+given}]\"; false")
+    team.commit()
+    propose(team, run=False)
+    log = pull_request(team).run(code=1, run="true").log
+    inside, outside = re.fullmatch(
+        r"::stop-commands::(\w+)\n(.*)\n::\1::\n(.*)", log.out, re.DOTALL
+    ).groups()[1:]
+    assert "::set-output name=x::y []" in inside
+    assert all(line.startswith(("::error ", "::notice ")) for line in outside.splitlines())
+    assert log.err == ""
