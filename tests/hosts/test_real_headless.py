@@ -59,6 +59,8 @@ def test_a_reader_cannot_edit(host, limits, repo, work):
     outcome, ran = work(host, Job("Go", limits=limits), Write(f"{repo.path}/new.txt", "hello\n"))
     assert outcome.ok, outcome
     assert len(ran.requests[-1].results) == 1
+    if limits.tools and host != "codex":
+        assert {"read", "grep"} <= {tool.lower().strip("_") for tool in ran.requests[0].tools}
     assert not (repo.path / "new.txt").exists()
 
 

@@ -82,6 +82,14 @@ def test_the_advertised_name_starts_the_execute_skill(host, session):
     assert "# Execute a graph" in ran.requests[0]
 
 
+@pytest.mark.parametrize("host", ["pi"])
+def test_omp_lists_the_advertised_name(repo, session, sandbox):
+    ran = sandbox.run(
+        ["omp", "--mode", "rpc"], repo.path, stdin='{"id": "1", "type": "get_available_commands"}\n'
+    )
+    assert f'"{CATALOG["pi"].execute[1:]}"' in ran.out
+
+
 @each_host
 def test_the_guard_denies_a_write_and_lets_a_node_write_its_evidence(host, repo, session):
     repo.graph("tests, review")

@@ -38,7 +38,7 @@ def commands(line: str) -> list[Command]:
             found.append(Command([], []))
         elif token.lastgroup == "word" and previous != "read":
             words = found[-1].redirected_to if previous == "write" else found[-1].words
-            words.append("".join(shlex.split(token[0])))
+            words.append("".join(shlex.split(token[0])) if re.search("['\"\\\\]", token[0]) else token[0])
         previous = token.lastgroup
     return [
         Command(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
