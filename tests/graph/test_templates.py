@@ -101,6 +101,8 @@ def test_a_graph_must_fit_the_project_but_a_template_need_not(repo):
     ("old", "new", "line", "message"),
     [
         ("kind: GraphTemplate", "kind: Graph", 2, "GraphTemplate"),
+        ("kind: GraphTemplate", "", 1, "kind"),
+        ("graph:\n", "graph: 3\nx-rest:\n", 11, "graph"),
         ("name: demo", "name: My Demo", 3, "name"),
         ("required: true", "required: true, default: x", 5, "is required and has a default"),
         (", required: true", "", 5, "is not required and has no default"),

@@ -16,9 +16,14 @@ SUFFIX = ".gk.yaml"
 
 
 class _TemplateSchema(Schema):
+    """Keeps `graph` as it was written: only the graph's own schema can say what its bare words mean."""
+
+    written_graph: Any = None
+
     def typed(self, value: Any, rules: Rules | None = None) -> Any:
-        """Leaves `graph` as it was written: only the graph's schema can say what its bare words mean."""
-        return value if rules is self.below(self.rules, "graph") else super().typed(value, rules)
+        if rules is self.below(self.rules, "graph"):
+            self.written_graph = value
+        return super().typed(value, rules)
 
 
 class _NoProject:
@@ -34,8 +39,10 @@ class _NoProject:
 
 def check_template(file: str, raw: bytes) -> Document:
     """Finds what is wrong in any project and for any values of the required parameters."""
-    document = Document(file, raw, _TemplateSchema(load_schema("template").rules))
+    schema = _TemplateSchema(load_schema("template").rules)
+    document = Document(file, raw, schema)
     if document.data is not None and "graph" in document.data:
+        document.data["graph"] = schema.written_graph
         document.report(_check_parameters(document.data["parameters"], document.data["graph"]))
         document.report(_check_with_defaults(document.data))
     return document
