@@ -44,8 +44,11 @@ def with_run(diagram: Diagram, run: Run) -> Diagram:
     with run.held() as scheduler:
         steps = scheduler.steps()
         awaited = {each["node"] for each in steps.ready if each["purpose"] != "support"}
-        for name, state in run.node_states().items():
+        states = run.node_states()
+        for name, state in states.items():
             if name in cards:
+                if state == "pending" and states.get(f"{name}:start") == "ok":  # the graph that it runs
+                    state = "running"
                 if state == "ready" and name not in awaited:  # only gk's own steps are left
                     state = "running"
                 past = scheduler.of[name]

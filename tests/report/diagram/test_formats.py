@@ -118,3 +118,9 @@ def test_a_run_is_shown_while_it_lasts_and_until_the_graph_changes(repo):
     assert run in said.out
     assert "matched by id" in said.err
     assert repo.json("graph", "ascii", "--run", "../x", code=1)["code"] == "RUN_NOT_FOUND"
+
+
+def test_a_graph_node_is_running_while_its_own_nodes_are(repo):
+    repo.write("outer.yaml", "metadata: {name: outer}\ntopology: custom\nnodes: {inner: {graph: graph.yaml}}")
+    repo.gk("run", "start", "outer.yaml")
+    assert re.search(r"inner .* ▶ running", repo.gk("graph", "ascii", "outer.yaml").out)
