@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,12 +12,14 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import pytest
 from click.testing import CliRunner
 
 from gkgate.cli.main import run
 
 PROJECT = Path(__file__).parent.parent
 GK = str(Path(sys.executable).with_name("gk"))
+OUTER_ENVIRONMENT = dict(os.environ)  # before the tests seal it off: installers need the user's settings
 LONG_AGO = {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
 
 GRAPH = """\
@@ -109,6 +112,8 @@ class Repo:
 
     def ssh_key(self, name):
         """Make a key pair beside the repository; returns the public key."""
+        if not shutil.which("ssh-keygen"):
+            pytest.skip("needs ssh-keygen")
         self.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", f"../{name}")
         return self.read(f"../{name}.pub").strip()
 

@@ -1,6 +1,7 @@
 """Where the project is, and its `.graphkit/` folder."""
 
 import os
+import stat
 from pathlib import Path
 
 from gkgate.errors import GkError
@@ -31,10 +32,14 @@ def enclosing_project(start: Path) -> Path | None:
     for folder in (start, *start.parents):
         if os.path.lexists(folder / GRAPH_FILE) or os.path.lexists(folder / ".git"):
             return folder
-        # ~/.graphkit holds the user's templates; it does not make all of ~ a project.
-        if (folder / STATE_DIR).is_dir() and folder != Path.home().resolve():
+        if (folder / STATE_DIR).is_dir() and not _is_common_ground(folder):
             return folder
     return None
+
+
+def _is_common_ground(folder: Path) -> bool:
+    """~/.graphkit holds the user's templates, and a stray one in / or /tmp must not claim all below it."""
+    return folder in (Path.home().resolve(), folder.parent) or bool(folder.stat().st_mode & stat.S_ISVTX)
 
 
 def find_root(start: Path | None = None) -> Path:

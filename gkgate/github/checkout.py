@@ -1,15 +1,24 @@
 """The runner's checkout, which is shallow: fetching single commits, and switching to the judged one."""
 
 import base64
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from gkgate.errors import GkError
 from gkgate.git.process import git, git_line, try_git
 from gkgate.git.repository import Repository
 
 _DEEPENINGS = (32, 256, 2048)
+
+
+def trust_folder(top: Path) -> None:
+    """In a container the checkout has another owner, and actions/checkout's exception ends with its step."""
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    setting = {f"GIT_CONFIG_KEY_{count}": "safe.directory", f"GIT_CONFIG_VALUE_{count}": str(top)}
+    os.environ.update(setting, GIT_CONFIG_COUNT=str(count + 1))
 
 
 class Checkout:

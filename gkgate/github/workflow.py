@@ -14,7 +14,8 @@ _PYTHON = "      - uses: actions/setup-python@v6\n        with:\n          pytho
 _INSTALLERS = (
     {
         "uv.lock": 'pipx install uv && uv sync --all-extras && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"',
-        "poetry.lock": "pipx install poetry && poetry install && echo $(poetry env info -p)/bin >>$GITHUB_PATH",
+        "poetry.lock": "pipx install poetry && poetry install && "
+        'echo "$(poetry env info --path)/bin" >> "$GITHUB_PATH"',
         "requirements-dev.txt": "pip install -r requirements-dev.txt",
         "requirements.txt": "pip install -r requirements.txt",
         "pyproject.toml": "pip install -e .",

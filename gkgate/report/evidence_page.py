@@ -67,7 +67,7 @@ def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str)
 </header>
 <nav>{links}</nav>
 {sections}
-<footer>A hash shows that evidence belongs to this code. It does not show that the evidence is honest.</footer>
+<footer>A hash shows that evidence belongs to this code, not that it is honest.</footer>
 </main>
 </html>
 """

@@ -106,7 +106,7 @@ def _checkout(repo, commit):
     workspace = Repo(tempfile.mkdtemp(dir=repo.path.parent))
     workspace.git("init", "-q", "--template=")
     workspace.git("remote", "add", "origin", repo.path.as_uri())
-    workspace.git("fetch", "-q", "--depth=1", "origin", commit)
+    workspace.git("fetch", "-q", "--depth=1", "origin", f"{commit}:refs/remotes/checked-out")
     workspace.git("checkout", "-q", "--detach", commit)
     return workspace
 

@@ -15,9 +15,10 @@ from gkgate.cli.signals import interruptible
 from gkgate.errors import GkError
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
-from gkgate.git.repository import require_repository
+from gkgate.git.project import top_of
+from gkgate.git.repository import open_repository
 from gkgate.github.cases import case_of
-from gkgate.github.checkout import Checkout
+from gkgate.github.checkout import Checkout, trust_folder
 from gkgate.github.comment import post_comment
 from gkgate.github.inputs import Event, Inputs, read_event, read_inputs
 from gkgate.github.judging import Judged, judge_case
@@ -71,7 +72,11 @@ def _judge(inputs: Inputs, event: Event, token: str, records: Path) -> Judged:
     inputs.root.mkdir(parents=True, exist_ok=True)  # the change may have deleted the whole project
     if inputs.records and inputs.records.is_dir():
         shutil.copytree(inputs.records, records, dirs_exist_ok=True)
-    repository = require_repository(inputs.root, "the action (run actions/checkout before it)")
+    trust_folder(top_of(inputs.root))
+    repository = open_repository(inputs.root)
+    if repository is None:
+        hint = "run actions/checkout before this step; without git 2.18 or newer it only downloads files"
+        raise GkError("NOT_A_REPOSITORY", "the workspace holds no git repository", hint)
     checkout = Checkout(repository, os.environ.get("GITHUB_SERVER_URL", "https://github.com"), token)
     with interruptible():
         return judge_case(case_of(event, inputs, checkout), inputs, checkout, records, _progress)
