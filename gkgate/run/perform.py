@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
+from typing import Any, Protocol
 
 from gkgate.errors import GkError
 from gkgate.evidence.command import Finished, run_command
@@ -19,7 +20,6 @@ from gkgate.git.snapshot import at_worktree
 from gkgate.graph.plan import APPROVAL
 from gkgate.run.inputs import input_variables
 from gkgate.run.reply import read_reply
-from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Outcome, failure, success
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stamps import stamp
@@ -27,12 +27,28 @@ from gkgate.run.stamps import stamp
 _ENOUGH = {"content": ("ok", "unsigned"), "presence": ("ok", "unsigned", "empty")}
 
 
+class Setting(Protocol):
+    """What steps need to know of their run. A `Run` is one."""
+
+    root: Path
+    id: str
+
+    @property
+    def inputs(self) -> dict[str, Any]: ...
+
+    @property
+    def timeout(self) -> float: ...
+
+    def is_news(self, key: str, stamp: str) -> bool:
+        """Whether somebody has recorded this evidence since the run last looked."""
+
+
 class Performer:
     """Works in `root`, which may be a worktree other than the run's. It writes nothing in the ledger."""
 
     def __init__(
         self,
-        run: Run,
+        run: Setting,
         root: Path | None = None,
         on_output: Callable[[bytes], object] = lambda chunk: None,
         stop: Event | None = None,
@@ -44,7 +60,7 @@ class Performer:
         try:
             if dispatch["kind"] == "evidence":
                 where = (self.root, dispatch["graph_file"], dispatch["keys"])
-                return look_at_evidence(*where, dispatch["need"], dispatch.get("since"))
+                return _look_at_evidence(*where, dispatch["need"], dispatch.get("since"))
             return self._record(dispatch) if dispatch["kind"] == "record" else self._command(dispatch)
         except GkError as error:
             return failure(f"{error.message}; {error.hint}" if error.hint else error.message)
@@ -70,7 +86,7 @@ class Performer:
         """Run a command, and record the run as evidence under each of `rules`."""
         before = at_worktree(self.root) if rules else Disk(self.root)
         drafts = [Draft(self.root, before, rule, Origin(self.run.id, dispatch["node"])) for rule in rules]
-        timeout = dispatch.get("timeout") or self.run.plan["limits"]["timeout"]
+        timeout = dispatch.get("timeout") or self.run.timeout
         if rules and command != dispatch.get("command", "").strip():
             timeout = rules[0].timeout
         env = self.variables(dispatch)
@@ -114,12 +130,9 @@ class Performer:
     def _record(self, dispatch: Dispatch) -> Outcome:
         """Attach the node's reply, unless it is blank or somebody has recorded the key meanwhile."""
         rules, text = self._rules(dispatch), dispatch["prompt"]
-        known = dict(self.run.meta.get("stamps", {}))
-        for event in self.run.events():
-            known |= event.get("stamps") or {}
         has_words = bool(re.sub(r"^### .*", "", text, flags=re.MULTILINE).strip())
         for rule in rules:
-            is_untouched = stamp(self.root, rule.folder, rule.key) in ("", known.get(rule.key))
+            is_untouched = not self.run.is_news(rule.key, stamp(self.root, rule.folder, rule.key))
             if has_words and not rule.command and (is_untouched or dispatch["rejects"]):
                 origin = Origin(self.run.id, dispatch["node"])
                 reply = io.BytesIO(f"{text}\n".encode(errors="replace"))
@@ -127,7 +140,7 @@ class Performer:
         return self._run_criteria(dispatch, [] if dispatch["rejects"] else rules) or success("")
 
 
-def look_at_evidence(
+def _look_at_evidence(
     root: Path, graph_file: str, keys: Sequence[str], need: str, since: str | None
 ) -> Outcome:
     """Whether each key has what is needed, and is other than `since`. The result is the next `since`."""

@@ -63,6 +63,14 @@ class Run:
         return dict(local or self.meta.get("inputs", {}))
 
     @property
+    def timeout(self) -> float:
+        return self.plan["limits"]["timeout"]
+
+    def is_news(self, key: str, stamp: str) -> bool:
+        known = [self.meta.get("stamps", {}), *(event.get("stamps") or {} for event in self.events())]
+        return bool(stamp) and all(each.get(key) != stamp for each in known)
+
+    @property
     def ended(self) -> Line | None:
         found: Line | None = read_object(self.folder, ledger.END, "status", "ended_at")
         return found

@@ -228,7 +228,7 @@ def add_curator(draft: Draft, curator: PlanNode, settings: Config) -> None:
     task, every = curator["task"], settings["every"] if settings["cadence"] == "every" else 1
     task["recall"] = {"query": "", "limit": settings["recall_topk"]}
     for node in draft.nodes.values():
-        if node.get("task") and node["task"]["kind"] == "agent":
+        if node["kind"] != "loop" and "task" in node and node["task"]["kind"] == "agent":
             node.setdefault("curator", len(draft.curators))
     draft.curators.append({"task": copy.deepcopy(task), "every": every, "may_be_silent": silent})
     if curator["evidence"]:  # recorded in one last call, when there is nothing left to make it stale

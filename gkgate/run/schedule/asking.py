@@ -24,7 +24,9 @@ def route_for(node: PlanNode, outcome: Outcome) -> Route | None:
     label = (outcome.get("result") or outcome["output"]).lower() if node.get("labels") else ""
     usable = [route for route in routes if route["result"] != FAILED]
     found = [route for route in usable if route["result"] == result]
-    found += [route for route in usable if route["result"] != DEFAULT and route["result"].lower() in label]
+    found += [
+        each for each in usable if label and each["result"] != DEFAULT and each["result"].lower() in label
+    ]
     found += [route for route in usable if route["result"] == DEFAULT]
     return found[0] if found else None
 

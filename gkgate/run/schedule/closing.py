@@ -1,85 +1,77 @@
 """Nodes that close a loop group or another graph."""
 
 from gkgate.run.schedule.asking import Job, dispatch_of
-from gkgate.run.schedule.outcome import (
-    Outcome,
-    Section,
-    described,
-    digest,
-    failure,
-    item_list,
-)
+from gkgate.run.schedule.outcome import Outcome, Section, described, digest, failure, item_list
 from gkgate.run.schedule.state import Program
 
 AGAIN = "again"  # the result of a loop node that wants another round
 
 
-def _failed_members(job: Job) -> list[Section]:
-    members = ((name, job.run.of[name]) for name in job.node["depend_on"])
-    return [
-        described(name, state.outcome)
-        for name, state in members
-        if state.status == "fail"
-        and not state.routed_to
-        and job.run.nodes[name].get("within") == job.node["id"]
-    ]
+def _failed_members(job: Job) -> list[str]:
+    run = job.run
+    members = (name for name in job.node["depend_on"] if run.nodes[name].get("within") == job.node["id"])
+    return [name for name in members if run.of[name].status == "fail" and not run.of[name].routed_to]
+
+
+def _failures(job: Job) -> list[Section]:
+    return [described(name, job.run.of[name].outcome) for name in _failed_members(job)]
+
+
+def _members_failure(job: Job) -> Outcome:
+    final = any(job.run.of[name].outcome.get("final", False) for name in _failed_members(job))
+    return failure(digest(_failures(job)), final)
+
+
+def _last_outcome(job: Job) -> Outcome:
+    run = job.run
+    ran = [name for name in job.node["depend_on"] if run.of[name].status == "ok"]
+    states = [run.of[name] for name in ran if run.nodes[name]["kind"] != "start"]
+    return max(states, key=lambda state: state.finished).outcome if states else {"status": "ok", "output": ""}
 
 
 def end_graph(job: Job) -> Program:
     """The outcome of the last of its nodes to finish."""
     yield []
-    if failed := _failed_members(job):
-        return failure(digest(failed))
-    states = job.run.of
-    ran = [name for name in job.node["depend_on"] if states[name].status == "ok"]
-    real = [name for name in ran if job.run.nodes[name]["kind"] != "start"]
-    return states[max(real or ran, key=lambda name: states[name].finished)].outcome
+    return _members_failure(job) if _failed_members(job) else _last_outcome(job)
 
 
 def end_round(job: Job) -> Program:
-    """The stop ladder: evidence, then the judge, then the cap."""
-    node, state, states = job.node, job.state, job.run.of
-    failed = _failed_members(job)
-    if (
-        any(states[name].status == "fail" and states[name].outcome.get("final") for name in node["depend_on"])
-        and failed
-    ):
-        return failure(digest(failed), final=True)
+    """The stop ladder: evidence, then the judge, then the cap. A failed member spoils the round."""
+    node, reasons = job.node, _failures(job)
+    is_spoilt = bool(reasons)
+    if is_spoilt and ("threshold" in node or _members_failure(job)["final"]):
+        return _members_failure(job)
     if "threshold" in node:
-        return failure(digest(failed)) if failed else _until_dry(job)
-    number, reasons = state.round + 1, [*failed]
+        return _until_dry(job)
+    number = job.state.round + 1
     if "gate" in node:
-        before = states[node["sources"][0]].outcome
+        before = job.run.of[node["sources"][0]].outcome
         seen: Outcome = yield dispatch_of(node["gate"], since=before.get("result", ""), round=number)
         before["result"] = seen.get("result", "")
-        if seen["status"] == "ok" and not failed:
+        if seen["status"] == "fail":
+            reasons.append(("The evidence", seen["output"]))
+        elif not is_spoilt:
             return _stopped(job, "gate")
-        reasons += [("The evidence", seen["output"])] if seen["status"] == "fail" else []
-    if "task" in node and not failed:
+    if "task" in node and not is_spoilt:
         verdict = yield from job.ask(node["task"], job.context(), round=number)
         if verdict["status"] == "ok" and verdict["result"] == "met":
             return _stopped(job, "judged")
         reasons.append(("The judge", verdict["output"]))
-    state.round = number
+    job.state.round = number
     if number >= node["rounds"]:
-        return failure(f"The loop is exhausted after {number} rounds.\n\n{digest(reasons)}")
-    last = [each for each in job.handed_over() if each not in reasons]
-    return {
-        "status": "ok",
-        "result": AGAIN,
-        "output": f"Round {number} did not end the loop.\n\n{digest([*reasons, *last])}",
-    }
+        return failure(f"The loop is exhausted after round {number}.\n\n{digest(reasons)}")
+    reasons += [each for each in job.handed_over() if each not in reasons]
+    return _again(f"Round {number} did not end the loop.\n\n{digest(reasons)}")
+
+
+def _again(output: str) -> Outcome:
+    return {"status": "ok", "result": AGAIN, "output": output}
 
 
 def _stopped(job: Job, reason: str) -> Outcome:
     job.state.round += 1
-    ran = [name for name in job.node["depend_on"] if job.run.of[name].status == "ok"]
-    last = job.run.of[max(ran, key=lambda name: job.run.of[name].finished)].outcome["output"] if ran else ""
-    return {
-        "status": "ok",
-        "result": reason,
-        "output": f"The loop ended in round {job.state.round}.\n\n{last}",
-    }
+    output = f"The loop ended in round {job.state.round}.\n\n{_last_outcome(job)['output']}"
+    return {"status": "ok", "result": reason, "output": output}
 
 
 def _until_dry(job: Job) -> Outcome:
@@ -90,5 +82,6 @@ def _until_dry(job: Job) -> Outcome:
     if state.round + 1 >= node["rounds"]:
         return _stopped(job, "max_iterations")
     state.round += 1
-    done = item_list([{"body": text} for text in state.seen])
-    return {"status": "ok", "result": AGAIN, "output": f"Find only what is new. Done so far:\n\n{done}"}
+    return _again(
+        f"Find only what is new. Done so far:\n\n{item_list([{'body': text} for text in state.seen])}"
+    )

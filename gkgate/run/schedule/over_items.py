@@ -48,6 +48,9 @@ def each_item(job: Job) -> Program:
     for hook in node["fan_out_hooks"] if items else ():
         yield dispatch_of(hook)
     context = job.context(without=node["sources"])
+    if node.get("unsplit") != "item":  # a refuter sees its item alone
+        source = node["sources"][0]
+        context.append((f"What {source} said of all items", clip(job.run.of[source].outcome["output"], 6000)))
     state.items = items
     state.parts = yield [
         job.work([*context, ("Your item", _brief(node.get("template"), item))], f"/{number}")
@@ -92,7 +95,7 @@ def tally(job: Job) -> Program:
     for place, item in enumerate(voters[0].items if voters else ()):
         votes = sum(survived(part) for voter in voters for part in voter.parts[place : place + 1])
         (kept if votes >= job.node["threshold"] else rejected).append(item)
-    summary = f"{len(kept)} kept, {len(rejected)} rejected.\n\nRejected:\n\n{item_list(rejected)}"
+    summary = f"{len(kept)} kept, {len(rejected)} rejected:\n\n{item_list(rejected)}\n\nThe items were kept."
     return {"status": "ok", "output": summary, "items": kept}
 
 
@@ -124,22 +127,14 @@ def rank(job: Job) -> Program:
 def bracket(job: Job) -> Program:
     states = job.run.of
     field = [name for name in job.node["sources"] if states[name].status == "ok"]
+    attempts = {name: states[name].outcome["output"] for name in field}
     context = job.context(without=job.node["sources"])
     matches: list[Section] = []
     while len(field) > 1:
         pairs = list(zip(field[::2], field[1::2], strict=False))
         verdicts: list[Outcome] = yield [
-            job.work(
-                [
-                    *context,
-                    (
-                        "Attempts",
-                        digest([("A", states[a].outcome["output"]), ("B", states[b].outcome["output"])]),
-                    ),
-                ],
-                f"/{len(matches) + number}",
-            )
-            for number, (a, b) in enumerate(pairs, 1)
+            job.work([*context, ("Attempts", digest([("A", attempts[a]), ("B", attempts[b])]))], f"/{number}")
+            for number, (a, b) in enumerate(pairs, len(matches) + 1)
         ]
         winners = []
         for (a, b), verdict in zip(pairs, verdicts, strict=True):
@@ -150,5 +145,5 @@ def bracket(job: Job) -> Program:
         field = winners + field[2 * len(pairs) :]
     if not field:
         return failure("No candidate ran.")
-    champion = (f"Champion: {field[0]}", states[field[0]].outcome["output"])
+    champion = (f"Champion: {field[0]}", attempts[field[0]])
     return {"status": "ok", "result": field[0], "output": listing([champion, *matches])}

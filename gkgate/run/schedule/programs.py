@@ -52,7 +52,7 @@ def _rounds(job: Job) -> Program:
         if outcome["status"] == "ok" or outcome.get("final") or node["rounds"] == 1:
             return outcome
         if state.round >= node["rounds"]:
-            return failure(f"Its loop is exhausted after {state.round} rounds. {outcome['output']}")
+            return failure(f"Its loop is exhausted after round {state.round}. {outcome['output']}")
         setback = clip(outcome["output"], HANDOVER // 2) or "It gave no reason."
         advisor = node.get("advisor")
         if advisor and state.round >= advisor["after_failed_rounds"] and len(advice) < advisor["max_calls"]:
@@ -75,11 +75,8 @@ def _once(job: Job) -> Program:
         for number, task in enumerate(node["refuters"], 1)
     ]
     against = [("refuter", vote["output"]) for vote in votes if not survived(vote)]
-    return (
-        outcome
-        if len(votes) - len(against) >= node["threshold"]
-        else failure(f"Refuted.\n\n{digest(against)}")
-    )
+    is_upheld = len(votes) - len(against) >= node["threshold"]
+    return outcome if is_upheld else failure(f"Refuted.\n\n{digest(against)}")
 
 
 def _start(job: Job) -> Program:
@@ -101,8 +98,8 @@ def _curate(job: Job, outcome: Outcome) -> Program:
     reply = yield from job.ask(
         task, [("The step that just ended", digest([described(job.node["id"], outcome)]))]
     )
-    last = reply["output"].strip(" \t\r\n").rpartition("\n")[2]
-    text = last.removeprefix("INJECTION:").strip(" \t") if last.startswith("INJECTION:") else ""
+    last = reply["output"].strip().rpartition("\n")[2]
+    text = last.removeprefix("INJECTION:").strip() if last.startswith("INJECTION:") else ""
     if reply["status"] == "ok" and text not in ("", "null"):
         run.injections.append(clip(text, 2000))
     elif not curator["may_be_silent"]:
