@@ -55,6 +55,8 @@ class Schema:
             return [item if type(item) is str else self.typed(item, self.below(rules, 0)) for item in value]
         if type(value) is Bare:
             meaning = value.value()
+            if rules.get("type") == "integer" and isinstance(meaning, float) and meaning.is_integer():
+                return int(meaning)  # JSON Schema takes 2.0 and 1e6 for integers
             return str(value) if rules.get("type") == "string" and meaning is not None else meaning
         return value
 

@@ -35,6 +35,7 @@ _CORE_TAGS = frozenset(
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 )
 _QUOTE_IT = "put the value in quotes if it starts with ! * & @ or `, or holds ': ' or ' #'"
+_TOO_DEEP = (f"the file nests deeper than {MAX_DEPTH} levels", "flatten it")
 _NO_KEY = object()
 
 
@@ -73,6 +74,8 @@ def parse(text: str) -> tuple[Any, list[YamlError]]:
         mark = error.problem_mark or error.context_mark
         line, column = (mark.line, mark.column) if mark else (0, 0)
         message = str(error.problem)
+        if "nesting depth" in message:  # libyaml reads ahead, so it may meet its own limit before ours
+            raise YamlError(line, column, *_TOO_DEEP) from None
         if error.context and error.context_mark:
             message += f" {error.context} that starts on line {error.context_mark.line + 1}"
         raise YamlError(line, column, message, _syntax_hint(text, line)) from None
@@ -166,7 +169,7 @@ def _check_tag(event: Any) -> None:
 
 def _check_depth(event: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise _at(event, f"the file nests deeper than {MAX_DEPTH} levels", "flatten it")
+        raise _at(event, *_TOO_DEEP)
 
 
 def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:

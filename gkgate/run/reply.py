@@ -11,7 +11,10 @@ from gkgate.run.schedule.outcome import Item, Outcome
 
 MAX_ITEMS = 1000
 _FIELDS = frozenset(("status", "result", "items"))
+_SUCCESSES = ("ok", "success", "completed", "done", "pass", "passed")
 _FAILURES = ("fail", "failed", "failure", "error")
+_OPENING = re.compile(r'(?:```(?:json)?\s{0,9})?(?=^\{|\{\s*"(?:status|result|items)")', re.MULTILINE)
+_MOST_TRIED = 20
 
 
 def reply_format(task: Task) -> str:
@@ -31,29 +34,36 @@ def reply_format(task: Task) -> str:
 
 
 def read_reply(text: str) -> Outcome:
-    """A success, unless the JSON object that ends the text says otherwise. That object is taken off."""
+    """A success, unless the reply's last JSON block says otherwise. That block is taken out."""
     text = text.replace("\r\n", "\n").strip()
-    body = text.removesuffix("```").rstrip()
-    starts = (
-        [found.start() for found in re.finditer(r"^\{", body, re.MULTILINE)] if body.endswith("}") else []
-    )
-    for start in starts[-1:]:
+    for opening in reversed(list(_OPENING.finditer(text))[-_MOST_TRIED:]):
         try:
-            said = json.loads(body[start:])
+            said, end = json.JSONDecoder().raw_decode(text, opening.end())
         except (ValueError, RecursionError):
-            break
+            continue
         if _FIELDS.isdisjoint(said):
-            break
-        # A reply that is nothing but JSON with fields of its own is a result in itself, so it stays.
-        before = re.sub(r"```(?:json)?\s*\Z", "", body[:start]).rstrip() if _FIELDS.issuperset(said) else text
-        has_failed = as_text(said.get("status")).lower() in _FAILURES
-        outcome: Outcome = {"status": "fail" if has_failed else "ok", "output": before}
-        if said.get("result"):
-            outcome["result"] = as_text(said["result"]).strip()
-        if isinstance(said.get("items"), list):
-            outcome["items"] = items_of(said["items"])
-        return outcome
+            continue
+        after = text[end:].lstrip()
+        is_fenced = bool(opening[0]) and after.startswith("```")
+        after = after.removeprefix("```").strip() if is_fenced else after
+        # Models add a closing sentence, so our own block may stand before one; other JSON must end the reply.
+        is_ours = _FIELDS.issuperset(said)
+        if not after or (is_fenced and is_ours and "status" in said):
+            rest = "\n\n".join(filter(None, (text[: opening.start()].rstrip(), after)))
+            return _outcome(said, rest if is_ours else text)
     return {"status": "ok", "output": text}
+
+
+def _outcome(said: dict[str, Any], output: str) -> Outcome:
+    status = as_text(said.get("status", "ok")).lower()
+    # In our own block an unknown word, such as "blocked", is no success; in other JSON it may mean anything.
+    has_failed = status not in _SUCCESSES if _FIELDS.issuperset(said) else status in _FAILURES
+    outcome: Outcome = {"status": "fail" if has_failed else "ok", "output": output}
+    if said.get("result"):
+        outcome["result"] = as_text(said["result"]).strip()
+    if isinstance(said.get("items"), list):
+        outcome["items"] = items_of(said["items"])
+    return outcome
 
 
 def items_of(listed: list[Any]) -> list[Item]:

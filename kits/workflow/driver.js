@@ -69,6 +69,10 @@ function asItem(given) {
   return Object.fromEntries(fields.map(([field, value]) => [field, asText(value)]));
 }
 
+// JSON that is safe between single quotes. The tool indents each line of a prompt, so a heredoc would not end.
+const oneLine = (value) =>
+  JSON.stringify(value).replace(/['\u2028\u2029]/g, (odd) => `\\u${odd.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 // A script can run no command, so an agent hands the step to gk and repeats the outcome.
 function viaGk(run, dispatch, label) {
   const prompt = dispatch.kind === "record" ? dispatch.prompt : "";
@@ -78,7 +82,7 @@ function viaGk(run, dispatch, label) {
     "Run this shell command once, exactly as it is, in the project's root and with the longest timeout. " +
     "It prints one JSON object: give that as your result, unchanged, whatever it says. " +
     "If it prints none, your status is fail and your output is what it printed. Do nothing else.\n\n" +
-    `gk run perform <<'GK'\n${JSON.stringify(request)}\nGK`;
+    `gk run perform <<< '${oneLine(request)}'`;
   return call(text, { ...run.plan.helper, label, schema: STEP_SCHEMA });
 }
 

@@ -57,7 +57,7 @@ def assert_same(call, dispatch):
         assert (call.get("agentType"), call.get("model")) == (dispatch.get("agent"), dispatch.get("model"))
         assert call["schema"]["properties"].get("result", {}).get("enum", []) == dispatch.get("results", [])
     else:
-        step = json.loads(call["prompt"].split("\n")[-2])["dispatch"]
+        step = json.loads(call["prompt"].split("'")[-2])["dispatch"]
         fields = ("kind", "command", "keys", "need", "since", "rejects", "check")
         assert [step.get(field) for field in fields] == [dispatch.get(field) for field in fields]
         assert dispatch["kind"] != "record" or step["prompt"] == dispatch["prompt"]

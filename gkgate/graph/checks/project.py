@@ -34,7 +34,16 @@ def check_project(graph: Graph, files: Files) -> Iterator[Problem]:
             if "path" in ref and (fault := _unreachable(files, ref["path"])):
                 where = ("nodes", name, "refs", index, "path")
                 yield Problem("refs-exist", where, fault, "give the path from the project root")
+    yield from _evidence_folder(graph["outputs"]["evidence_dir"], files)
     yield from _stray_criteria(graph, files)
+
+
+def _evidence_folder(folder: str, files: Files) -> Iterator[Problem]:
+    try:
+        if not leaves_project(folder):  # what the text alone shows is reported already
+            files.exists(posixpath.normpath(folder))
+    except GkError as error:
+        yield Problem("output-path", ("outputs", "evidence_dir"), error.message, error.hint)
 
 
 def _installed_agents(files: Files) -> set[str]:

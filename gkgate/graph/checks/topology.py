@@ -12,6 +12,7 @@ from gkgate.graph.schema import load_schema
 MAX_SUBGRAPH_DEPTH = 3
 
 _NODE_SETTINGS = {
+    "diamond": ("scouter", "worker_batch"),
     "classify-and-act": ("classifier", "fallback"),
     "adversarial-verification": ("producer", "refuters"),
     "loop-until-done": ("scouter", "worker_batch"),
@@ -39,7 +40,7 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
     for key, value in config.items():
         if key.startswith("x-"):
             continue
-        if isinstance(value, dict) and isinstance(value.get("template"), str):
+        if is_subgraph(key, value):
             yield from _check_config(graph, value["template"], value, (*path, key))
         elif key not in known and (match := closest(key, known, 0.8)):
             hint = f"did you mean '{match}'?"
@@ -49,6 +50,10 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
             yield Problem(
                 "topology-setting", (*path, key), f"no topology reads '{key}'", hint, "warning", True
             )
+
+
+def is_subgraph(key: str, value: object) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("template"), str) and not key.startswith("x-")
 
 
 def _named_nodes(topology: str, config: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from gkgate.graph.checks.topology import memory_settings
+from gkgate.graph.checks.topology import is_subgraph, memory_settings
 from gkgate.graph.lowering.draft import Draft
 from gkgate.graph.lowering.groups import close_group
 from gkgate.graph.lowering.nodes import ask_for
@@ -20,7 +20,7 @@ Config = dict[str, Any]
 def apply_topology(draft: Draft, topology: str, config: Config) -> None:
     """Subgraphs come first: they name their nodes, and the topology around them takes the rest."""
     for key, inner in config.items():
-        if isinstance(inner, dict) and isinstance(inner.get("template"), str) and not key.startswith("x-"):
+        if is_subgraph(key, inner):
             apply_topology(draft, inner["template"], inner)
     if topology in _TOPOLOGIES and not _TOPOLOGIES[topology](draft, config):
         draft.plain.append(topology)
@@ -101,6 +101,8 @@ def _diamond(draft: Draft, config: Config) -> bool:
 
 def _classify(draft: Draft, config: Config) -> bool:
     pairs = [(route["condition"], route["handler"]) for route in config.get("routes", ())]
+    if not all(handler in draft.nodes for _, handler in pairs):
+        return False
     name = _role(draft, config, "classifier", "classifier") or _dependency(draft, [to for _, to in pairs])
     name = name or _fork(draft) or next((root for root in draft.roots() if pairs), None)
     if not name:
@@ -213,8 +215,8 @@ def take_curators(draft: Draft, topology: str, config: Config) -> list[tuple[Pla
             if curator["id"] in node["depend_on"]:
                 node["depend_on"].remove(curator["id"])
                 draft.link(name, curator["depend_on"])
-    for inner in config.values():
-        if isinstance(inner, dict) and isinstance(inner.get("template"), str):
+    for key, inner in config.items():
+        if is_subgraph(key, inner):
             taken += take_curators(draft, inner["template"], inner)
     return taken
 

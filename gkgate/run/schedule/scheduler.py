@@ -71,6 +71,8 @@ class Scheduler(RunState):
         elif event["status"] == "started":
             self.started.add(event["dispatch"])
         elif "dispatch" not in event and event["node"] in self.nodes:  # a node's outcome, recorded by hand
+            if self.of[event["node"]].status in ("ok", "fail"):
+                self._reopen([event["node"]])
             self._withdraw(event["node"])
             self._finish(self.nodes[event["node"]], outcome)
         elif event.get("dispatch") in self.open:

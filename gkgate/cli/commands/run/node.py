@@ -66,13 +66,13 @@ def command(
     if status not in ("ok", "fail"):
         raise GkError("BAD_STATUS", "--status must be ok, fail or started")
 
-    outcome = read_reply(_read(output).decode("utf-8-sig", "replace") if output else "")
+    outcome = read_reply(_read(output, "--output").decode("utf-8-sig", "replace") if output else "")
     if status == "fail":
         outcome["status"] = "fail"
     if result:
         outcome["result"] = result
     if items:
-        outcome["items"] = read_items(_read(items), items.name)
+        outcome["items"] = read_items(_read(items, "--items"), "--items")
     facts = {name: value for name, value in options.items() if value is not None}
     if "evidence" in facts:
         facts["evidence"] = [key.strip() for key in facts["evidence"].split(",") if key.strip()]
@@ -82,9 +82,9 @@ def command(
     return emit(as_json, {"run": run.id, "node": node, "line": line, "warnings": warnings}, line_text(line))
 
 
-def _read(file: BinaryIO) -> bytes:
+def _read(file: BinaryIO, option: str) -> bytes:
     if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-        raise too_large(file.name, _MAX_BYTES)
+        raise too_large(option, _MAX_BYTES)
     return data
 
 
