@@ -20,7 +20,7 @@ def is_view(data: bytes) -> bool:
 
 def _scalar(value: object) -> str:
     text = str(value)
-    return text if re.fullmatch(r"\w[\w./:-]*\w", text) else json.dumps(text)
+    return text if type(value) is int or re.fullmatch(r"\w(?:[\w./:-]*\w)?", text) else json.dumps(text)
 
 
 def _render(record: Record) -> bytes:

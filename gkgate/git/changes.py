@@ -5,6 +5,7 @@ split indexes and the index of `git commit -a`.
 """
 
 import os
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -129,9 +130,8 @@ def hidden_edits(repository: Repository) -> list[str]:
     flagged: dict[bytes, bytes] = {}
     stored: Changes = {}
     missing = []
-    for line in git(repository.root, "ls-files", "-v", "--stage", "-z").split(b"\0")[:-1]:
-        if line[:1] in b"HM":
-            continue
+    listing = git(repository.root, "ls-files", "-v", "--stage", "-z")
+    for line in re.findall(rb"\0([^HM\0][^\0]*)", b"\0" + listing):
         facts, _, path = line.partition(b"\t")
         tag, mode, oid, _ = facts.split()
         if os.path.lexists(repository.root / os.fsdecode(path)):

@@ -69,6 +69,7 @@ class Scope:
         # Index -1 answers for files that no pattern matches.
         self._includes = [pattern.includes for pattern in self.patterns]
         self._includes.append(not any(self._includes))
+        self._states: dict[tuple[int, frozenset[tuple[int, int]]], _State] = {}
         self._root = self._state(-1, {(index, 0) for index in range(len(self.patterns))})
         self._file_tests: dict[_State, list[tuple[Callable[[str], object], bool]]] = {}
 
@@ -94,7 +95,9 @@ class Scope:
                     winner = max(winner, index)
                 else:
                     steps.add((index, step + 1))
-        return self._state(winner, steps)
+        if (reached := (winner, frozenset(steps))) not in self._states:
+            self._states[reached] = self._state(winner, steps)
+        return self._states[reached]
 
     def _tests(self, state: _State) -> list[tuple[Callable[[str], object], bool]]:
         """For a file in this folder: name tests with their answers, the deciding one first."""

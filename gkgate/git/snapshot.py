@@ -12,7 +12,7 @@ from gkgate.git.changes import Status, hidden_edits, staged_changes, worktree_st
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import Repository, open_repository, require_repository
 from gkgate.git.scope import Scope
-from gkgate.git.trees import SUBMODULE, SYMLINK, TREE, Entry
+from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE, Entry
 
 _MAX_LINKS = 40
 
@@ -129,6 +129,7 @@ class Worktree(Snapshot):
     """
 
     def __init__(self, repository: Repository, only_untracked: Collection[str] | None = None) -> None:
+        repository.has(EMPTY_TREE)  # loads pygit2 while a `git status` that was started early still runs
         self.status: Status = worktree_status(repository, (STATE_DIR,), only_untracked)
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")

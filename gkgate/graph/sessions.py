@@ -98,5 +98,10 @@ def slug(title: str, otherwise: str = "graph") -> str:
     return "-".join(re.findall(r"[^\W_]+", title.lower()))[:MAX_SLUG].rstrip("-") or otherwise
 
 
+def file_stem(name: str) -> str:
+    """A graph's name as it is, if that makes a safe file name."""
+    return name if re.fullmatch(r"\w[\w.-]{0,59}", name) else slug(name)
+
+
 def _exists(root: Path, session_id: str) -> bool:
     return bool(_ID.fullmatch(session_id)) and os.path.isfile(root / Session(session_id).path)

@@ -73,7 +73,16 @@ def _exhibit(each: KeyVerdict, criterion: str, files: Files) -> Exhibit:
 
 
 def status_line(each: KeyVerdict) -> list[str]:
-    return list(filter(None, (each.state, scorecard.freshness(each), scorecard.trust(each))))
+    return list(
+        filter(
+            None,
+            (
+                "" if each.blocks and each.state == "ok" else each.state,
+                scorecard.freshness(each),
+                scorecard.trust(each),
+            ),
+        )
+    )
 
 
 def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
@@ -89,7 +98,7 @@ def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
                 "\n".join(f"> {markdown.text(line.strip())}" for line in exhibit.criterion.splitlines())
             )
         status = "; ".join([", ".join(status_line(each)), *scorecard.explanation(each)])
-        facts = [f"- status: {markdown.text(status)}"]
+        facts = [f"- status: {markdown.prose(status)}"]
         listed = exhibit.facts | {"file": each.proof.path if each.proof else "", "fix": each.fix}
         parts.append(
             "\n".join(

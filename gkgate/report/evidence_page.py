@@ -18,6 +18,11 @@ def _text(value: str) -> str:
     return escape(printable(value, keep_lines=True))
 
 
+def _prose(message: str) -> str:
+    parts = map(_text, scorecard.spans(message))
+    return "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
+
+
 def _tone(each: KeyVerdict) -> str:
     return "bad" if each.blocks else "good" if each.freshness == "fresh" else "mild"
 
@@ -30,7 +35,7 @@ def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
         parts.append(f'<p class="criterion">{_text(exhibit.criterion)}</p>')
     if said := scorecard.explanation(each):
         fix = f"<br>Fix: <code>{_text(each.fix)}</code>" if each.fix else ""
-        parts.append(f'<p class="reason">{_text("; ".join(said))}{fix}</p>')
+        parts.append(f'<p class="reason">{_prose("; ".join(said))}{fix}</p>')
     if exhibit.image:
         source = f"data:image/{exhibit.image[0]};base64,{base64.b64encode(exhibit.image[1]).decode()}"
         parts.append(f'<img alt="Evidence for {_text(each.key)}" src="{source}">')

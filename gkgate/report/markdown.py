@@ -23,6 +23,13 @@ def code(value: str) -> str:
     return f"{ticks} {printable(value)} {ticks}" if "`" in value else f"`{printable(value)}`"
 
 
+def prose(value: str) -> str:
+    """One of gk's messages, in which `backticks` set off a command."""
+    return "".join(
+        code(part) if index % 2 else text(part) for index, part in enumerate(scorecard.spans(value))
+    )
+
+
 def block(lines: Sequence[str], language: str = "text") -> str:
     body = "\n".join(printable(line) for line in lines)
     fence = "`" * max(3, _longest_ticks(body) + 1)
@@ -51,7 +58,7 @@ def _details(each: KeyVerdict) -> list[str]:
     said = scorecard.explanation(each)
     if not said:
         return []
-    parts = [f"**{text(scorecard.label(each))}**: {text('; '.join(said))}"]
+    parts = [f"**{text(scorecard.label(each))}**: {prose('; '.join(said))}"]
     if output := scorecard.failure_output(each):
         parts.append(block([line[:300] for line in output]))
     return [*parts, f"Fix: {code(each.fix)}"] if each.fix else parts

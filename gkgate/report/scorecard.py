@@ -1,5 +1,7 @@
 """A verdict as text for a terminal, and the wording that the other formats share."""
 
+import re
+
 from click import style
 
 from gkgate.errors import counted, some
@@ -31,6 +33,11 @@ def explanation(each: KeyVerdict) -> list[str]:
     elif each.state == "ok" and each.freshness != "fresh" and not each.strict:
         lines.append("does not block: this key need not be fresh")
     return [*lines, *each.notes]
+
+
+def spans(message: str) -> list[str]:
+    """Plain text and `code`, in turn."""
+    return re.split(r"(?<![^ ])`([^`]+)`(?!`)", message)
 
 
 def failure_output(each: KeyVerdict) -> list[str]:

@@ -9,6 +9,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 FLOOR = [sys.executable, "-c", "import click, yaml, pygit2"]
+_PEAK = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print("", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
 
 
 class Command(NamedTuple):
@@ -31,26 +37,22 @@ class Row(NamedTuple):
     runs: int = 21
 
 
-def once(command):
-    """Seconds, and peak memory in MB."""
+def once(command, wrapper=()):
+    """Seconds, and what the process printed last."""
     if command.before:
         command.before()
+    argv, env = [*wrapper, *map(str, command.argv)], os.environ | (command.env or {})
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [str(part) for part in command.argv],
-        cwd=command.cwd,
-        env=os.environ | (command.env or {}),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    with process.stdin:
-        process.stdin.write(command.stdin)
-    _, status, usage = os.wait4(process.pid, 0)
+    done = subprocess.run(argv, cwd=command.cwd, env=env, input=command.stdin, capture_output=True)
     seconds = time.perf_counter() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == command.code, f"{command.argv} exited {process.returncode}"
-    return seconds, usage.ru_maxrss / (1024 * 1024 if sys.platform == "darwin" else 1024)
+    assert done.returncode == command.code, f"{argv} exited {done.returncode}: {done.stderr[-2000:]}"
+    return seconds, done.stdout.rpartition(b" ")[2]
+
+
+def megabytes(command):
+    """Through a small parent, because a child's peak starts at that of the process that forked it."""
+    peak = int(once(command, (sys.executable, "-c", _PEAK))[1])
+    return peak / (1024 * 1024 if sys.platform == "darwin" else 1024)
 
 
 def measure(row):
@@ -61,6 +63,5 @@ def measure(row):
     )
     ratio = ours / sum(theirs)
     target = "" if row.target is None else f"{row.target:.2f}{'' if ratio <= row.target else ' (missed)'}"
-    memory = max(each[0][1] for each in rounds)
     times = f"{ours * 1000:.0f} | {row.versus} | {sum(theirs) * 1000:.0f}"
-    return f"| {row.name} | {times} | {ratio:.2f} | {target} | {memory:.0f} |"
+    return f"| {row.name} | {times} | {ratio:.2f} | {target} | {megabytes(row.work):.0f} |"

@@ -21,7 +21,7 @@ def render(repo, form, command="gate", **options):
 def test_markdown_keeps_text_as_text(mixed):
     text = render(mixed, "markdown")
     assert "| ❌ | review | failed | fresh | attached |" in text
-    assert r"&lt;img src=x&gt; \`a\` \| \[b\](c) @&#8203;team" in text
+    assert r"&lt;img src=x&gt; `a` \| \[b\](c) @&#8203;team" in text
     assert "\x1b" not in text
 
 

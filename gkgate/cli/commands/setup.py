@@ -28,9 +28,9 @@ _LAST_STEPS = (
 @click.option("--matrix", is_flag=True, help="Write the workflow that runs each command in its own job.")
 @json_option
 def command(line: str, key: str, here: bool, action: str | None, matrix: bool, as_json: bool) -> None:
-    """Gate this repository: write a graph, a criterion, hooks and a workflow.
+    """Take this repository from nothing to gated.
 
-    No file is overwritten.
+    Writes a graph, a criterion, git hooks and a GitHub workflow. No file is overwritten.
     """
     repository = require_repository(Path.cwd().resolve() if here else find_root(), "the gate")
     done = set_up(repository, line, key, action, matrix, this_program())

@@ -1,5 +1,4 @@
 import os
-import re
 
 import click
 
@@ -9,7 +8,7 @@ from gkgate.evidence.judge import judge
 from gkgate.files import write_generated
 from gkgate.git.project import local_dir
 from gkgate.git.snapshot import at_worktree
-from gkgate.graph.sessions import slug
+from gkgate.graph.sessions import file_stem
 from gkgate.report.evidence import exhibits, report_markdown
 from gkgate.report.evidence_page import GENERATOR, report_page
 from gkgate.report.terminal import printable
@@ -27,8 +26,7 @@ def command(html: bool, graph: str | None, as_json: bool) -> None:
     shown = exhibits(verdict, snapshot)
     name = policy.loaded.graph["metadata"].get("name", root.name)
     if html:
-        stem = name if re.fullmatch(r"\w[\w.-]{0,59}", name) else slug(name)
-        path = local_dir(root, "reports") / f"{stem}-evidence.html"
+        path = local_dir(root, "reports") / f"{file_stem(name)}-evidence.html"
         page = report_page(name, verdict, shown, os.path.relpath(root, path.parent))
         write_generated(path, page.encode(), GENERATOR)
         written = os.path.relpath(path)

@@ -9,16 +9,15 @@ import click
 
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.errors import GkError
-from gkgate.files import Disk
-from gkgate.git.project import find_root
+from gkgate.files import Disk, write_generated
+from gkgate.git.project import find_root, local_dir
 from gkgate.graph.load import load_graph
 from gkgate.graph.lowering.build import graph_sha256
-from gkgate.graph.sessions import resolve_graph
+from gkgate.graph.sessions import file_stem, resolve_graph
 from gkgate.report.diagram.build import diagram_of
 from gkgate.report.diagram.layout import Layout, lay_out
-from gkgate.report.diagram.model import Diagram
+from gkgate.report.diagram.model import SIGNATURE, Diagram
 from gkgate.report.diagram.progress import latest_run, with_run
-from gkgate.report.diagram.saving import default_path, save
 from gkgate.report.diagram.state import judge_all, with_verdict
 from gkgate.report.terminal import printable
 from gkgate.run.run import find_run
@@ -42,8 +41,12 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
         if not suffix or output == "-":
             emit(as_json, {key: click.unstyle(text)}, text.rstrip())
             return
-        path = Path(output).absolute() if output else default_path(root, diagram.name, suffix)
-        save(path, text)
+        path = (
+            Path(output).absolute()
+            if output
+            else local_dir(root, "diagrams") / (file_stem(diagram.name) + suffix)
+        )
+        write_generated(path, text.encode(), SIGNATURE)
         emit(as_json, {key: str(path)}, f"wrote {printable(output or os.path.relpath(path))}")
 
     if suffix:
