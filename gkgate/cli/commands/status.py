@@ -1,9 +1,11 @@
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from gkgate.cli.output import emit, json_option
 from gkgate.errors import GkError
+from gkgate.git.process import STATUS, start_early
 from gkgate.git.project import find_root
 from gkgate.report.runs import coverage_text, run_text
 from gkgate.report.terminal import printable
@@ -17,6 +19,8 @@ def command(as_json: bool) -> None:
     root = find_root()
     if not (active := active_run(root)):
         return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
+    with suppress(GkError):  # the gate meets the same fault and reports it
+        start_early(root, STATUS)  # in a large repository it takes as long as the imports below
     from gkgate.evidence.gate import run_gate
     from gkgate.run.overview import overview
     from gkgate.run.run import Run
