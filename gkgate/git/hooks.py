@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gkgate.errors import GkError
-from gkgate.files import create, write_atomic
+from gkgate.files import write_atomic
 from gkgate.git.process import git, try_git
 from gkgate.git.repository import Repository
 
@@ -88,13 +88,13 @@ def install(repository: Repository, graph: str, program: Path | None) -> Iterato
         hook = _ours_among(folder / name) or folder / name
         if _is_ours(hook):
             outcome = "already installed" if hook.read_bytes() == script else "updated"
-            write_atomic(hook, script)
+        elif os.path.lexists(hook):
+            outcome = f"installed; the hook that was there runs first, as {name}{_KEPT}"
+            if not os.path.lexists(f"{hook}{_KEPT}"):  # a link, so that there is never a moment with no hook
+                os.link(hook, f"{hook}{_KEPT}", follow_symlinks=False)
         else:
             outcome = "installed"
-            if os.path.lexists(hook):
-                os.replace(hook, f"{hook}{_KEPT}")
-                outcome = f"installed; the hook that was there runs first, as {name}{_KEPT}"
-            create(hook, script)
+        write_atomic(hook, script)
         hook.chmod(0o755)
         yield hook, outcome
 
