@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.files import locked
+from gkgate.git.project import own_folder
 from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.ledger import Line, Meta, events_in, is_work, lines_in, read_bytes
@@ -47,8 +48,8 @@ def all_runs(root: Path) -> list[PastRun]:
         found.append(PastRun(runs / run_id, summary | {"id": run_id}))
     if unindexed:
         # A checkout that is read-only can do without.
-        with suppress(OSError), locked(runs), open(runs / INDEX, "ab") as index:
-            index.write(b"".join(map(ledger.encode, unindexed)))
+        with suppress(OSError, GkError), locked(own_folder(root, RUNS_DIR)):
+            ledger.append(runs / INDEX, *unindexed)
     return sorted(found, key=lambda run: (run.folder.name[:15], str(run.summary["started_at"])))
 
 

@@ -108,8 +108,17 @@ def lines_in(raw: bytes) -> list[Line]:
 def events_in(raw: bytes) -> Iterator[Line]:
     for line in lines_in(raw):
         fits = all(line.get(field) is None or isinstance(line[field], kind) for field, kind in _TYPES.items())
-        if fits and line.get(_NEEDS.get(str(line.get("status")), "")) is not None:
+        if fits and _has_sound_values(line) and line.get(_NEEDS.get(str(line.get("status")), "")) is not None:
             yield line
+
+
+def _has_sound_values(line: Line) -> bool:
+    items = line.get("items") or ()
+    if not all(isinstance(item, dict) for item in items):
+        return False
+    texts = [*(line.get("redo") or ()), *(value for item in items for value in item.values())]
+    amounts = [line.get("tokens") or 0, line.get("cost_usd") or 0]
+    return all(isinstance(text, str) for text in texts) and all(0 <= amount < 1e18 for amount in amounts)
 
 
 def is_work(event: Mapping[str, Any]) -> bool:
@@ -117,11 +126,11 @@ def is_work(event: Mapping[str, Any]) -> bool:
     return event["status"] in ("ok", "fail") and event.get("kind", "agent") in ("agent", "command")
 
 
-def append(path: Path, line: Mapping[str, Any]) -> None:
+def append(path: Path, *lines: Mapping[str, Any]) -> None:
     """The caller holds the folder's lock."""
     with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "ab") as file:
         size = file.seek(0, os.SEEK_END)
         is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write(b"\n" * is_torn + encode(line))
+        file.write(b"\n" * is_torn + b"".join(map(encode, lines)))
         file.flush()
         os.fsync(file.fileno())

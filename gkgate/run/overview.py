@@ -10,13 +10,13 @@ def overview(run: Run) -> dict[str, Any]:
     ended = run.ended
     with run.held() as scheduler:
         steps = scheduler.steps()
+        passed = (name for name, state in scheduler.of.items() if state.status == "ok")
+        with_result = {name for name in passed if scheduler.nodes[name]["kind"] != "start"}
         nodes = [
             {
                 "id": name,
                 "state": state,
-                "result": scheduler.of[name].outcome.get("result")
-                if state == "ok" and scheduler.nodes[name]["kind"] != "start"
-                else None,
+                "result": scheduler.of[name].outcome.get("result") if name in with_result else None,
                 "routed_to": scheduler.of[name].routed_to or None,
                 "runs": scheduler.of[name].runs,
                 "rounds": scheduler.of[name].round,

@@ -50,11 +50,20 @@ class Run:
     @cached_property
     def plan(self) -> Plan:
         plan: Plan | None = read_object(self.folder, ledger.PLAN, "nodes", "limits", "sources")
-        if plan is None:  # GraphKit keeps no copy
-            from gkgate.graph.lowering.build import load_plan
+        return plan or self._graphkits_plan()
 
-            return load_plan(Disk(self.root), self.graph_file)
-        return plan
+    def _graphkits_plan(self) -> Plan:
+        """GraphKit keeps no copy of the graph. If that is gone, the nodes of the trace stand in for it."""
+        from gkgate.graph.load import check_graph
+        from gkgate.graph.lowering.build import load_plan, plan_of
+
+        disk = Disk(self.root)
+        try:
+            return load_plan(disk, self.graph_file)
+        except GkError:
+            nodes = {event["node"]: {"agent": "unknown"} for event in self.events() if event.get("node")}
+            graph = {"metadata": {"name": "unknown"}, "topology": "custom", "nodes": nodes}
+            return plan_of(disk, check_graph(disk, self.graph_file, ledger.encode(graph), thorough=False))
 
     @cached_property
     def inputs(self) -> dict[str, Any]:
@@ -180,8 +189,10 @@ class Run:
         blank = {"at": now(), "node": None, "wave": None, "agent": None, "model": None, "status": None}
         line: Line = blank | {"evidence": [], "duration_ms": None, "notes": None} | dict(fields)
         line |= {key: self.masked(line[key]) for key in ("output", "notes", "items") if line.get(key)}
-        if line.get("result") and line.get("kind") != "evidence":
-            line["result"] = self.masked(line["result"])
+        node = self._scheduler.nodes.get(line["node"])
+        offered = node["task"].get("results", ()) if node and "task" in node else ()
+        if line.get("result") not in (None, *offered) and line.get("kind") != "evidence":
+            line["result"] = self.masked(line["result"])  # a result that the graph names has to stay routable
         with self.held():
             if os.path.exists(self.folder / ledger.END):
                 raise GkError(

@@ -205,7 +205,7 @@ def test_failing_evidence_does_not_end_a_loop_and_its_output_is_passed_on(repo):
 
 def test_a_read_only_nodes_reply_is_its_evidence_and_its_failure_a_rejection(repo):
     nodes = {"a": {"evidence": ["tests"], "constraints": {"no_write": True}}}
-    for status, verdict in (("ok", repo.merges), ("fail", repo.blocks)):
+    for status, verdict in (("ok", repo.merges), ("fail", repo.blocks), ("ok", repo.merges)):
         start(repo, nodes, evidence=REQUIRED)
         reply(repo, repo.json("run", "next")["dispatches"][0], "I looked", status=status)
         repo.gk("run", "next")

@@ -120,7 +120,10 @@ def test_kill_9_before_any_write_leaves_a_run_that_goes_on(folder):
 
 def test_a_torn_line_spoils_no_other(repo):
     run_id = start(repo, {"a": [], "b": ["a"]})
-    repo.write(f".graphkit/runs/{run_id}/trace.jsonl", '[]\n{"node": 3, "status": "ok"}\n{"node": "a", "sta')
+    repo.write(
+        f".graphkit/runs/{run_id}/trace.jsonl",
+        '[]\n{"node": 3, "status": "ok"}\n{"node": "a", "status": "ok", "items": [1]}\n{"node": "a", "sta',
+    )
     assert ready(repo) == ["a#1"]
     report(repo, "a")
     assert states(repo) == {"a": "ok", "b": "ready"}

@@ -133,5 +133,9 @@ def test_a_run_that_graphkit_wrote(repo):
         ("demo", "blocked")
     ]
     assert repo.json("run", "status", run_id)["state"] == "failed"
+    (repo.path / "graph.yaml").rename(repo.path / "away.yaml")
+    assert "b failed" in repo.gk("run", "status", run_id).out
+    assert repo.json("run", "resume", run_id, code=1)["code"] == "RESUME_GRAPH_INVALID"
+    (repo.path / "away.yaml").rename(repo.path / "graph.yaml")
     assert repo.json("run", "resume", run_id)["pending"] == ["side", "b", "c"]
     assert [each[:-2] for each in ready(repo)] == ["side", "b"]

@@ -2,19 +2,17 @@
 
 import hashlib
 import posixpath
-from graphlib import CycleError
 
 from gkgate.errors import GkError
 from gkgate.files import Files
 from gkgate.graph.checks.topology import MAX_SUBGRAPH_DEPTH
 from gkgate.graph.load import Loaded, load_graph
-from gkgate.graph.lowering.draft import Draft, unplannable
-from gkgate.graph.lowering.groups import add_loop_group
+from gkgate.graph.lowering.draft import Draft, unplannable, waves
+from gkgate.graph.lowering.groups import add_loop_groups
 from gkgate.graph.lowering.nodes import add_evidence_duty, add_node, hooks
 from gkgate.graph.lowering.routes import find_sleepers, order_routes
 from gkgate.graph.lowering.topologies import add_curator, apply_topology, take_curators, want_items
-from gkgate.graph.plan import FORMAT, Input, Plan, PlanNode, waits_for
-from gkgate.graph.waves import wave_numbers
+from gkgate.graph.plan import FORMAT, Input, Plan, PlanNode
 
 MAX_NODES = 100_000  # graphs that run graphs multiply
 
@@ -50,8 +48,8 @@ def plan_of(files: Files, loaded: Loaded) -> Plan:
     by_id = {node["id"]: node for node in nodes}
     if len(by_id) < len(nodes):
         raise unplannable("a node's id is also that of a node inside a `graph` node", "rename one of them")
-    waves = _waves(by_id)
-    plan["nodes"] = sorted(nodes, key=lambda node: waves[node["id"]])
+    wave = waves(by_id)
+    plan["nodes"] = sorted(nodes, key=lambda node: wave[node["id"]])
     for node in plan["nodes"]:
         inherits = node["depend_on"] and all(by_id[dep]["optional"] for dep in node["depend_on"])
         node["optional"] = node["sleeps"] or bool(inherits)
@@ -73,10 +71,9 @@ def draft_of(loaded: Loaded, plan: Plan | None = None, prefix: str = "") -> Draf
         for source in node.get("sources", ()):
             want_items(draft, source, f"Give the briefs as items: '{name}' runs once for each.", "required")
     apply_topology(draft, graph["topology"], graph["topology_config"])
-    _waves(draft.nodes)
+    waves(draft.nodes)
     find_sleepers(draft)
-    for number, group in enumerate(graph["loops"], 1):
-        add_loop_group(draft, number, group)
+    add_loop_groups(draft)
     order_routes(draft)
     for curator, settings in curators:
         add_curator(draft, curator, settings)
@@ -87,16 +84,8 @@ def draft_of(loaded: Loaded, plan: Plan | None = None, prefix: str = "") -> Draf
             node["fan_out_hooks"] = hooks(draft, name, "on_fanout_dispatch")
     if last := hooks(draft, "graph:end", "on_graph_complete"):
         draft.add("graph:end", "start", (), after=list(draft.nodes), hooks=last)
-    _waves(draft.nodes)
+    waves(draft.nodes)
     return draft
-
-
-def _waves(nodes: dict[str, PlanNode]) -> dict[str, int]:
-    try:
-        return wave_numbers({name: waits_for(node) for name, node in nodes.items()})
-    except CycleError as error:
-        message = f"the topology's roles and `depend_on` form a cycle: {' -> '.join(error.args[1][:40])}"
-        raise unplannable(message, "name the roles in topology_config, in the order of depend_on") from None
 
 
 def _lower(files: Files, loaded: Loaded, plan: Plan, prefix: str, callers: tuple[str, ...]) -> list[PlanNode]:

@@ -2,11 +2,15 @@
 
 import posixpath
 from collections.abc import Iterable
+from graphlib import CycleError
 from typing import Any, cast
 
 from gkgate.errors import GkError
 from gkgate.graph.load import Loaded
 from gkgate.graph.plan import Curator, PlanNode, waits_for
+from gkgate.graph.waves import wave_numbers
+
+Edges = dict[str, list[str]]
 
 
 def unplannable(message: str, hint: str) -> GkError:
@@ -39,9 +43,9 @@ class Draft:
         node = self.nodes[name]
         node["depend_on"] = list(dict.fromkeys([*node["depend_on"], *dependencies]))
 
-    def followers(self) -> dict[str, list[str]]:
+    def followers(self) -> Edges:
         """For each node, those that wait for it."""
-        found: dict[str, list[str]] = {name: [] for name in self.nodes}
+        found: Edges = {name: [] for name in self.nodes}
         for name, node in self.nodes.items():
             for earlier in waits_for(node):
                 found[earlier].append(name)
@@ -51,7 +55,7 @@ class Draft:
         return [name for name, node in self.nodes.items() if not node["depend_on"]]
 
 
-def reachable(edges: dict[str, list[str]], starts: Iterable[str]) -> set[str]:
+def reachable(edges: Edges, starts: Iterable[str]) -> set[str]:
     """`starts` and all that they lead to."""
     found = set(starts)
     pending = list(found)
@@ -60,3 +64,12 @@ def reachable(edges: dict[str, list[str]], starts: Iterable[str]) -> set[str]:
         found |= new
         pending += new
     return found
+
+
+def waves(nodes: dict[str, PlanNode]) -> dict[str, int]:
+    """Each node's wave, with those that it waits for first."""
+    try:
+        return wave_numbers({name: waits_for(node) for name, node in nodes.items()})
+    except CycleError as error:
+        message = f"the topology's roles and `depend_on` form a cycle: {' -> '.join(error.args[1][:40])}"
+        raise unplannable(message, "name the roles in topology_config, in the order of depend_on") from None

@@ -5,9 +5,9 @@ from typing import Any
 from gkgate.graph.checks.topology import memory_settings
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import draft_of
+from gkgate.graph.lowering.draft import waves as in_order
 from gkgate.graph.model import Graph, constraints_of, results_of
 from gkgate.graph.plan import PlanNode, waits_for
-from gkgate.graph.waves import wave_numbers
 
 
 def outline(loaded: Loaded) -> dict[str, Any]:
@@ -17,7 +17,7 @@ def outline(loaded: Loaded) -> dict[str, Any]:
         name for name in graph["nodes"] if name in planned and not (memory and name == memory["curator_node"])
     ]
     steps, is_own = dict.fromkeys(planned, 0), set(own)  # how many of its own nodes lead up to each
-    for name in wave_numbers({name: waits_for(node) for name, node in planned.items()}):
+    for name in in_order(planned):
         steps[name] = max((steps[each] for each in waits_for(planned[name])), default=0) + (name in is_own)
     levels: list[list[dict[str, Any]]] = [[] for _ in range(max(steps.values(), default=0))]
     for name in own:

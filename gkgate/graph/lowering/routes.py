@@ -1,7 +1,7 @@
 """Which nodes sleep until they are routed to, and which routes lead back."""
 
-from gkgate.graph.lowering.draft import Draft, reachable
-from gkgate.graph.plan import COMPLETED, DEFAULT
+from gkgate.graph.lowering.draft import Draft, Edges, reachable, waves
+from gkgate.graph.plan import COMPLETED, DEFAULT, Route
 
 
 def find_sleepers(draft: Draft) -> None:
@@ -11,22 +11,19 @@ def find_sleepers(draft: Draft) -> None:
     the first in the file.
     """
     nodes, followers = draft.nodes, draft.followers()
-    written = {name: [*node.get("routes", {}).values()] for name, node in draft.graph["nodes"].items()}
-    first = next(iter(nodes), None)
+    own = [
+        (name, route["to"])
+        for name in nodes
+        for route in nodes[name]["routes"]
+        if _is_own(draft, name, route)
+    ]
+    for name, target in own:
+        nodes[target]["sleeps"] |= name in nodes[target]["depend_on"]
     targets = {route["to"] for node in nodes.values() for route in node["routes"]}
     # A top-level route back to the very beginning must not put the beginning to sleep.
-    if first and followers[first] and not any(first in each for each in written.values()):
+    if (first := next(iter(nodes), None)) and followers[first] and all(target != first for _, target in own):
         targets.discard(first)
-    for name, node in nodes.items():
-        for route in node["routes"]:
-            is_own = (
-                route["to"] in written.get(name, ())
-                or draft.graph.get("routes", {}).get(route["result"]) != route["to"]
-            )
-            if is_own and name in nodes[route["to"]]["depend_on"]:
-                nodes[route["to"]]["sleeps"] = True
 
-    roots = [name for name in draft.roots() if name in targets]
     can_run: set[str] = set()
     unmet = {name: len(node["depend_on"]) for name, node in nodes.items()}
 
@@ -36,42 +33,59 @@ def find_sleepers(draft: Draft) -> None:
                 can_run.add(name)
                 pending += (route["to"] for route in nodes[name]["routes"] if not unmet[route["to"]])
                 for later in followers[name]:
-                    unmet[later] -= name in nodes[later]["depend_on"]
+                    unmet[later] -= 1
                     pending += [] if unmet[later] else [later]
 
     start([name for name in draft.roots() if name not in targets])
-    for name in sorted(roots, key=lambda name: not followers[name]):
+    for name in sorted(
+        (name for name in draft.roots() if name in targets), key=lambda name: not followers[name]
+    ):
         nodes[name]["sleeps"] = name in can_run
         start([name])
 
 
+def _is_own(draft: Draft, name: str, route: Route) -> bool:
+    """As opposed to one of the top-level routes."""
+    is_written = route["result"] in draft.graph["nodes"][name].get("routes", ())
+    return is_written or draft.graph.get("routes", {}).get(route["result"]) != route["to"]
+
+
 def order_routes(draft: Draft) -> None:
-    """Mark the routes that lead back, and let each sleeper wait for those that may yet wake it."""
+    """Let each sleeper wait for those that may yet wake it, and mark the routes that lead back."""
     nodes, followers = draft.nodes, draft.followers()
-    sources: dict[str, list[str]] = {}
+    sources: dict[str, dict[str, None]] = {}
     for name, node in nodes.items():
         for route in node["routes"]:
-            sources.setdefault(route["to"], []).append(name)
+            sources.setdefault(route["to"], {})[name] = None
+    if not sources:
+        return
+    for target in (name for name in _as_met(draft, followers) if name in sources and nodes[name]["sleeps"]):
+        known = reachable(followers, [target]).union(nodes[target]["depend_on"])
+        nodes[target]["wakers"] = [source for source in sources[target] if source not in known]
+        for source in nodes[target]["wakers"]:
+            followers[source].append(target)
 
-    # In the order that a run meets them, so that of two nodes routing to each other the later leads back.
-    met = [name for name in draft.roots() if not nodes[name]["sleeps"]]
+    # One bit per routing node carries reachability through the graph in a single pass.
+    bits = {name: 1 << place for place, name in enumerate(name for name in nodes if nodes[name]["routes"])}
+    reopened: dict[str, int] = {}
+    for name in reversed(waves(nodes)):
+        reopened[name] = bits.get(name, 0)
+        for later in followers[name]:
+            reopened[name] |= reopened[later]
+    for name in bits:
+        for route in nodes[name]["routes"]:
+            then = [
+                each["to"] for each in nodes[route["to"]]["routes"] if each["result"] in (COMPLETED, DEFAULT)
+            ]
+            route["back"] = any(reopened[each] & bits[name] for each in (route["to"], *then))
+
+
+def _as_met(draft: Draft, followers: Edges) -> list[str]:
+    """In the order that a run meets them, so that of two nodes routing to each other the later leads back."""
+    met = [name for name in draft.roots() if not draft.nodes[name]["sleeps"]]
     seen = set(met)
     for name in met:
-        leads_to = (*followers[name], *(route["to"] for route in nodes[name]["routes"]))
+        leads_to = (*followers[name], *(route["to"] for route in draft.nodes[name]["routes"]))
         met += (new := [later for later in dict.fromkeys(leads_to) if later not in seen])
         seen.update(new)
-    for target in (name for name in met if name in sources and nodes[name]["sleeps"]):
-        later = reachable(followers, [target])
-        for source in dict.fromkeys(sources[target]):
-            if source not in later and source not in nodes[target]["depend_on"]:
-                nodes[target]["wakers"].append(source)
-                followers[source].append(target)
-
-    for target, names in sources.items():
-        returns = [
-            route["to"] for route in nodes[target]["routes"] if route["result"] in (COMPLETED, DEFAULT)
-        ]
-        again = reachable(followers, [target, *returns])
-        for name in names:
-            for route in nodes[name]["routes"]:
-                route["back"] = route["back"] or (route["to"] == target and name in again)
+    return met

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gkgate.graph.checks.topology import is_subgraph, memory_settings
-from gkgate.graph.lowering.draft import Draft
+from gkgate.graph.lowering.draft import Draft, reachable
 from gkgate.graph.lowering.groups import close_group
 from gkgate.graph.lowering.nodes import ask_for
 from gkgate.graph.plan import DEFAULT, PlanNode, Route
@@ -155,7 +155,11 @@ def _until_done(draft: Draft, config: Config) -> bool:
     _take_from(draft, worker, "each", [scout], "nothing")["remembers"] = True
     rounds = draft.graph["limits"].get("max_iterations", 10)
     fields = {"rounds": rounds, "sources": [worker], "threshold": config.get("dry_threshold", 2)}
-    close_group(draft, f"{worker}:loop", [scout, worker], **fields)
+    followers, earlier = draft.followers(), {name: node["depend_on"] for name, node in draft.nodes.items()}
+    between = reachable(followers, [scout]) & reachable(earlier, [worker])
+    close_group(
+        draft, followers, f"{worker}:loop", [name for name in draft.nodes if name in between], **fields
+    )
     return True
 
 
@@ -168,7 +172,8 @@ def _generate(draft: Draft, config: Config) -> bool:
     if not scorer or not generators:
         return False
     if scorer in generators:  # it scores in a step of its own, after all have generated
-        later = {later for name in generators for later in draft.followers()[name]} - {*generators}
+        followers = draft.followers()
+        later = {later for name in generators for later in followers[name]} - {*generators}
         task = copy.deepcopy(draft.nodes[scorer].get("task"))
         scorer = draft.add(f"{scorer}:rank", "once", (), **({"task": task} if task else {}))["id"]
         if task:

@@ -1,3 +1,4 @@
+import math
 from typing import Any, BinaryIO
 
 import click
@@ -14,7 +15,7 @@ from gkgate.run.reporting import mark_started, report
 from gkgate.run.run import Run, current_run
 
 _MAX_BYTES = 16 * MIB
-_COUNT = click.IntRange(0)
+_COUNT = click.IntRange(0, 10**15)
 
 
 @click.command("node")
@@ -66,6 +67,8 @@ def command(
     if status not in ("ok", "fail"):
         raise GkError("BAD_STATUS", "--status must be ok, fail or started")
 
+    if math.isnan(options["cost_usd"] or 0):
+        raise click.BadParameter("it is not a number", param_hint="--cost-usd")
     outcome = read_reply(_read(output, "--output").decode("utf-8-sig", "replace") if output else "")
     if status == "fail":
         outcome["status"] = "fail"
