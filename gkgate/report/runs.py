@@ -55,7 +55,7 @@ def steps_text(steps: "Steps", dispatches: Sequence[Facts]) -> str:
 
 def line_text(line: Facts) -> str:
     said = f" ({printable(line['result'])})" if line.get("result") else ""
-    check = ": a check did not pass" if line.get("retry") else ""
+    check = f": {printable(line['output'].splitlines()[0])}" if line.get("retry") else ""
     return f"recorded {printable(line.get('dispatch') or line['node'])} {_word(line['status'])}{said}{check}"
 
 

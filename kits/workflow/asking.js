@@ -35,9 +35,11 @@ class Job {
   context(leftOut = []) {
     const inputs = [...this.run.inputs].map(([name, value]) => `- ${name}: ${[value].flat().join(", ")}`);
     const earlier = digest(this.handedOver(leftOut));
+    const senders = this.state.notes.map(([title]) => title).join(", ");
     return [
       ["Inputs", inputs.join("\n")],
       ["Earlier results", earlier && CAUTION + earlier],
+      ["Why this step runs now", senders && `${senders} sent the work here. Deal with what it found.`],
     ];
   }
 

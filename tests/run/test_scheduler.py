@@ -120,7 +120,7 @@ def test_a_route_back_reopens_a_node_and_its_dependents():
     answers = {"review#1": ok("rename x", result="bad"), "review#2": ok(result="good")}
     done = ran(review({"bad": "code"}, lint=["code"], ship=["review", "lint"]), answers)
     assert done.order == "code#1 | review#1 lint#1 | code#2 | review#2 lint#2 | ship#1"
-    assert "rename x" in done.prompt("code#2")
+    assert "rename x" in done.prompt("code#2") and "review (bad) sent the work" in done.prompt("code#2")
 
 
 def test_a_sleeper_runs_only_if_routed_to_and_other_dependents_wait_for_the_detour():

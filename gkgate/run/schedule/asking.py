@@ -54,7 +54,12 @@ class Job:
             if (value := self.run.inputs.get(name := each["name"])) is not None
         ]
         earlier = digest(self.handed_over(without))
-        return [("Inputs", "\n".join(inputs)), ("Earlier results", earlier and _CAUTION + earlier)]
+        senders = ", ".join(title for title, _ in self.state.notes)
+        return [
+            ("Inputs", "\n".join(inputs)),
+            ("Earlier results", earlier and _CAUTION + earlier),
+            ("Why this step runs now", senders and f"{senders} sent the work here. Deal with what it found."),
+        ]
 
     def work(self, sections: Sequence[Section], part: str = "") -> Program:
         task = cast(Task, {**self.node["task"], "prompt": self.reminders + self.node["task"]["prompt"]})

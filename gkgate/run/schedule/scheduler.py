@@ -71,7 +71,7 @@ class Scheduler(RunState):
         elif event["status"] == "started":
             self.started.add(event["dispatch"])
         elif "dispatch" not in event and event["node"] in self.nodes:  # a node's outcome, recorded by hand
-            if self.of[event["node"]].status in ("ok", "fail"):
+            if self.of[event["node"]].status in ("ok", "fail"):  # its dependents saw the old one
                 self._reopen([event["node"]])
             self._withdraw(event["node"])
             self._finish(self.nodes[event["node"]], outcome)
