@@ -36,10 +36,10 @@ def end_run(run: Run, status: str) -> Line:
             "status": status,
             "node_count": len(work),
             "failures": sum(event["status"] == "fail" for event in work),
-            "evidence_keys": sorted({str(key) for event in events for key in event.get("evidence") or ()}),
+            "evidence_keys": sorted({key for event in events for key in event.get("evidence") or ()}),
         }
         write_atomic(run.folder / "run.md", _story(summary, work).encode(errors="replace"))
-        write_atomic(run.folder / ledger.END, ledger.encode(summary, indent=2))
+        write_atomic(run.folder / ledger.END, ledger.sealed(summary, indent=2))
         ledger.append(run.folder.parent / INDEX, summary)
         if not active_run(run.root):
             (run.root / POINTER).unlink(missing_ok=True)

@@ -23,7 +23,8 @@ class PastRun(NamedTuple):
         return [event for event in events_in(read_bytes(self.folder, ledger.TRACE)) if is_work(event)]
 
     def advisor_events(self) -> list[Line]:
-        return lines_in(read_bytes(self.folder, ledger.ADVISOR))
+        lines = lines_in(read_bytes(self.folder, ledger.ADVISOR))
+        return [line for line in lines if isinstance(line.get("node"), str)]
 
 
 def all_runs(root: Path) -> list[PastRun]:
@@ -36,7 +37,7 @@ def all_runs(root: Path) -> list[PastRun]:
             "status": "unreadable"
         }
         with suppress(GkError):
-            if ended := ledger.read_object(runs / run_id, ledger.END, "status"):
+            if ended := ledger.read_object(runs / run_id, ledger.END):
                 summary |= ended
                 unindexed += [] if run_id in indexed else [ended]
             else:  # GraphKit says only in the index how a run ended
@@ -44,7 +45,11 @@ def all_runs(root: Path) -> list[PastRun]:
                     key: value for key, value in ledger.read_meta(runs / run_id).items() if key in summary
                 }
                 summary |= {"status": "active" if active and active.id == run_id else "unfinished"}
-                summary |= indexed.get(run_id, {})
+                summary |= {
+                    key: value
+                    for key, value in indexed.get(run_id, {}).items()
+                    if key not in summary or isinstance(value, str)
+                }
         found.append(PastRun(runs / run_id, summary | {"id": run_id}))
     if unindexed:
         # A checkout that is read-only can do without.

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,11 +21,15 @@ TRACE, INHERITED, ADVISOR = "trace.jsonl", "inherited.jsonl", "advisor.jsonl"
 RUN_ID = re.compile(r"\d{8}-\d{6}-[\w.-]+")
 Line = dict[str, Any]
 
+_GRAPHKITS_META = ("id", "graph", "graph_path", "graph_sha256", "started_at")
+_OUR_META = ("format", "checksum", "inputs", "stamps", "parents")
 _NEEDS = {"ok": "node", "fail": "node", "started": "dispatch", "resumed": "redo"}
 _TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("node", "dispatch", "output", "result", "notes"), str),
+    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model"), str),
+    **dict.fromkeys(("round", "attempt", "wave"), int),
     **dict.fromkeys(("items", "redo", "evidence"), list),
-    **dict.fromkeys(("tokens", "cost_usd"), (int, float)),
+    **dict.fromkeys(("tokens", "cost_usd", "duration_ms"), (int, float)),
     "stamps": dict,
 }
 
@@ -71,23 +76,34 @@ def read_bytes(folder: Path, name: str) -> bytes:
     return read_file(f"{folder}/{name}", MAX_FILE_BYTES, name) or b""
 
 
-def read_object(folder: Path, name: str, *fields: str) -> Any:
-    """A JSON file of the run that has these fields, or None if it is absent."""
-    shown = f"{RUNS_DIR}/{folder.name}/{name}"
+def sealed(fields: Mapping[str, Any], indent: int | None = None) -> bytes:
+    """A file that is written once. Merges and editors reach it, so it carries a checksum of its values."""
+    whole = json.loads(encode({"format": FORMAT, **fields}))
+    return encode(whole | {"checksum": _checksum(whole)}, indent)
+
+
+def _checksum(fields: Mapping[str, Any]) -> str:
+    return f"{zlib.crc32(json.dumps(fields, sort_keys=True).encode()):08x}"
+
+
+def read_object(folder: Path, name: str) -> Any:
+    """What `sealed` wrote, or GraphKit's meta.json. None if the file is absent."""
     if not (raw := read_bytes(folder, name)):
         return None
-    found = _parsed(raw)
-    if isinstance(found, dict) and isinstance(found.get("format"), int) and found["format"] > FORMAT:
-        raise GkError("RUN_UNREADABLE", f"{shown} has format {found['format']}", "upgrade gk")
-    if not isinstance(found, dict) or any(field not in found for field in fields):
-        raise GkError(
-            "RUN_UNREADABLE", f"{shown} is damaged", "restore it from git, or delete that run's folder"
-        )
-    return found
+    shown, found = f"{RUNS_DIR}/{folder.name}/{name}", _parsed(raw)
+    if isinstance(found, dict):
+        if isinstance(found.get("format"), int) and found["format"] > FORMAT:
+            raise GkError("RUN_UNREADABLE", f"{shown} has format {found['format']}", "upgrade gk")
+        if name == META and found.keys().isdisjoint(_OUR_META):
+            if all(isinstance(found.get(field), str) for field in _GRAPHKITS_META):
+                return found | {"resumes": str(found.get("resumes") or "")}
+        elif found.pop("checksum", None) == _checksum(found):
+            return found
+    raise GkError("RUN_UNREADABLE", f"{shown} is damaged", "restore it from git, or delete that run's folder")
 
 
 def read_meta(folder: Path) -> Meta:
-    meta: Meta | None = read_object(folder, META, "id", "graph", "graph_path", "graph_sha256", "started_at")
+    meta: Meta | None = read_object(folder, META)
     if meta is None:
         raise GkError("RUN_UNREADABLE", f"{RUNS_DIR}/{folder.name} has no {META}", "delete that folder")
     return meta
@@ -116,8 +132,9 @@ def _has_sound_values(line: Line) -> bool:
     items = line.get("items") or ()
     if not all(isinstance(item, dict) for item in items):
         return False
-    texts = [*(line.get("redo") or ()), *(value for item in items for value in item.values())]
-    amounts = [line.get("tokens") or 0, line.get("cost_usd") or 0]
+    texts = [value for fields in (*items, line.get("stamps") or {}) for value in fields.values()]
+    texts += [*(line.get("redo") or ()), *(line.get("evidence") or ())]
+    amounts = [line.get(field) or 0 for field in ("tokens", "cost_usd", "duration_ms")]
     return all(isinstance(text, str) for text in texts) and all(0 <= amount < 1e18 for amount in amounts)
 
 

@@ -87,7 +87,7 @@ def _current_plan(parent: Run, force: bool) -> Plan:
         plan = load_plan(Disk(parent.root), parent.graph_file)
     except GkError as error:
         raise GkError("RESUME_GRAPH_INVALID", error.message, f"mend it{restore}", error.details) from None
-    stored = ledger.read_object(parent.folder, ledger.PLAN, "sources")
+    stored = ledger.read_object(parent.folder, ledger.PLAN)
     before = (
         stored["sources"] if stored else [{"file": parent.graph_file, "sha256": parent.meta["graph_sha256"]}]
     )

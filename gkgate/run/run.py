@@ -49,7 +49,7 @@ class Run:
 
     @cached_property
     def plan(self) -> Plan:
-        plan: Plan | None = read_object(self.folder, ledger.PLAN, "nodes", "limits", "sources")
+        plan: Plan | None = read_object(self.folder, ledger.PLAN)
         return plan or self._graphkits_plan()
 
     def _graphkits_plan(self) -> Plan:
@@ -69,7 +69,7 @@ class Run:
     def inputs(self) -> dict[str, Any]:
         """As they were given, where this checkout still knows; the ledger has them masked."""
         local = read_object(self.root / ".graphkit" / LOCAL_INPUTS, f"{self.id}.json")
-        return dict(local or self.meta.get("inputs", {}))
+        return dict((local or self.meta).get("inputs", {}))
 
     @property
     def timeout(self) -> float:
@@ -81,7 +81,7 @@ class Run:
 
     @property
     def ended(self) -> Line | None:
-        found: Line | None = read_object(self.folder, ledger.END, "status", "ended_at")
+        found: Line | None = read_object(self.folder, ledger.END)
         return found
 
     def events(self) -> list[Line]:

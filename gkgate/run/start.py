@@ -18,7 +18,7 @@ from gkgate.graph.plan import Plan
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
 from gkgate.run.inputs import complete_inputs
-from gkgate.run.ledger import Line, Meta, encode
+from gkgate.run.ledger import Line, Meta, encode, sealed
 from gkgate.run.run import LOCAL_INPUTS, Run
 from gkgate.run.stamps import stamp
 
@@ -44,8 +44,8 @@ def start_run(
     inputs = complete_inputs(plan, given)
     meta = _meta(root, plan, inputs, parents)
     files = {
-        ledger.META: encode(meta, indent=2),
-        ledger.PLAN: encode(plan),
+        ledger.META: sealed(meta, indent=2),
+        ledger.PLAN: sealed(plan),
         ledger.SNAPSHOT: read_graph(Disk(root), meta["graph_path"]),
         ledger.TRACE: b"",
     }
@@ -56,7 +56,7 @@ def start_run(
     with locked(runs):
         refuse_if_active(root)
         if meta["inputs"] != inputs:
-            write_atomic(local_dir(root, LOCAL_INPUTS) / f"{meta['id']}.json", encode(inputs))
+            write_atomic(local_dir(root, LOCAL_INPUTS) / f"{meta['id']}.json", sealed({"inputs": inputs}))
         shutil.rmtree(runs / ".new", ignore_errors=True)  # what a start that was killed left
         for name, data in files.items():
             write_atomic(runs / ".new" / name, data)
@@ -68,6 +68,10 @@ def start_run(
 
 def refuse_if_active(root: Path) -> None:
     if active := active_run(root):
+        try:
+            ledger.read_meta(active.folder)
+        except GkError:
+            return  # it can neither go on nor end, so it must not stand in the way
         hint = "go on with `gk run next`, or close it with `gk run end --status stopped`"
         raise GkError("RUN_ACTIVE", f"run {active.id} is still active", hint, {"id": active.id})
 

@@ -133,11 +133,18 @@ def test_a_deleted_or_damaged_run_wedges_nothing(repo):
     shutil.rmtree(repo.path / ".graphkit/runs" / start(repo, {"a": []}))
     assert repo.json("status")["running"] is False
     run_id = start(repo, {"a": []})
-    repo.write(f".graphkit/runs/{run_id}/plan.json", "<<<<<<< HEAD")
+    plan = f".graphkit/runs/{run_id}/plan.json"
+    repo.write(plan, json.dumps(json.loads(repo.read(plan)), indent=4).replace("\n", "\r\n"))
+    assert ready(repo) == ["a#1"]  # a formatter does no harm
+    repo.write(plan, repo.read(plan).replace("curators", "curator"))
     assert "plan.json is damaged" in repo.json("run", "next", code=1)["message"]
-    repo.gk("run", "end", "--status", "stopped")
+    assert repo.json("run", "end")["status"] == "failed"
     repo.write(f".graphkit/runs/{run_id}/end.json", json.dumps({"format": 2, "status": "x"}))
     assert repo.json("run", "list")["runs"][0]["status"] == "unreadable"
+    meta = f".graphkit/runs/{start(repo, {'a': []})}/meta.json"
+    repo.write(meta, repo.read(meta).replace('"inputs": {}', '"inputs": 3'))
+    assert "meta.json is damaged" in repo.json("status", code=1)["message"]
+    repo.gk("run", "start")
 
 
 @pytest.mark.parametrize(

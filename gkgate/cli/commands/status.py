@@ -19,13 +19,14 @@ def command(as_json: bool) -> None:
     root = find_root()
     if not (active := active_run(root)):
         return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
-    with suppress(GkError):  # the gate meets the same fault and reports it
-        start_early(root, STATUS)  # in a large repository it takes as long as the imports below
-    from gkgate.evidence.gate import run_gate
     from gkgate.run.overview import overview
     from gkgate.run.run import Run
 
     facts = overview(Run(root, active.folder))
+    with suppress(GkError):  # the gate meets the same fault and reports it
+        start_early(root, STATUS)  # in a large repository it takes as long as the imports below
+    from gkgate.evidence.gate import run_gate
+
     data: dict[str, Any] = {
         "running": True,
         "run": facts,

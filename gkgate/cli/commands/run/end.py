@@ -1,10 +1,11 @@
 import click
 
 from gkgate.cli.output import emit, json_option
+from gkgate.errors import GkError
 from gkgate.git.project import find_root
 from gkgate.memory.runs import run_ended
 from gkgate.run.end import STATUSES, end_run
-from gkgate.run.run import current_run
+from gkgate.run.run import Run, current_run
 
 
 @click.command("end")
@@ -15,6 +16,13 @@ from gkgate.run.run import current_run
 def command(status: str | None, as_json: bool) -> None:
     """End the active run. It ends as merged only if the gate says MERGE."""
     run = current_run(find_root())
-    summary = end_run(run, status or ("failed" if run.steps().status == "failed" else "merged"))
+    summary = end_run(run, status or _usual_status(run))
     run_ended(run.root)
     emit(as_json, summary, f"ended {run.id} as {summary['status']}")
+
+
+def _usual_status(run: Run) -> str:
+    try:
+        return "failed" if run.steps().status == "failed" else "merged"
+    except GkError:  # its plan is damaged, and ending it is the way out
+        return "failed"
