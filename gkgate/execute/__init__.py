@@ -1,0 +1,1 @@
+"""The executor: runs a graph through the user's own agent host, on a branch of its own."""

@@ -1,0 +1,113 @@
+"""What a run takes from the user's checkout beyond its last commit."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from gkgate.execute import plumbing
+from gkgate.files import Disk
+from gkgate.git.process import git_line, ignored, tracked
+from gkgate.git.project import STATE_DIR
+from gkgate.graph.load import load_graph
+from gkgate.graph.plan import Plan
+from gkgate.hosts.catalog import HOSTS
+
+# Tools leave these beside the code. Committed, they would make parallel writers conflict.
+_NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", f"**/{STATE_DIR}/tmp/")
+_HOST_SETTINGS = (
+    *(".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".cursor/cli.json"),
+    *("opencode.json", "opencode.jsonc", ".omp/config.yml"),
+    *(path for host in HOSTS.values() for path in (host.agents, host.skills)),
+    *(f"{STATE_DIR}/models.{host}.json" for host in HOSTS),
+)
+
+
+def definition_files(root: Path, plan: Plan) -> list[str]:
+    """The graph, the graphs that it runs, their criteria, and the files that nodes are told to read."""
+    found = []
+    for source in plan["sources"]:
+        loaded = load_graph(Disk(root), source["file"])
+        found += [source["file"], *(document.file for document in loaded.criteria.values())]
+        refs = (ref["path"] for node in loaded.graph["nodes"].values() for ref in node["refs"])
+        found += [path for path in map(os.path.normpath, refs) if (root / path).is_file()]
+    return list(dict.fromkeys(found))
+
+
+def local_files(root: Path, definition: list[str], command: str | None) -> list[str]:
+    """Files that are not in git and stay out of it: host settings, the agent's script, an ignored brief."""
+    words: list[str] = []
+    with suppress(ValueError):
+        words = [os.path.normpath(word) for word in shlex.split(command or "")]
+    scripts = [word for word in words if not word.startswith(("/", "..")) and os.path.isfile(root / word)]
+    wanted = [*_HOST_SETTINGS, *scripts]
+    untracked = plumbing.paths(root, "ls-files", "--others", "--", *wanted)
+    files = [*untracked, *ignored(root, definition)]
+    return [path for path in dict.fromkeys(files) if (root / path).exists()]
+
+
+def copy(source: Path, destination: Path, names: Iterable[str]) -> None:
+    """Links are followed: one that is relative would lead nowhere in a worktree."""
+    for name in names:
+        target = destination / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if (source / name).is_dir():
+            shutil.copytree(source / name, target, ignore_dangling_symlinks=True, dirs_exist_ok=True)
+        elif (source / name).exists():
+            target.unlink(missing_ok=True)
+            shutil.copy(source / name, target)
+
+
+def copy_definition(checkout: Path, root: Path, definition: list[str]) -> None:
+    """Only what differs, so that a link which git holds stays a link."""
+    in_git = set(tracked(root, *definition))
+    same = (path for path in in_git if os.path.isfile(root / path))
+    unchanged = {path for path in same if (root / path).read_bytes() == (checkout / path).read_bytes()}
+    copy(checkout, root, (path for path in definition if path not in unchanged))
+
+
+def uncommitted(root: Path) -> list[str]:
+    """Relative to `root`."""
+    prefix = plumbing.line(root, "rev-parse", "--show-prefix")
+    entries = plumbing.paths(
+        root, "status", "--porcelain", "--no-renames", "--untracked-files=all", "--", "."
+    )
+    return [entry[3:].removeprefix(prefix) for entry in entries]
+
+
+class Excludes:
+    """Files that git overlooks in this run's worktrees, without a change to any of the user's settings."""
+
+    def __init__(self, file: Path, checkout: Path) -> None:
+        self.file = file
+        config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+        own = git_line(checkout, "config", "--path", "core.excludesFile") or f"{config}/git/ignore"
+        text = (checkout / own).read_bytes() if os.path.isfile(checkout / own) else b""
+        file.write_bytes(b"\n".join([*map(str.encode, _NEVER_CODE), text, b""]))
+
+    def add(self, names: Iterable[str]) -> None:
+        """Paths from the top of the repository."""
+        patterns = (re.sub(r"[*?\[\\ ]", r"\\\g<0>", name).replace("\n", "?") for name in names)
+        with open(self.file, "ab") as file:
+            file.write(os.fsencode("".join(f"/{pattern}\n" for pattern in patterns)))
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Through the environment, so that it holds for an agent's own git and gk too."""
+        before = dict(os.environ)
+        count = int(before.get("GIT_CONFIG_COUNT") or 0)
+        ours = {
+            "GIT_CONFIG_COUNT": str(count + 1),
+            f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
+            f"GIT_CONFIG_VALUE_{count}": str(self.file),
+        }
+        os.environ.update(ours)
+        try:
+            yield
+        finally:
+            for name in ours:
+                del os.environ[name]
+            os.environ.update({name: before[name] for name in ours if name in before})

@@ -1,0 +1,185 @@
+"""An execution: one branch, its retained worktree, and the chain of runs in it. All of this is local."""
+
+import fcntl
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
+
+from gkgate.errors import GkError, did_you_mean
+from gkgate.files import write_atomic
+from gkgate.git.process import git_line
+from gkgate.git.project import top_of
+from gkgate.run.active import active_run
+from gkgate.run.ledger import run_ids
+from gkgate.run.run import Run, find_run
+
+if TYPE_CHECKING:
+    from gkgate.evidence.verdict import Verdict
+
+FACTS = "execution.json"
+_PATIENCE_SECONDS = 0.5  # whoever only asks whether a run is live holds its lock for a moment
+
+
+class Choice(NamedTuple):
+    """What the user has chosen on the command line."""
+
+    host: str | None = None
+    command: str | None = None
+    jobs: int | None = None
+    pr: bool = False
+
+
+class Facts(TypedDict):
+    format: int
+    id: str
+    runs: list[str]
+    graph: str
+    graph_path: str
+    started_at: str
+    checkout: str  # the user's project root
+    prefix: str  # of the project in its repository
+    base_branch: str | None
+    start: str  # the commit that holds the rules which the run began with
+    rules_changed: bool  # by the user, since then
+    choice: dict[str, Any]
+    local: list[str]  # the user's uncommitted files that each worktree gets and no commit holds
+    left_out: list[str]
+    verdict: str | None
+    reason: str
+    pull_request: str | None
+
+
+def store_of(root: Path) -> Path | None:
+    """Outside the checkout, or a worktree would find the checkout's dependencies in a parent folder."""
+    common = git_line(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
+    if common is None:
+        return None
+    state = os.environ.get("XDG_STATE_HOME", "")
+    home = Path(state) if os.path.isabs(state) else Path.home() / ".local/state"
+    project = os.fsencode(Path(common).resolve() / root.relative_to(top_of(root)))
+    return home.resolve() / "gkgate" / hashlib.sha256(project).hexdigest()[:10]
+
+
+class Execution:
+    def __init__(self, folder: Path, facts: Facts) -> None:
+        self.folder, self.facts, self.id = folder, facts, facts["id"]
+        self.branch = f"gk/{self.id}"
+        self.top = folder / "run"
+        self.root = self.top / facts["prefix"]
+        self.checkout = Path(facts["checkout"])
+        self.stop_request = folder / "stop"
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(**self.facts["choice"])
+
+    def save(self, **changes: Any) -> None:
+        self.facts = cast(Facts, self.facts | changes)
+        write_atomic(self.folder / FACTS, json.dumps(self.facts, indent=2).encode())
+
+    def reload(self) -> None:
+        self.facts = json.loads((self.folder / FACTS).read_bytes())
+
+    def run(self) -> Run:
+        """The newest of the chain."""
+        if not run_ids(self.root):
+            hint = f"its merged work is on the branch {self.branch}; forget it with `gk run rm {self.id}`"
+            raise GkError("RUN_NOT_FOUND", f"the worktree of run {self.id} is gone", hint)
+        self.reload()
+        active = active_run(self.root)
+        return find_run(self.root, active.id if active else self.facts["runs"][-1])
+
+    @contextmanager
+    def _lock(self, mode: int, patience: float) -> Iterator[bool]:
+        """Not `files.locked`: this must not wait. It dies with the process too, so no pid is trusted."""
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        deadline, is_held = time.monotonic() + patience, False
+        try:
+            while not is_held:
+                try:
+                    fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+                    is_held = True
+                except BlockingIOError:
+                    if time.monotonic() >= deadline:
+                        break
+                    time.sleep(0.02)
+            yield is_held
+        finally:
+            os.close(descriptor)
+
+    def is_live(self) -> bool:
+        with self._lock(fcntl.LOCK_SH, 0) as is_free:
+            return not is_free
+
+    @contextmanager
+    def claimed(self, patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
+        """Be the one process that works on it."""
+        with self._lock(fcntl.LOCK_EX, patience) as is_ours:
+            if not is_ours:
+                raise GkError("RUN_LIVE", f"run {self.id} is at work", f"end it with `gk run stop {self.id}`")
+            self.stop_request.unlink(missing_ok=True)
+            self.reload()
+            yield
+
+    def verdict(self) -> "Verdict":
+        """As a fresh clone judges the branch, unless that is MERGE only because the run changed the rules."""
+        from gkgate.evidence.gate import run_gate
+
+        facts = self.facts
+        verdict = run_gate(self.root, facts["graph_path"])
+        if verdict.merge and not facts["rules_changed"]:
+            by_first_rules = run_gate(self.root, facts["graph_path"], base=facts["start"])
+            verdict = verdict if by_first_rules.merge else by_first_rules._replace(base="the run's start")
+        return verdict._replace(subject=self.branch)
+
+    def summary(self) -> dict[str, Any]:
+        status, run_id = "unreadable", self.facts["runs"][-1]
+        with suppress(GkError, OSError):
+            is_live, run = self.is_live(), self.run()
+            run_id = run.id
+            if is_live:
+                status = "running"
+            elif ended := run.ended:
+                status = ended["status"]
+            else:
+                status = "waiting" if run.steps().approvals else "interrupted"
+        shown = ("graph", "graph_path", "started_at", "base_branch", "pull_request", "verdict", "reason")
+        return {
+            "id": self.id,
+            "run": run_id,
+            "status": status,
+            "branch": self.branch,
+            "folder": str(self.root),
+            "host": self.choice.host,
+            **{key: value for key, value in self.facts.items() if key in shown},
+        }
+
+
+def executions(root: Path) -> list[Execution]:
+    """Oldest first."""
+    store, found = store_of(root), []
+    for file in store.glob(f"*/{FACTS}") if store else ():
+        with suppress(OSError, ValueError, KeyError):  # removed meanwhile
+            found.append(Execution(file.parent, json.loads(file.read_bytes())))
+    return sorted(found, key=lambda each: each.facts["started_at"])
+
+
+def execution_of(root: Path, run_id: str) -> Execution | None:
+    return next((each for each in executions(root) if run_id in (*each.facts["runs"], each.branch)), None)
+
+
+def find_execution(root: Path, run_id: str | None) -> Execution:
+    """By its branch or the id of any run in its chain; without either, the newest."""
+    if run_id and (found := execution_of(root, run_id)):
+        return found
+    known = executions(root)
+    if known and not run_id:
+        return known[-1]
+    hint = did_you_mean(run_id or "", [each.id for each in known], "`gk run list` shows the ids")
+    named = f" '{run_id[:100]}'" if run_id else ""
+    raise GkError("RUN_NOT_FOUND", f"`gk execute` has no run{named} in this project", hint)

@@ -1,0 +1,75 @@
+"""Git in gk's own worktrees, where nobody is there to answer a hook, an editor or a signing prompt."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from gkgate.git.process import failure, split_paths, try_git
+
+_UNATTENDED = tuple(
+    word
+    for setting in (
+        *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.sparseCheckout=false"),
+        *("commit.gpgSign=false", "merge.verifySignatures=false", "merge.autoStash=false"),
+        *("gc.auto=0", "maintenance.auto=false", "rerere.enabled=false", "submodule.recurse=false"),
+        "core.safecrlf=false",
+    )
+    for word in ("-c", setting)
+)
+_AUTHORS = ("commit-tree", "merge", "update-ref")
+
+
+@cache
+def _identity(cwd: Path) -> dict[str, str]:
+    """The user's own where git knows it."""
+    if not try_git(cwd, "var", "GIT_AUTHOR_IDENT").returncode:
+        return {}
+    fields = (("NAME", "gk"), ("EMAIL", "gk@localhost"))
+    return {f"GIT_{who}_{field}": value for who in ("AUTHOR", "COMMITTER") for field, value in fields}
+
+
+def attempt(cwd: Path, *args: str, stdin: bytes = b"") -> CompletedProcess[bytes]:
+    env = {"GIT_LITERAL_PATHSPECS": "1"} | (_identity(cwd) if args[0] in _AUTHORS else {})
+    return try_git(cwd, *_UNATTENDED, *args, stdin=stdin, env=env)
+
+
+def call(cwd: Path, *args: str, stdin: bytes = b"") -> bytes:
+    done = attempt(cwd, *args, stdin=stdin)
+    if done.returncode:
+        raise failure(done)
+    return done.stdout
+
+
+def line(cwd: Path, *args: str, stdin: bytes = b"") -> str:
+    return os.fsdecode(call(cwd, *args, stdin=stdin)).removesuffix("\n")
+
+
+def paths(cwd: Path, verb: str, *args: str) -> list[str]:
+    return split_paths(call(cwd, verb, "-z", *args))
+
+
+def on_paths(cwd: Path, args: Sequence[str], names: Sequence[str]) -> None:
+    """For `add`, `checkout` and `reset`, with any number of names."""
+    if names:
+        listed = b"\0".join(map(os.fsencode, names))
+        call(cwd, *args, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+
+
+def conflicted(top: Path) -> list[str]:
+    return list(dict.fromkeys(entry.partition("\t")[2] for entry in paths(top, "ls-files", "--unmerged")))
+
+
+def commit_index(top: Path, parent: str, message: str) -> str:
+    """A commit of the index, on no branch."""
+    text = message.replace("\0", "").encode(errors="replace")
+    return line(top, "commit-tree", line(top, "write-tree"), "-p", parent, stdin=text + b"\n")
+
+
+def remove_worktree(repository: Path, top: Path) -> None:
+    """Never `worktree prune`, which would also forget the user's worktrees on a disk that is unplugged."""
+    if attempt(repository, "worktree", "remove", "--force", "--force", str(top)).returncode:
+        shutil.rmtree(top, ignore_errors=True)
+        attempt(repository, "worktree", "remove", "--force", "--force", str(top))

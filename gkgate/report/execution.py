@@ -1,0 +1,53 @@
+"""What `gk execute` would do, and what it did, as text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from click import style
+
+from gkgate.errors import some
+from gkgate.evidence.verdict import Verdict
+from gkgate.report.scorecard import scorecard_text
+from gkgate.report.terminal import printable, table
+
+_REASON_LINES = 30
+
+
+def rehearsal_text(facts: Mapping[str, Any]) -> str:
+    rows = [("node", "runs", "after", "checks")]
+    for node in facts["nodes"]:
+        agent = " ".join(filter(None, (node["host"], node["agent"], node["model"])))
+        checks = [*(node["check"] or ()), *([f"smoke {node['smoke']['command']}"] if node["smoke"] else [])]
+        after = ", ".join([*node["depend_on"], *(["a route"] if node["only_if_routed"] else [])])
+        rows.append((node["id"], agent or f"$ {node['command']}", after, "; ".join(checks)))
+    lines = [printable(f"setup: {command}") for command in facts["setup"]]
+    lines += table([[printable(cell) for cell in row] for row in rows])
+    if facts["left_out"]:
+        lines.append(printable(f"uncommitted, so not part of the run: {some(facts['left_out'])}"))
+    return "\n".join([*lines, "a dry run: nothing was started or written"])
+
+
+def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
+    status, resume = facts["status"], f"gk execute --resume {facts['id']}"
+    lines = [""]
+    if verdict:
+        lines.append(scorecard_text(verdict))
+    elif status == "failed":
+        reason = printable(facts["reason"], keep_lines=True).split("\n")
+        shown = reason if len(reason) <= _REASON_LINES else [reason[0], "...", *reason[-_REASON_LINES:]]
+        lines.append(f"{style('FAILED', fg='red', bold=True)}  " + "\n".join(shown))
+    elif status == "stopped":
+        lines.append(style("STOPPED", fg="yellow", bold=True))
+    for each in facts["approvals"]:
+        question = printable(f"{each['node']} asks: {each['question']}", keep_lines=True)
+        lines.append(f"{style('WAITING', fg='yellow', bold=True)}  {question}")
+    rows = [("branch", facts["branch"]), ("worktree", facts["folder"])]
+    rows += [("unmerged", name) for name in facts["unmerged"]]
+    rows += [("pull request", facts["pull_request"])] if facts["pull_request"] else []
+    if facts["approvals"]:
+        rows.append(("answer", f"gk run approve {facts['id']} [--answer TEXT | --reject]"))
+    if status != "merged":
+        rows.append(("go on", resume))
+    elif not facts["pull_request"]:
+        rows.append(("take it", f"git merge {facts['branch']}"))
+    return "\n".join([*lines, "", *table([(style(name, dim=True), printable(text)) for name, text in rows])])
