@@ -22,7 +22,7 @@ def agent_slug(name: str) -> str:
 
 
 def check_project(graph: Graph, files: Files) -> Iterator[Problem]:
-    agents = _installed_agents(files)
+    agents = installed_agents(files)
     for name, node in graph["nodes"].items():
         if agents and "agent" in node and agent_slug(node["agent"]) not in agents:
             hint = did_you_mean(
@@ -46,7 +46,7 @@ def _evidence_folder(folder: str, files: Files) -> Iterator[Problem]:
         yield Problem("output-path", ("outputs", "evidence_dir"), error.message, error.hint)
 
 
-def _installed_agents(files: Files) -> set[str]:
+def installed_agents(files: Files) -> set[str]:
     try:
         names = [name for folder in _AGENT_FOLDERS for name in files.names(folder)]
     except GkError:  # linked to a folder outside the project, so any agent may exist

@@ -11,7 +11,7 @@ from gkgate.graph.schema import load_schema
 
 MAX_SUBGRAPH_DEPTH = 3
 
-_NODE_SETTINGS = {
+NODE_SETTINGS = {
     "diamond": ("scouter", "worker_batch"),
     "classify-and-act": ("classifier", "fallback"),
     "adversarial-verification": ("producer", "refuters"),
@@ -57,7 +57,7 @@ def is_subgraph(key: str, value: object) -> bool:
 
 
 def _named_nodes(topology: str, config: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    for key in _NODE_SETTINGS.get(topology, ()):
+    for key in NODE_SETTINGS.get(topology, ()):
         value = config.get(key, [])
         if isinstance(value, str):
             yield (*path, key), value
