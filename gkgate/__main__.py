@@ -1,6 +1,7 @@
 """The `gk` entry point. It runs on every commit, so it imports as late and as little as it can."""
 
 import gc
+import io
 import sys
 
 
@@ -29,6 +30,8 @@ def main() -> None:
 
     from gkgate.cli.main import run
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a character must not cost a verdict
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(50_000)
     gc.enable()
     status = run(arguments)

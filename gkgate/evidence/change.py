@@ -1,30 +1,19 @@
 """A change against a base: the base's rules, what it already holds, and what the change touches."""
 
+import re
 from typing import NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.evidence.policy import Policy, Rule, policy_of
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import Snapshot, at_commit
+from gkgate.graph.checks.evidence import CRITERIA_DIR
 from gkgate.graph.document import MAX_BYTES
 from gkgate.graph.findings import errors_in
 from gkgate.graph.load import check_graph
 
 # A fault in these parts of the base's graph cannot alter what it requires.
-_WORKFLOW_FIELDS = frozenset(
-    (
-        "metadata",
-        "topology",
-        "topology_config",
-        "inputs",
-        "nodes",
-        "loops",
-        "routes",
-        "limits",
-        "hooks",
-        "setup",
-    )
-)
+_WORKFLOW_FIELDS = re.compile("metadata|topology|inputs|nodes|loops|routes|limits|hooks|setup|host")
 
 
 class Change(NamedTuple):
@@ -40,23 +29,52 @@ class Change(NamedTuple):
 
     def base_policy(self, path: str) -> Policy | None:
         """None if the base has no graph. Rules that cannot be read are an error, never no rules."""
-        raw = self.base.read(path, MAX_BYTES)
-        if raw is None:
-            return None
-        if self.base.repository.prefix and not (self.base.exists(GRAPH_FILE) or self.base.exists(STATE_DIR)):
-            # Or a change could add one of those beside the graph, and so hide the base's criteria.
-            message = (
-                f"in {self.name}, {path} belongs to a project further up, whose criteria do not apply here"
-            )
-            raise GkError("BASE_INVALID", message, "moving a project's root needs --allow-policy-change")
-        loaded = check_graph(self.base, path, raw, thorough=False)
-        for found in errors_in(loaded.findings):
-            if found.file != path or found.path.split(".")[0] not in _WORKFLOW_FIELDS:
-                message = (
-                    f"the rules of {self.name} cannot be read: {found.file}:{found.line}: {found.message}"
-                )
-                raise GkError("BASE_INVALID", message, "a change that mends them needs --allow-policy-change")
-        return policy_of(loaded)
+        try:
+            return _policy_in(self.base, path)
+        except GkError as error:
+            if self.allow_policy_change:
+                return None
+            message = f"the rules of {self.name} cannot be read: {error.message}"
+            raise GkError(
+                "BASE_INVALID", message, "a change that mends them needs --allow-policy-change"
+            ) from None
+
+    def amended_keys(self, path: str) -> set[str]:
+        """The keys whose rule this change adds, drops or edits."""
+        if _sources(self.start, path) == _sources(self.end, path):
+            return set()
+        return {rule.key for rule in _required_in(self.start, path) ^ _required_in(self.end, path)}
+
+
+def _policy_in(side: Snapshot, path: str) -> Policy | None:
+    raw = side.read(path, MAX_BYTES)
+    if raw is None:
+        return None
+    if side.repository.prefix and not (side.exists(GRAPH_FILE) or side.exists(STATE_DIR)):
+        # Or a change could add one of those beside the graph, and so hide the base's criteria.
+        raise GkError("BASE_INVALID", f"there, {path} belongs to a project further up")
+    loaded = check_graph(side, path, raw, thorough=False)
+    for found in errors_in(loaded.findings):
+        if found.file != path or not _WORKFLOW_FIELDS.match(found.path):
+            raise GkError("BASE_INVALID", f"{found.file}:{found.line}: {found.message}")
+    return policy_of(loaded)
+
+
+def _required_in(side: Snapshot, path: str) -> set[Rule]:
+    try:
+        policy = _policy_in(side, path)
+    except GkError:
+        return set()
+    return {policy.rules[key] for key in policy.required} if policy else set()
+
+
+def _sources(side: Snapshot, path: str) -> object:
+    """What the rules are read from. Comparing this spares parsing them."""
+    paths = [path, *(f"{CRITERIA_DIR}/{name}" for name in side.names(CRITERIA_DIR) if name.endswith(".md"))]
+    try:
+        return {each: side.read(each, MAX_BYTES) for each in paths}
+    except GkError:
+        return object()
 
 
 def change_against(snapshot: Snapshot, revision: str, allow_policy_change: bool = False) -> Change:

@@ -1,7 +1,9 @@
 """Running a project's command: in its own process group, against the clock, with bounded output."""
 
 import os
+import re
 import selectors
+import shutil
 import signal
 import subprocess
 import time
@@ -62,6 +64,18 @@ class Finished(NamedTuple):
         return self.exit == 0 and not self.timed_out and not self.stopped
 
 
+def _shell(script: str) -> list[str]:
+    """A failed line of a script is a failure, and so is one that `| tee` or `| tail` would hide.
+
+    Other pipes keep the shell's rule, because `yes | head` ends its writer on purpose.
+    """
+    options = ["-e"] if "\n" in script.strip() else []
+    bash = shutil.which("bash")  # /bin/sh differs from one system to the next
+    if bash and re.search(r"(?<!\|)\|&?\s*(tee|tail)\b", script):
+        options += ["-o", "pipefail"]
+    return [bash or "/bin/sh", *options, "-c", script]
+
+
 def run_command(
     command: str | Sequence[str],
     cwd: Path,
@@ -76,7 +90,7 @@ def run_command(
     started = time.monotonic()
     output = Output()
     process = subprocess.Popen(
-        ["/bin/sh", "-c", command] if isinstance(command, str) else command,
+        _shell(command) if isinstance(command, str) else command,
         cwd=cwd,
         env=clean_environment() | {"PWD": str(cwd)} | dict(env or {}),
         stdin=stdin or subprocess.DEVNULL,

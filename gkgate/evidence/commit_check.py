@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gkgate.errors import GkError, some
 from gkgate.evidence.hook_graphs import graphs_among, looks_like_ours
+from gkgate.files import MIB
 from gkgate.git.project import GRAPH_FILE, split_project
 from gkgate.git.repository import Repository
 from gkgate.git.snapshot import Snapshot, at_index
@@ -14,7 +15,7 @@ from gkgate.graph.checks.evidence import CRITERIA_DIR
 from gkgate.graph.validation import Validation, check_files, whole_project
 
 _CRITERION = re.compile(rf"(?:(.*)/)?{CRITERIA_DIR}/[^/]+\.md")
-_ARTIFACT = re.compile(r"(?:.*/)?evidence/[^/]+/([0-9a-f]{64})[^/]*")
+_ARTIFACT = re.compile(r".*/([0-9a-f]{64})[^/]*")
 
 
 class CommitCheck(NamedTuple):
@@ -37,6 +38,8 @@ def check_commit(repository: Repository, named: Sequence[str]) -> CommitCheck:
         if path.endswith(f"/{GRAPH_FILE}") and (looks_like_ours(index, path) or looks_like_ours(head, path))
     ]
     graphs = graphs_among((index, head), [*named, *touched])
+    moved = {index.entry(path) for path in touched}
+    graphs = [path for path in graphs if index.entry(path) or head.entry(path) not in moved]
     if deleted := [path for path in graphs if not index.entry(path)]:
         message = f"this commit deletes {some(deleted)}, which switches the gate off"
         raise GkError(
@@ -68,6 +71,7 @@ def _refuse_altered_artifacts(index: Snapshot, changed: list[str]) -> None:
         for path in changed
         if (found := _ARTIFACT.fullmatch(path))
         and (entry := index.entry(path))
+        and b"Written by gk" in (index.read(f"{posixpath.dirname(path)}/.gitattributes", MIB) or b"")
         and hashlib.sha256(index.repository.read(entry[1])).hexdigest() != found[1]
     ]
     if altered:

@@ -20,7 +20,7 @@ from gkgate.evidence.record import (
     sha256,
     short,
 )
-from gkgate.evidence.signing import SigningKey
+from gkgate.evidence.signing import Keyring, SigningKey
 from gkgate.evidence.stale import remember
 from gkgate.evidence.store import Store, entry_text
 from gkgate.files import Files, create
@@ -85,6 +85,8 @@ class Draft:
                 record["source"] = {"path": source, "entry": entry_text(entry)}
             if snapshot.head:
                 record["head"] = snapshot.head
+        if origin.signing_key:
+            record["rules"] = Keyring(files).with_rule(rule)
         if origin.note and len(origin.note) > _MAX_NOTE:
             raise GkError(
                 "NOTE_TOO_LONG", f"a note holds at most {_MAX_NOTE} characters", "attach it as a file"

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.evidence.change import Change, change_against
-from gkgate.evidence.judge import base_policy, judge
+from gkgate.evidence.judge import judge
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import Policy, Rule, load_policy
+from gkgate.evidence.record import is_rejection
 from gkgate.evidence.verdict import Verdict
 from gkgate.files import Files
 from gkgate.git.process import ignored
@@ -29,9 +30,12 @@ class Policies(NamedTuple):
 def load_policies(
     snapshot: Files, graph_file: str, change: Change | None, keys: Sequence[str] = ()
 ) -> Policies:
-    base = base_policy(change, graph_file, keys) if change else None
-    if base and not snapshot.exists(graph_file):
-        return Policies(None, base)
+    base = change.base_policy(graph_file) if change else None
+    if base and keys:
+        base = base.only(key for key in base.required if key in keys)
+    if change and base and not snapshot.exists(graph_file):
+        # A branch from before the project existed, which leaves it alone, owes it nothing.
+        return Policies(None, base if change.start.tree != change.end.tree else None)
     own = load_policy(snapshot, graph_file)
     if keys:
         own = own.only(key for key in keys if key in own.rules or not base or key not in base.required)
@@ -51,6 +55,8 @@ def commands_due(verdict: Verdict, terms: Terms) -> list[Rule]:
     for each in verdict.keys:
         if not each.rule.command or each.waived or each.state in ("skipped", "no-match"):
             continue
+        if each.record and is_rejection(each.record) and each.freshness == "fresh":
+            continue  # a person's no stands until a person records again
         if each.rule.signers:  # an unsigned run cannot satisfy it, but a failed one can block it
             wanted = terms.rerun or (terms.merged and each.freshness != "fresh")
         else:
@@ -87,7 +93,7 @@ def run_gate(
     notes = []
     if commands != "none" and (due := commands_due(verdict, terms)):
         from gkgate.evidence.draft import Origin
-        from gkgate.evidence.recording import leftovers
+        from gkgate.evidence.recording import ignore_lines, leftovers
         from gkgate.evidence.running import run_rules
 
         batch = run_rules(root, snapshot, due, jobs, progress, Origin(run=run))
@@ -96,6 +102,9 @@ def run_gate(
             change = change._replace(end=after)
         terms = terms._replace(change=change, ran=set(batch.ids))
         verdict = judge(policies.own, after, terms, policies.base)
+        for index, each in enumerate(verdict.keys):
+            if each.blocks and each.state == "ok" and (lines := ignore_lines(snapshot, after, [each.rule])):
+                verdict.keys[index] = each._replace(fix=f"add {lines} to .gitignore, then {each.fix}")
         notes = [*batch.warnings, *leftovers(snapshot, after, due)]
     plain = [each.rule.view for each in verdict.keys if each.proof and not each.record]
     if plain and isinstance(snapshot, Worktree):

@@ -20,8 +20,11 @@ def looks_like_ours(snapshot: Snapshot, path: str) -> bool:
 def graphs_among(sides: Sequence[Snapshot], named: Iterable[str]) -> list[str]:
     """Those of `named` and the top graph that any side has; failing that, the graphs further down."""
     known = [path for path in dict.fromkeys([GRAPH_FILE, *named]) if any(side.entry(path) for side in sides)]
-    if known:
-        return known
+    return known or graphs_below(sides)
+
+
+def graphs_below(sides: Sequence[Snapshot]) -> list[str]:
+    """Opens every folder, so a hook asks only where it knows of no graph."""
     found = set()
     for side in sides:
         trees = side.repository.trees

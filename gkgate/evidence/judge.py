@@ -1,19 +1,17 @@
 """The one function that decides a verdict. It reads a snapshot and changes nothing."""
 
-import shlex
-from collections.abc import Collection
+from collections.abc import Iterator
 
-from gkgate.errors import GkError
+from gkgate.errors import some
 from gkgate.evidence.change import Change
 from gkgate.evidence.key_judge import KeyJudge, Terms
 from gkgate.evidence.policy import Policy, Rule
-from gkgate.evidence.signing import Keyring
+from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.files import Files
-from gkgate.git.project import GRAPH_FILE
+from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
-from gkgate.graph.checks.evidence import CRITERIA_DIR
 
 _ALONE = Terms()
 
@@ -23,36 +21,40 @@ def judge(
 ) -> Verdict:
     """Judge `snapshot` under its own policy and, separately, under the policy of its `base`."""
     change = terms.change
-    keyring = Keyring(snapshot)
-    base_keyring = Keyring(change.base) if change else keyring
-    if change and not change.allow_policy_change and base_keyring.text:
-        keyring = base_keyring
+    own, theirs = _required(policy), _required(base)
+    own_keyring = Keyring(snapshot)
+    base_keyring = Keyring(change.base) if change else own_keyring
+    enforced = change is not None and not change.allow_policy_change
+    keyring = base_keyring if enforced and base_keyring.text else own_keyring
+    amended = change.amended_keys(base.file) if change and base else set()
+    rekeyed = change is not None and Keyring(change.start).text != Keyring(change.end).text
 
-    keys = []
-    own = _required(policy)
-    for rule in own:
-        verdict = KeyJudge(rule, snapshot, keyring, terms).verdict()
-        keys.append(verdict._replace(fix=_fix(verdict, policy)))
-    for rule in _required(base):
-        if change and (rule not in own or (rule.signers and keyring.text != base_keyring.text)):
-            verdict = KeyJudge(rule, snapshot, base_keyring, terms).verdict()._replace(of_base=True)
-            waived = change.allow_policy_change and not verdict.satisfied
-            keys.append(verdict._replace(waived=waived, fix=_base_fix(verdict, policy, change)))
+    def judged(rule: Rule, keyring: Keyring) -> KeyVerdict:
+        consent = None
+        # No scope holds the keyring, and few hold the rule: its signers must approve a change to either.
+        if enforced and rule.signers and rule in theirs and (rekeyed or rule.key in amended):
+            consent = (
+                own_keyring.with_rule(policy.rules[rule.key]) if policy and rule.key in policy.rules else ""
+            )
+        return KeyJudge(rule, snapshot, keyring, terms, consent).verdict()
 
-    notes = () if keys else ("no evidence is required",)
+    keys = [judged(rule, keyring) for rule in own]
+    for rule in theirs:
+        if rule not in own or (rule.signers and keyring.text != base_keyring.text):
+            verdict = judged(rule, base_keyring)
+            keys.append(verdict._replace(of_base=True, waived=not enforced and not verdict.satisfied))
+
+    for index, each in enumerate(keys):
+        if each.blocks:
+            from gkgate.evidence.fixes import fix_for
+
+            is_behind = (
+                base is not None and (each.rule in own) != (each.rule in theirs) and each.key not in amended
+            )
+            keys[index] = each._replace(fix=fix_for(each, policy, change, is_behind))
     uncovered = _uncovered(change, [each.rule for each in keys]) if change and keys else ()
+    notes = tuple(_notes(keys, policy, snapshot, amended, rekeyed))
     return Verdict(keys, policy, _subject(snapshot), change and change.name, uncovered, notes)
-
-
-def base_policy(change: Change, graph_file: str, keys: Collection[str] = ()) -> Policy | None:
-    """The base's policy, cut down to `keys` if there are any."""
-    try:
-        policy = change.base_policy(graph_file)
-    except GkError:
-        if not change.allow_policy_change:
-            raise
-        return None
-    return policy.only(key for key in policy.required if key in keys) if policy and keys else policy
 
 
 def _required(policy: Policy | None) -> list[Rule]:
@@ -62,9 +64,9 @@ def _required(policy: Policy | None) -> list[Rule]:
 def _subject(snapshot: Files) -> str:
     if not isinstance(snapshot, Snapshot):
         return "a folder outside git"
-    return {"worktree": "the working tree", "index": "the index"}.get(
-        snapshot.kind
-    ) or f"commit {snapshot.head:.10}"
+    if snapshot.kind == "commit":
+        return f"commit {snapshot.head:.10}"
+    return "the index" if snapshot.kind == "index" else "the working tree"
 
 
 def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
@@ -75,33 +77,18 @@ def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
     return tuple(path for path in changed if not any(change.end.in_scope(scope, path) for scope in scopes))
 
 
-def _fix(verdict: KeyVerdict, policy: Policy | None) -> str:
-    rule = verdict.rule
-    if verdict.satisfied:
-        return ""
-    if verdict.state == "no-match":
-        return f"correct `paths` in {CRITERIA_DIR}/{rule.key}.md"
-    options = f"--key {shlex.quote(rule.key)}" + (" --sign" if rule.signers else "")
-    if policy and policy.file != GRAPH_FILE:
-        options += f" --graph {shlex.quote(policy.file)}"
-    if rule.command:
-        return f"gk evidence run {options}"
-    if verdict.record and "command" in verdict.record:
-        return f"gk evidence run {options} -- {shlex.quote(verdict.record['command']['text'])}"
-    return f"gk evidence add FILE {options}"
-
-
-def _base_fix(verdict: KeyVerdict, policy: Policy | None, change: Change) -> str:
-    rule = verdict.rule
-    if verdict.satisfied or change.allow_policy_change:
-        return ""
-    own = policy.rules.get(rule.key) if policy else None
-    otherwise = "have a maintainer accept the new rules (--allow-policy-change)"
-    if verdict.state == "no-match":
-        return otherwise
-    if rule.command and not rule.signers:
-        file = f" {shlex.quote(policy.file)}" if policy and policy.file != GRAPH_FILE else ""
-        return f"gk gate{file} --run --base {shlex.quote(change.name)}, or {otherwise}"
-    if own and (own.folder, own.paths, own.command) == (rule.folder, rule.paths, rule.command):
-        return f"{_fix(verdict, policy)}, or {otherwise}"
-    return f"restore the base's rule for this key, or {otherwise}"
+def _notes(
+    keys: list[KeyVerdict], policy: Policy | None, snapshot: Files, amended: set[str], rekeyed: bool
+) -> Iterator[str]:
+    if not keys:
+        yield "no evidence is required"
+    if amended:
+        yield f"this change alters the gate: it adds, drops or edits the rule for {some(sorted(amended))}"
+    if rekeyed:
+        yield f"this change alters who may sign, in {ALLOWED_SIGNERS}"
+    if any(f"/{STATE_DIR}/" in path for each in keys for path in each.changed):
+        yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
+    if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
+        names = (name for name in snapshot.names(policy.folder) if not name.startswith("."))
+        if strays := sorted(name for name in names if not name.endswith(".md") and name not in policy.rules):
+            yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"

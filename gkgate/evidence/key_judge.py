@@ -15,6 +15,7 @@ from gkgate.evidence.store import Store
 from gkgate.evidence.verdict import KeyVerdict, Proof, Trust
 from gkgate.files import Files
 from gkgate.git.scope import Scope
+from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import EMPTY_TREE
 
 
@@ -28,13 +29,18 @@ class Terms(NamedTuple):
 
 
 def ending(ran: Ran) -> str:
+    if "edited" in ran:
+        return f"ran on edited code, because a command changed {some(ran['edited'])}"
     if ran["timed_out"]:
         return f"timed out after {ran['milliseconds'] / 1000:.0f} s"
     return f"was killed by signal {-ran['exit']}" if ran["exit"] < 0 else f"exited {ran['exit']}"
 
 
 class KeyJudge:
-    def __init__(self, rule: Rule, files: Files, keyring: Keyring, terms: Terms) -> None:
+    """With `consent`, a pass counts only if it was signed under those rules (see `Keyring.with_rule`)."""
+
+    def __init__(self, rule: Rule, files: Files, keyring: Keyring, terms: Terms, consent: str | None) -> None:
+        self.consent = consent
         self.rule = rule
         self.keyring = keyring
         self.terms = terms
@@ -43,32 +49,34 @@ class KeyJudge:
 
     def verdict(self) -> KeyVerdict:
         return (
-            self._scope_fault()
-            or self._not_required()
+            self._not_required()
+            or self._scope_fault(self.store.snapshot)
             or self._failed_just_now()
+            or self._rejected_despite_rerun()
             or self._by_matching_records()
             or self._by_newest_record()
             or self._by_plain_file()
             or self._nothing_counts()
         )
 
-    def _scope_fault(self) -> KeyVerdict | None:
-        """A typo must not shrink a scope, so this comes even before `when: changed`."""
-        snapshot = self.store.snapshot
-        if snapshot is None or not self.rule.paths:
+    def _not_required(self) -> KeyVerdict | None:
+        """A pattern with a typo is never touched, so it must not pass for untouched."""
+        change = self.terms.change
+        if self.rule.when != "changed" or not change or self.consent is not None or change.touches(self.rule):
+            return None
+        if self._scope_fault(change.end) and self._scope_fault(change.base):
+            return None
+        return KeyVerdict(self.rule, "skipped", "the change leaves its paths alone")
+
+    def _scope_fault(self, snapshot: Snapshot | None) -> KeyVerdict | None:
+        if snapshot is None:
             return None
         project = snapshot.fingerprint((), (self.rule.folder,))
         for pattern in self.rule.paths:
             if pattern[0] != "!" and not Scope([pattern]).matches_any(snapshot.repository.trees, project):
                 return KeyVerdict(self.rule, "no-match", f"the pattern '{pattern}' matches no file")
-        if self.store.fingerprint(self.rule.paths) == EMPTY_TREE.hex():
+        if self.rule.paths and snapshot.fingerprint(self.rule.paths, (self.rule.folder,)) == EMPTY_TREE:
             return KeyVerdict(self.rule, "no-match", "its paths exclude every file")
-        return None
-
-    def _not_required(self) -> KeyVerdict | None:
-        change = self.terms.change
-        if self.rule.when == "changed" and change and not change.touches(self.rule):
-            return KeyVerdict(self.rule, "skipped", "the change leaves its paths alone")
         return None
 
     def _failed_just_now(self) -> KeyVerdict | None:
@@ -78,6 +86,14 @@ class KeyJudge:
             if record and record["outcome"] == "fail" and self._right_command(record):
                 return self._decide([name], 0)
         return None
+
+    def _rejected_despite_rerun(self) -> KeyVerdict | None:
+        """Distrusting committed results must not wave away a person's rejection."""
+        if not self.terms.rerun:
+            return None
+        trusting = KeyJudge(self.rule, self.store.files, self.keyring, self.terms._replace(rerun=False), None)
+        verdict = trusting._by_matching_records()
+        return verdict if verdict and verdict.record and is_rejection(verdict.record) else None
 
     def _by_matching_records(self) -> KeyVerdict | None:
         standing, failures = self.store.standing(self.store.current, self._has_say)
@@ -107,6 +123,9 @@ class KeyJudge:
         if record and not self._right_command(record):
             what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
             return KeyVerdict(rule, "wrong-command", f"{what}, but only a run of `{rule.command}` counts")
+        if self.consent is not None:
+            reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
+            return KeyVerdict(rule, "unsigned", reason)
         if record and rule.signers:
             fault = (
                 f"is not signed by them, going by {ALLOWED_SIGNERS}"
@@ -134,6 +153,12 @@ class KeyJudge:
     def _qualifies(self, record: Record) -> bool:
         """Whether the record has the required command and signer."""
         if not self._right_command(record):
+            return False
+        if (
+            self.consent is not None
+            and record["outcome"] == "pass"
+            and record.get("rules", "?") != self.consent
+        ):
             return False
         if self.rule.signers:
             return self.keyring.signer(record, self.rule.signers) is not None

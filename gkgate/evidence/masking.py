@@ -1,9 +1,11 @@
 """Taking secrets and this machine's paths out of text that is going to be committed."""
 
+import json
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from gkgate.git.project import top_of
 
@@ -31,6 +33,7 @@ _SHAPES = re.compile(
             r"\bSG\.[\w-]{16,}\.[\w-]{16,}",
             r"(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
             r"(://[^\s/:@]{0,200}:)[^\s/@]{1,500}(?=@)",
+            r"(https?://)[\w-]{20,200}(?=@)",
             r"(hooks\.slack\.com/services/)[\w/]+",
             r"(?i:(authorization[\"']?[:=] *[\"']?(?:bearer|basic|token) +))[\w.~+/=-]{8,}",
             r"(\bBearer +)[\w.~+/=-]{20,}",
@@ -46,6 +49,7 @@ def _secret_values(environment: Mapping[str, str]) -> set[str]:
         if _SECRET_NAME.search(name):
             # Each line alone too, because logs indent or prefix the lines of a long secret.
             values |= {value.strip(), *(line.strip() for line in value.splitlines() if len(line.strip()) > 7)}
+            values |= {quote(value, safe="", errors="replace"), json.dumps(value)[1:-1]}
         values |= set(re.findall(r"://[^\s/:@]*:([^\s/@]+)@", value))
     return {value for value in values if len(value) >= _SHORTEST_SECRET and value.lower() not in _NOT_SECRET}
 

@@ -24,6 +24,7 @@ class Rule(NamedTuple):
     freshness: Freshness | None
     when: str
     signers: tuple[str, ...]
+    required: bool
 
     @property
     def records(self) -> str:
@@ -66,7 +67,7 @@ class Policy(NamedTuple):
 def policy_of(loaded: Loaded) -> Policy:
     evidence = loaded.graph["evidence"]
     policy = Policy(loaded, {}, list(dict.fromkeys(evidence.get("required_keys", ()))))
-    lenient = set(evidence["report_keys"])
+    lenient, required = set(evidence["report_keys"]), set(policy.required)
     for key in declared_keys(loaded.graph):
         criterion = loaded.criteria[key].data if key in loaded.criteria else _default_criterion()
         policy.rules[key] = Rule(
@@ -79,6 +80,7 @@ def policy_of(loaded: Loaded) -> Policy:
             criterion.get("freshness") or ("report" if key in lenient else evidence.get("freshness")),
             criterion["when"],
             tuple(criterion.get("signers", ())),
+            key in required,
         )
     return policy
 

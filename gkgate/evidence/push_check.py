@@ -1,5 +1,7 @@
 """What the push hook checks: each pushed branch, against the remote's default branch."""
 
+import posixpath
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -64,10 +66,22 @@ def check_pushes(
             folder, path = split_project(graph)
             result: Verdict | GkError
             try:
-                result = judge_change(commit.inside(folder), path, base)
+                result = _with_advice(judge_change(commit.inside(folder), path, base), repository, folder)
             except GkError as error:
                 result = error
             yield Checked(push, graph, result, _excuse(push, result, wip))
+
+
+def _with_advice(verdict: Verdict, repository: Repository, folder: str) -> Verdict:
+    if verdict.merge:
+        return verdict
+    notes = [f"run the fixes in {folder}"] if folder else []
+    places = [posixpath.join(folder, each.rule.records) for each in verdict.keys if each.blocks]
+    if git_line(repository.top, "--literal-pathspecs", "status", "--porcelain", "-unormal", "--", *places):
+        notes.append(
+            f"some evidence is not committed (`commit -a` skips new files): git add {shlex.join(places)}"
+        )
+    return verdict._replace(notes=(*verdict.notes, *notes))
 
 
 def _excuse(push: Push, result: Verdict | GkError, wip: Sequence[str]) -> str:

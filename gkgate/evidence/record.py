@@ -22,6 +22,7 @@ class Ran(TypedDict):
     timed_out: bool
     milliseconds: int
     output: list[str]
+    edited: NotRequired[list[str]]
 
 
 class Artifact(TypedDict):
@@ -60,6 +61,7 @@ class Record(TypedDict):
     note: NotRequired[str]
     command: NotRequired[Ran]
     artifact: NotRequired[Artifact]
+    rules: NotRequired[str]
     signature: NotRequired[str]
 
 

@@ -114,18 +114,32 @@ def finish(root: Path, snapshot: Files, draft: Draft, name: Name) -> Iterator[st
         yield f"'{rule.key}' counts only records signed by {' or '.join(rule.signers)}: {how}"
 
 
-def leftovers(before: Files, after: Files, rules: Sequence[Rule]) -> Iterator[str]:
-    """Warnings about what commands did to the files in their own scope."""
-    if not rules or not isinstance(before, Worktree) or not isinstance(after, Worktree):
-        return
+def touched(before: Files, after: Files, rules: Sequence[Rule]) -> list[str]:
+    """The files in these rules' scopes that differ after their commands have run."""
+    if not isinstance(before, Worktree) or not isinstance(after, Worktree):
+        return []
     scopes = [Scope(rule.paths) for rule in rules]
     differing = after.changed_from(before, tuple({rule.folder for rule in rules}))
-    touched = [path for path in differing if any(after.in_scope(scope, path) for scope in scopes)]
-    if edited := [path for path in touched if before.entry(path)]:
+    return [path for path in differing if any(after.in_scope(scope, path) for scope in scopes)]
+
+
+def leftovers(before: Files, after: Files, rules: Sequence[Rule]) -> Iterator[str]:
+    """Warnings about what commands did to the files in their own scope."""
+    paths = touched(before, after, rules)
+    edited = [path for path in paths if isinstance(before, Worktree) and before.entry(path)]
+    if edited:
         yield f"the command changed {some(edited)}, so its result is stale: run it again on these files"
-    if made := [path for path in touched if not before.entry(path)]:
-        lines = some(dict.fromkeys(_ignore_line(before, path) for path in made), 10)
-        yield f"the command left {some(made)}, so its result is stale: add to .gitignore: {lines}"
+    if lines := ignore_lines(before, after, rules):
+        made = some(sorted({*paths} - {*edited}))
+        yield f"the command left {made}, so its result is stale: add to .gitignore: {lines}"
+
+
+def ignore_lines(before: Files, after: Files, rules: Sequence[Rule]) -> str:
+    """What .gitignore needs so that the files that these rules' commands make are not code."""
+    if not isinstance(before, Worktree):
+        return ""
+    made = (path for path in touched(before, after, rules) if not before.entry(path))
+    return some(dict.fromkeys(_ignore_line(before, path) for path in made), 10)
 
 
 def _ignore_line(before: Worktree, path: str) -> str:

@@ -11,7 +11,8 @@ from gkgate.evidence.command import run_command
 from gkgate.evidence.draft import Draft, Origin
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
-from gkgate.evidence.recording import finish, ran_of
+from gkgate.evidence.recording import finish, ran_of, touched
+from gkgate.evidence.verdict import MAX_LISTED
 from gkgate.files import Files
 from gkgate.git.snapshot import Worktree
 
@@ -32,7 +33,10 @@ def run_rules(
     origin: Origin,
     destination: Path | None = None,
 ) -> Batch:
-    """Rules that share a key and a command share one run. Records go under `destination`, else `root`."""
+    """Rules that share a key and a command share one run.
+
+    With a `destination`, the records are for a commit: they go there, and not into the working tree.
+    """
     shared: dict[tuple[str, str], dict[tuple[str, tuple[str, ...]], Rule]] = {}
     for rule in rules:
         shared.setdefault((rule.key, rule.command or ""), {}).setdefault((rule.folder, rule.paths), rule)
@@ -53,7 +57,11 @@ def run_rules(
             return
         with one_at_a_time:
             for draft in drafts:
-                name = draft.write_run(destination or root, ran_of(draft, command, finished), finished.passed)
+                ran = ran_of(draft, command, finished)
+                # A commit cannot go stale as the working tree does, so here an edit must fail the run.
+                if destination and (edited := touched(before, _as_edited_since(before), [draft.rule])):
+                    ran["edited"] = edited[:MAX_LISTED]
+                name = draft.write_run(destination or root, ran, finished.passed and "edited" not in ran)
                 batch.ids.append(name.id)
                 if destination is None:
                     batch.warnings.extend(finish(root, before, draft, name))

@@ -1,5 +1,6 @@
 """Signing records with the user's git SSH key, and checking who signed one."""
 
+import json
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gkgate.errors import GkError
-from gkgate.evidence.record import Record, signed_bytes
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.record import Record, sha256, signed_bytes
 from gkgate.files import MIB, Files
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
@@ -69,7 +71,22 @@ class Keyring:
     @property
     def text(self) -> bytes:
         raw = self._files.read(ALLOWED_SIGNERS, MIB) or b""
+        if b"\0" in raw:
+            raise GkError("BAD_CONFIG", f"{ALLOWED_SIGNERS} is not UTF-8 text", "save it as UTF-8")
         return b"\n".join(raw.removeprefix(b"\xef\xbb\xbf").splitlines()).strip()
+
+    def with_rule(self, rule: Rule) -> str:
+        """A digest of who may approve this key, and of what they approve."""
+        terms = [
+            rule.folder,
+            rule.paths,
+            rule.command,
+            rule.freshness,
+            rule.when,
+            rule.signers,
+            rule.required,
+        ]
+        return sha256(json.dumps(terms).encode() + self.text)[:20]
 
     def signer(self, record: Record, accepted: Sequence[str] = ()) -> str | None:
         """Which of `accepted` signed the record; with none given, which allowed signer did."""

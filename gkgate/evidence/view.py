@@ -44,7 +44,9 @@ def _render(record: Record) -> bytes:
         fields |= {"command": ran["text"], "exit": ran["exit"]}
         body = [f"    {line}" for line in ran["output"]] or ["The command printed nothing."]
     front = [f"{name}: {_scalar(value)}" for name, value in fields.items() if value is not None]
-    return "\n".join(["---", _MARK, *front, "---", "", *body, ""]).encode(errors="replace")
+    return "\n".join(
+        ["---", _MARK, "# gk rewrites this file; the gate does not read it.", *front, "---", "", *body, ""]
+    ).encode(errors="replace")
 
 
 def write_view(root: Path, rule: Rule, record: Record) -> None:

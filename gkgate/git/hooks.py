@@ -1,7 +1,8 @@
 """Installing gk's git hooks beside whatever hooks are there, and taking them out again."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gkgate.errors import GkError
@@ -16,30 +17,38 @@ _KEPT = ".before-gk"
 _SCRIPT = """\
 #!/bin/sh
 # Installed by `gk hooks install`; `gk hooks uninstall` puts back the hook that was here.
-earlier() {{
-  # A shell script that goes by its own name, as husky's does, must still see this one.
-  shell=$(sed -nE '1s/^#!(.*[/ ](ba|da|z)?sh( .*)?)$/\\1/p' "$0{kept}")
-  if [ -n "$shell" ] && grep -q 'basename\\|{{0##' "$0{kept}" && ! grep -q BASH_SOURCE "$0{kept}"; then
-    $shell -c '. "$0{kept}"' "$0" "$@"
+kept="$0.before-gk"
+earlier() {
+  case "$0" in *.husky/*) sh -e "$kept" "$@"; return ;; esac # as husky runs its scripts
+  [ -x "$kept" ] || return 0
+  # A shell script that goes by its own name must still see this one.
+  shell=$(sed -nE '1s/^#!(.*[/ ](ba|da|z)?sh( .*)?)$/\\1/p' "$kept")
+  if [ -n "$shell" ] && grep -Eq 'basename|dirname|[{]0[#%]' "$kept" &&
+    ! grep -Eq 'BASH_SOURCE|readlink|realpath' "$kept"; then
+    $shell -c '. "$0.before-gk"' "$0" "$@"
   else
-    "$0{kept}" "$@"
+    "$kept" "$@"
   fi
-}}
-{read}if [ -x "$0{kept}" ]; then {feed}earlier "$@" || exit; fi
-gk=$(git config gk.program)
-[ -x "$gk" ] || gk=gk
-command -v "$gk" >/dev/null || {{ echo "$0: gk is not on PATH; install it, or use --no-verify" >&2; exit 1; }}
-{feed}"$gk" hooks {call}
-"""
-_SCRIPTS = {
-    "pre-commit": _SCRIPT.format(kept=_KEPT, read="", feed="", call="commit").encode(),
-    "pre-push": _SCRIPT.format(
-        kept=_KEPT,
-        read='refs=$(cat)\nfeed() { [ -z "$refs" ] || printf \'%s\\n\' "$refs"; }\n',
-        feed="feed | ",
-        call='push --remote="$1"',
-    ).encode(),
 }
+<read>if [ -f "$kept" ]; then <feed>earlier "$@" || exit; fi
+<only>gk=$(git config gk.program) && [ -x "$gk" ] || gk=gk
+command -v "$gk" >/dev/null || { echo "$0: gk is not on PATH; install it, or use --no-verify" >&2; exit 1; }
+<feed>"$gk" hooks <call>
+"""
+_PARTS = {
+    "pre-commit": {"read": "", "feed": "", "call": "commit"},
+    "pre-push": {
+        "read": 'refs=$(cat)\nfeed() { [ -z "$refs" ] || printf \'%s\\n\' "$refs"; }\n',
+        "feed": "feed | ",
+        "call": 'push --remote="$1"',
+    },
+}
+_ONLY_WHERE_INSTALLED = "git config gk.graph >/dev/null || exit 0 # other repositories share this folder\n"
+
+
+def _script(name: str, is_shared: bool) -> bytes:
+    parts = _PARTS[name] | {"only": _ONLY_WHERE_INSTALLED if is_shared else ""}
+    return re.sub(r"<(\w+)>", lambda found: parts[found[1]], _SCRIPT).encode()
 
 
 def hooks_folder(repository: Repository) -> Path:
@@ -50,7 +59,8 @@ def hooks_folder(repository: Repository) -> Path:
         raise GkError(
             "HOOKS_DISABLED", f"core.hooksPath is {folder}", "run `git config --unset core.hooksPath`"
         )
-    return folder
+    # husky rewrites its own folder on every install, and calls the scripts one level up.
+    return folder.parent if folder.parts[-2:] == (".husky", "_") else folder
 
 
 def settings(repository: Repository) -> dict[str, list[str]]:
@@ -71,10 +81,12 @@ def _ours_among(hook: Path) -> Path | None:
     return next(filter(_is_ours, (hook, hook.with_name(f"{hook.name}.legacy"))), None)
 
 
-def install(repository: Repository, graph: str, program: Path | None) -> Iterator[tuple[Path, str]]:
-    """Yields each hook and what became of it. `graph` is the path from the top of the repository."""
+def install(
+    repository: Repository, graphs: Sequence[str], program: Path | None
+) -> Iterator[tuple[Path, str]]:
+    """Yields each hook and what became of it. `graphs` are paths from the top of the repository."""
     folder = hooks_folder(repository)
-    for name in _SCRIPTS:
+    for name in _PARTS:
         hook, kept = folder / name, folder / f"{name}{_KEPT}"
         both = hook.is_file() and kept.is_file() and not _ours_among(hook)
         if both and hook.read_bytes() != kept.read_bytes():
@@ -82,10 +94,13 @@ def install(repository: Repository, graph: str, program: Path | None) -> Iterato
             raise GkError("HOOK_CONFLICT", message, "merge the two, or delete the one that you do not want")
     if program:
         git(repository.top, "config", "gk.program", str(program))
-    if graph not in settings(repository).get("graph", ()):
+    for graph in sorted({*graphs} - {*settings(repository).get("graph", ())}):
         git(repository.top, "config", "--add", "gk.graph", graph)
-    for name, script in _SCRIPTS.items():
-        hook = _ours_among(folder / name) or folder / name
+    is_shared = not (
+        folder.is_relative_to(repository.top) or folder.is_relative_to(repository.objects.parent)
+    )
+    for name in _PARTS:
+        hook, script = _ours_among(folder / name) or folder / name, _script(name, is_shared)
         if _is_ours(hook):
             outcome = "already installed" if hook.read_bytes() == script else "updated"
         elif os.path.lexists(hook):
@@ -101,7 +116,7 @@ def install(repository: Repository, graph: str, program: Path | None) -> Iterato
 
 def uninstall(repository: Repository) -> Iterator[tuple[Path, str]]:
     folder = hooks_folder(repository)
-    for name in _SCRIPTS:
+    for name in _PARTS:
         hook, kept = _ours_among(folder / name), folder / f"{name}{_KEPT}"
         if hook is None:
             yield folder / name, "not gk's, so left alone" if (folder / name).exists() else "not installed"
@@ -110,6 +125,12 @@ def uninstall(repository: Repository) -> Iterator[tuple[Path, str]]:
             yield hook, "removed; the earlier hook is back"
         else:
             hook.unlink()
+            if (
+                kept.is_file()
+                and (folder / name).is_file()
+                and kept.read_bytes() == (folder / name).read_bytes()
+            ):
+                kept.unlink()  # pre-commit has put its own hook back already
             yield hook, "removed"
     for key in ("gk.program", "gk.graph"):
         try_git(repository.top, "config", "--unset-all", key)

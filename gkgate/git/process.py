@@ -21,6 +21,7 @@ _REPOSITORY_VARIABLES = frozenset(
 STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignore-submodules=none", "--", "."),
+    *(":(exclude).graphkit/runs", ":(exclude).graphkit/memory"),  # thousands of files that no verdict reads
 )
 
 _started_early: dict[tuple[Path, tuple[str, ...]], subprocess.Popen[bytes]] = {}

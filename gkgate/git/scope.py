@@ -49,6 +49,10 @@ class Pattern:
             raise GkError("BAD_PATTERN", f"'{text}' names nothing inside the project", hint)
         if re.search(r"\\\w", body):
             raise GkError("BAD_PATTERN", f"'{text}' has a backslash between names", "separate folders with /")
+        if re.search(r"(?<![{\\])\{[^{}]*,[^{}]*\}", body):
+            raise GkError(
+                "BAD_PATTERN", f"'{text}' has braces, which git does not expand", "write one pattern for each"
+            )
         if "/" not in body.rstrip("/"):
             segments.insert(0, _ANY_DEPTH)
         if segments[-1] == _ANY_DEPTH:  # everything inside: each child, with all that is below it

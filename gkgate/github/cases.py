@@ -74,9 +74,12 @@ def _branch(event: Event, checkout: Checkout) -> Case:
     default = payload.get("repository", {}).get("default_branch")
     # These events have the default branch's ref and secrets, whatever code the job has checked out.
     foreign = event.name in ("workflow_run", "issue_comment") and commit != event.sha
-    if not foreign and (ref == f"refs/heads/{default}" or ref.startswith("refs/tags/")):
+    if not foreign and ref == f"refs/heads/{default}":
         return _merged(commit, checkout.find(payload.get("before")))
     if not default:
         return Case(commit, may_run=not foreign)
     base = checkout.tip(default)
-    return Case(commit, Range(default, base, checkout.fork_point(base, commit), commit), may_run=not foreign)
+    start = checkout.fork_point(base, commit)
+    if start == commit:  # such as a release tag on the default branch
+        return _merged(commit, checkout.find(next(iter(checkout.repository.parents(commit)), None)))
+    return Case(commit, Range(default, base, start, commit), may_run=not foreign)

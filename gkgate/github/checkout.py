@@ -76,7 +76,13 @@ class Checkout:
             yield
             return
         branch = git_line(self.repository.top, "symbolic-ref", "-q", "--short", "HEAD")
-        self._switch("--detach", commit)
+        try:
+            self._switch("--detach", commit)
+        except GkError as error:
+            hint = "earlier steps must leave tracked files as they are: install from a frozen lock file"
+            raise GkError(
+                "CHECKOUT_FAILED", f"cannot switch to the judged commit: {error.message}", hint
+            ) from None
         try:
             yield
         finally:

@@ -68,9 +68,7 @@ def judge_case(case: Case, inputs: Inputs, checkout: Checkout, records: Path, pr
                 policies.own, snapshot, terms._replace(ran=snapshot.made_here(policies)), policies.base
             )
             if any(each.trust == "rerun" and each.freshness == "stale" for each in verdict.keys):
-                notes.append(
-                    "an earlier step or command edited tracked files, so the run was not on this commit"
-                )
+                notes.append("an earlier step edited tracked files, so the run was not on this commit")
         else:
             notes.append("no command was run: this event has secrets that a pull request's code must not see")
     keys = [_noting_moved_base(each, snapshot, change) for each in verdict.keys]

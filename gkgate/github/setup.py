@@ -8,14 +8,14 @@ import yaml
 
 from gkgate.errors import GkError
 from gkgate.evidence.policy import load_policy
-from gkgate.files import Disk, create
+from gkgate.files import MIB, Disk, create, read_file
 from gkgate.git.hooks import install
 from gkgate.git.pre_commit_config import CONFIG, exclude_folder
 from gkgate.git.process import git_line
 from gkgate.git.project import GRAPH_FILE, STATE_DIR, own_folder
 from gkgate.git.repository import Repository
 from gkgate.github.source import own_action
-from gkgate.github.workflow import UNKNOWN_ACTION, workflow_text
+from gkgate.github.workflow import UNKNOWN_ACTION, check_name, workflow_text
 from gkgate.graph.checks.evidence import CRITERIA_DIR, is_key
 from gkgate.graph.sessions import slug
 
@@ -30,7 +30,7 @@ evidence:
 """
 _CRITERION = """\
 ---
-{command}# Every file counts. To spare a rerun after edits that cannot matter, exclude them:
+{command}# Every file beside and below graph.yaml counts. Exclude those that cannot matter:
 # paths: ["!/docs", "!*.md"]
 ---
 The command passes on exactly this code.
@@ -52,6 +52,8 @@ def set_up(
         )
     if action and not re.fullmatch(r"[\w./-]+@[\w./-]+|\./[\w./-]*", action):
         raise GkError("BAD_USAGE", f"'{action}' is not an action", "write OWNER/REPO@REF")
+    if (root / GRAPH_FILE).exists():
+        load_policy(Disk(root))  # a graph that the hooks would refuse stops us before anything is written
     action = action or own_action() or UNKNOWN_ACTION
     default = (repository.default_branch() or "").removeprefix("origin/")
     branch = default or git_line(top, "symbolic-ref", "-q", "--short", "HEAD") or "main"
@@ -70,7 +72,8 @@ def set_up(
     files = {
         path: "created" if create(path, text.encode()) else "kept as it is" for path, text in contents.items()
     }
-    files |= install(repository, repository.prefix + GRAPH_FILE, program)
+    if b"id: gk-gate" not in (read_file(top / CONFIG, MIB, CONFIG) or b""):
+        files |= install(repository, [repository.prefix + GRAPH_FILE], program)
 
     policy, todo = load_policy(Disk(root)), []
     if key not in policy.required:
@@ -88,7 +91,17 @@ def set_up(
         )
     elif excluded:
         files[top / CONFIG] = f"now excludes {stored}/"
-    return SetUp(list(files.items()), todo)
+    if b"prettier" in (read_file(root / "package.json", MIB, "package.json") or b""):
+        if create(root / ".prettierignore", f"{STATE_DIR}/\n".encode()):
+            files[root / ".prettierignore"] = "created"
+        elif STATE_DIR not in (root / ".prettierignore").read_text(errors="replace"):
+            todo.append(f"add {STATE_DIR}/ to .prettierignore")
+    if repository.prefix:
+        todo.append(f"check that the command needs nothing outside {repository.prefix}: no other file counts")
+    check = f"on GitHub, make `{check_name(repository.prefix)}` a required check of the default branch"
+    return SetUp(
+        list(files.items()), [*todo, "gk gate --run", 'git add -A && git commit -m "Add the gate"', check]
+    )
 
 
 def _flow(text: str) -> str:

@@ -13,7 +13,8 @@ _PYTHON = "      - uses: actions/setup-python@v6\n        with:\n          pytho
 # The first file of each group that the project has says how its dependencies are installed.
 _INSTALLERS = (
     {
-        "uv.lock": 'pipx install uv && uv sync --all-extras && echo "$PWD/.venv/bin" >> "$GITHUB_PATH"',
+        "uv.lock": "pipx install uv && uv sync --frozen --all-extras && "
+        'echo "$PWD/.venv/bin" >> "$GITHUB_PATH"',
         "poetry.lock": "pipx install poetry && poetry install && "
         'echo "$(poetry env info --path)/bin" >> "$GITHUB_PATH"',
         "requirements-dev.txt": "pip install -r requirements-dev.txt",
@@ -23,7 +24,7 @@ _INSTALLERS = (
     {
         "package-lock.json": "npm ci",
         "pnpm-lock.yaml": "corepack enable && pnpm install --frozen-lockfile",
-        "yarn.lock": "corepack enable && yarn install",
+        "yarn.lock": "corepack enable && yarn install --frozen-lockfile",
         "package.json": "npm install --no-package-lock",
     },
 )
@@ -36,13 +37,21 @@ def workflow_text(root: Path, prefix: str, command: str, branch: str, action: st
     lines = [
         next((line for file, line in group.items() if (root / file).exists()), "") for group in _INSTALLERS
     ]
+    if "requirements-dev" in lines[0] and (root / "requirements.txt").exists():
+        lines[0] += " -r requirements.txt"
     if re.match(r"(python3? -m )?pytest\b", command) and not lines[0].startswith("pipx"):
         lines[0] = f"{lines[0] or 'pip install'} pytest"
     steps = _PYTHON if lines[0].startswith("pip ") else ""
     steps += "".join(f"      - run: {line}\n{folder and ' ' * 8}{folder}" for line in lines if line)
+    if prefix:  # a required check goes by its name alone
+        text = text.replace("\n  gate:\n", f"\n  gate:\n    name: {_quoted(check_name(prefix))}\n")
     uses = f"uses: {UNKNOWN_ACTION}\n        with:\n"
     text = text.replace(uses, f"uses: {action}\n        with:\n{folder and ' ' * 10}{folder}")
     return text.replace(_INSTALL_HERE, _INSTALL_HERE + steps).replace("DEFAULT_BRANCH", _quoted(branch), 1)
+
+
+def check_name(prefix: str) -> str:
+    return f"gate {prefix.rstrip('/')}".strip()
 
 
 def _quoted(text: str) -> str:

@@ -58,7 +58,7 @@ def check_graph(files: Files, path: str, raw: bytes, thorough: bool = True) -> L
     criteria = {key: load_criterion(files, f"{CRITERIA_DIR}/{key}.md") for key in keys}
     problems: Iterable[Problem] = chain(
         *(check(graph) for check in (check_nodes, check_order, check_routes, check_topology)),
-        check_evidence(graph, criteria),
+        check_evidence(graph, present),
     )
     loaded = Loaded(document, criteria)
     if thorough:

@@ -31,7 +31,7 @@ def explanation(each: KeyVerdict) -> list[str]:
     if each.waived:
         lines.append("does not block: the change of rules is allowed")
     elif each.state == "ok" and each.freshness != "fresh" and not each.strict:
-        lines.append("does not block: this key need not be fresh")
+        lines.append("does not block: freshness is only reported here")
     return [*lines, *each.notes]
 
 
@@ -54,6 +54,8 @@ def summary(verdict: Verdict) -> str:
         counts = (
             f"{counted(sum(each.state == 'ok' and each.satisfied for each in verdict.keys), 'key')} satisfied"
         )
+        if skipped := sum(each.state == "skipped" for each in verdict.keys):
+            counts += f" and {skipped} not required"
     return f"{counts} in {verdict.subject}" + (f", against {verdict.base}" if verdict.base else "")
 
 

@@ -158,3 +158,51 @@ def test_when_changed_does_not_excuse_a_typo(repo):
     repo.criterion("tests", "paths: [/scr]\nwhen: changed")
     branch(repo)
     repo.blocks(*BASE, naming="matches no file")
+
+
+def test_a_key_is_required_unless_it_says_when_changed(repo):
+    repo.criterion("tests", "paths: [/docs]")
+    branch(repo)
+    repo.blocks(*BASE)
+
+
+def test_a_branch_that_is_behind_the_bases_rules_is_told_so(repo):
+    branch(repo)
+    repo.add()
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.graph("tests, web")
+    repo.criterion("web", "paths: [/web]\nwhen: changed")
+    repo.write("web/index.html", "")
+    repo.commit()
+    assert "alters" not in repo.merges(*BASE, "--rev", "topic")
+    repo.graph("tests, web, lint")
+    repo.commit()
+    repo.blocks(*BASE, "--rev", "topic", naming="fix: merge or rebase onto main")
+
+
+def test_a_change_cannot_hide_the_bases_criteria_by_moving_the_root(repo):
+    repo.write("ci/gate.yaml", repo.read("graph.yaml"))
+    repo.criterion("tests", "command: 'false'")
+    branch(repo)
+    repo.write("ci/graph.yaml", "evidence: {required_keys: []}")
+    repo.gk("evidence", "add", "src/app.py", "--key", "tests", "--graph", "ci/gate.yaml")
+    assert repo.json("gate", "ci/gate.yaml", *BASE, code=1)["code"] == "BASE_INVALID"
+
+
+@pytest.mark.parametrize("front", ["comand: 'false'", "hooks: 1"])
+def test_a_fault_in_the_bases_criterion_is_not_overlooked(repo, front):
+    repo.criterion("tests", front)
+    branch(repo)
+    repo.criterion("tests", "kind: text")
+    repo.add()
+    assert repo.json("gate", *BASE, code=1)["code"] == "BASE_INVALID"
+
+
+def test_key_selects_among_the_bases_rules_too(repo):
+    repo.graph("tests, lint")
+    branch(repo)
+    repo.graph("tests")
+    repo.add()
+    repo.merges(*BASE, "--key", "tests")
+    repo.blocks(*BASE, "--key", "lint")

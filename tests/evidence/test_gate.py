@@ -338,3 +338,30 @@ def test_the_gate_changes_nothing(repo):
 )
 def test_bad_requests(repo, options, code, status):
     assert repo.json("gate", *options, code=status)["code"] == code
+
+
+@pytest.mark.parametrize("front", ["command: 'true'", "signers: [lead@example.com]"])
+def test_plain_evidence_is_neither_a_run_nor_a_signature(repo, front):
+    repo.graph(extra="")
+    repo.criterion("tests", front)
+    repo.write(VIEW, "12 passed\n")
+    repo.blocks(naming="is a plain file, but this key needs")
+
+
+def test_a_failure_in_part_of_the_scope_blocks_but_a_pass_there_mends_nothing(repo):
+    def record(paths, *options):
+        repo.criterion("tests", f"paths: {paths}")
+        repo.add("tests", b"seen", *options)
+        repo.criterion("tests", "paths: [/src, /docs]")
+
+    record("[/src, /docs]")
+    record("[/src]", "--fail")
+    repo.blocks(naming="rejected")
+    record("[/src]")
+    repo.blocks()
+
+
+def test_a_criterion_in_the_wrong_case_is_not_silently_off(repo):
+    repo.add()
+    repo.write("criteria/Tests.md", "---\ncommand: 'false'\n---\n")
+    assert "rename it to tests.md" in repo.gk("gate", code=1)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 
 def declare(repo, **commands):
     repo.graph(", ".join(commands), extra="")
@@ -52,6 +54,27 @@ def test_a_command_that_edits_the_code_voids_its_own_result_only(repo):
 
 def test_leftovers_block_and_come_with_the_ignore_line(repo):
     declare(repo, tests="mkdir -p src/__pycache__; touch src/__pycache__/a.pyc")
-    repo.blocks("--run", naming="add to .gitignore: __pycache__/")
+    repo.blocks("--run", naming="fix: add __pycache__/ to .gitignore")
     repo.write(".gitignore", "__pycache__/\n")
     repo.merges("--run")
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [("false\necho done", 1), ("false | tee /dev/null", 1), ("false &> /dev/null", 1), ("yes | head -1", 0)],
+)
+def test_the_shell_hides_no_failure(repo, command, code):
+    declare(repo, tests=command)
+    repo.gk("gate", "--run", code=code)
+
+
+@pytest.mark.parametrize("option", ["--run", "--rerun"])
+def test_a_rejection_stands_until_a_person_records_again(repo, option):
+    declare(repo, tests="true")
+    repo.add("tests", b"the tests are fake", "--fail")
+    repo.blocks(option, naming="rejected")
+    repo.gk("evidence", "run", "--key", "tests")
+    repo.merges(option)
+    repo.add("tests", b"still fake", "--fail")
+    repo.write("src/app.py", "mended")
+    repo.merges(option)

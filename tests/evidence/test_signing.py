@@ -84,3 +84,79 @@ def test_without_a_key_nothing_runs(repo, keys):
     said = repo.gk("evidence", "run", "--key", "review", "--sign", "touch ../ran", code=1)
     assert "user.signingKey is not set" in said
     assert not (repo.path / "../ran").exists()
+
+
+@pytest.mark.parametrize(
+    "amend",
+    [
+        lambda repo, keys: repo.write(
+            ALLOWED, f"lead@example.com {keys['lead']}\nlead@example.com {keys['other']}"
+        ),
+        lambda repo, keys: repo.criterion("review", "paths: [/src]"),
+        lambda repo, keys: repo.write(
+            "graph.yaml", repo.read("graph.yaml").replace("keys: [review]", "keys: []")
+        ),
+    ],
+)
+@pytest.mark.parametrize("touched", [True, False])
+def test_a_change_to_a_signed_rule_needs_its_signers(repo, keys, amend, touched):
+    repo.git("switch", "-qf", "main")
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nwhen: changed")
+    repo.commit()
+    repo.git("switch", "-qC", "topic")
+    repo.write("src/app.py" if touched else "docs/guide.md", "changed")
+    sign(repo, "lead")
+    repo.merges("--base", "main")
+    amend(repo, keys)
+    repo.blocks("--base", "main", naming="must approve that")
+    sign(repo, "lead", "--fail")
+    repo.blocks("--base", "main", naming="rejected")
+    sign(repo, "lead")
+    assert "this change alters" in repo.merges("--base", "main")
+
+
+def test_deleting_the_graph_takes_a_maintainer(repo, keys):
+    sign(repo, "lead")
+    repo.git("rm", "-q", "graph.yaml")
+    repo.blocks("--base", "main")
+    repo.merges("--base", "main", "--allow-policy-change")
+
+
+def test_a_base_without_allowed_signers_has_none(repo, keys):
+    repo.git("switch", "-qf", "main")
+    allowed = repo.read(ALLOWED)
+    repo.git("rm", "-q", ALLOWED)
+    repo.commit()
+    repo.write(ALLOWED, allowed)
+    repo.write("src/app.py", "x = 2\n")
+    sign(repo, "lead")
+    repo.blocks("--base", "main", naming="base's rule")
+
+
+def test_a_signer_whom_the_base_has_removed_no_longer_counts(repo, keys):
+    sign(repo, "lead")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write(ALLOWED, f"other@example.com {keys['other']}\n")
+    repo.commit()
+    repo.blocks("--rev", "topic", "--base", "main")
+
+
+def test_a_new_signed_key_goes_by_the_bases_signers(repo, keys):
+    repo.git("switch", "-qf", "main")
+    repo.graph("", extra="")
+    repo.commit()
+    repo.graph("review", extra="")
+    repo.write(ALLOWED, f"lead@example.com {keys['other']}\n")
+    sign(repo, "other")
+    repo.blocks("--base", "main")
+
+
+def test_a_signed_run_that_the_base_holds_does_not_approve_a_return_to_its_tree(repo, keys):
+    repo.git("config", "user.signingKey", str(repo.path.parent / "lead"))
+    repo.gk("evidence", "run", "--key", "review", "--sign", "true")
+    repo.write("src/fix.py", "")
+    repo.commit()
+    repo.git("rm", "-q", "src/fix.py")
+    repo.merges()
+    repo.blocks("--base", "HEAD")

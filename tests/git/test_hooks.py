@@ -169,3 +169,44 @@ def test_hooks_path_and_worktrees_work_without_gk_on_path(repo):
     linked = Repo(repo.path.parent / "linked")
     linked.write("graph.yaml", BROKEN)
     assert "freshnes" in refused(linked, "commit", "-am", "broken", PATH=os.environ["PATH"].partition(":")[2])
+
+
+def test_husky_keeps_its_hook_and_cannot_drop_ours(repo):
+    """As husky 9 lays it out: stubs that it rewrites at will, calling scripts that are not executable."""
+    repo.write(".husky/_/h", 's=$(dirname "$(dirname "$0")")/$(basename "$0")\nsh -e "$s" "$@"\n')
+    stub = repo.write(".husky/_/pre-commit", '#!/usr/bin/env sh\n. "$(dirname "$0")/h"\n')
+    stub.chmod(0o755)
+    repo.write(".husky/pre-commit", "echo ran >> ../ran\n")
+    repo.git("config", "core.hooksPath", ".husky/_")
+    repo.gk("hooks", "install")
+    assert "gk" not in stub.read_text()
+    repo.git("config", "--unset", "gk.program")  # as in a teammate's clone
+    repo.write("graph.yaml", BROKEN)
+    assert "freshnes" in refused(repo, "commit", "-am", "broken")
+    assert repo.read("../ran") == "ran\n"
+
+
+def test_a_shared_hooks_folder_gates_only_the_repository_that_asked(repo):
+    other = repo.clone()
+    for each in (repo, other):
+        each.git("config", "core.hooksPath", str(repo.path.parent / "hooks"))
+        each.write("graph.yaml", BROKEN)
+    repo.gk("hooks", "install")
+    refused(repo, "commit", "-am", "broken")
+    other.git("commit", "-am", "none of gk's business")
+
+
+def test_evidence_that_was_left_out_of_the_commit_is_pointed_out(native):
+    topic(native)
+    native.add()
+    assert "git add .graphkit/evidence/tests" in refused(native, "push", "origin", "topic")
+
+
+def test_every_project_is_hooked_and_may_be_moved(repo):
+    repo.write("web/graph.yaml", "evidence: {required_keys: [shot]}")
+    repo.commit()
+    with_remote(repo).gk("hooks", "install")
+    topic(repo, record=True)
+    assert "run the fixes in web" in refused(repo, "push", "origin", "topic")
+    repo.git("mv", "web", "site")
+    repo.git("commit", "-m", "move")

@@ -67,7 +67,7 @@ class Job(NamedTuple):
     payload: dict
     workspace: Repo
 
-    def run(self, code=0, api=None, **inputs):
+    def run(self, code=0, api=None, event=None, **inputs):
         temp = Path(tempfile.mkdtemp(dir=self.workspace.path.parent))
         (temp / "event.json").write_text(json.dumps(self.payload))
         given = (
@@ -80,7 +80,7 @@ class Job(NamedTuple):
             code=code,
             GITHUB_EVENT_NAME=self.name,
             GITHUB_EVENT_PATH=str(temp / "event.json"),
-            GITHUB_SHA=self.workspace.git("rev-parse", "HEAD"),
+            **(event or {"GITHUB_SHA": self.workspace.git("rev-parse", "HEAD")}),
             GITHUB_WORKSPACE=str(self.workspace.path),
             GITHUB_REPOSITORY="team/app",
             GITHUB_API_URL=api.url if api else "",

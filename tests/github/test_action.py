@@ -217,3 +217,41 @@ def test_a_commands_text_is_never_a_workflow_command_and_it_gets_no_token(team):
     assert "::set-output name=x::y []" in inside
     assert all(line.startswith(("::error ", "::notice ")) for line in outside.splitlines())
     assert log.err == ""
+
+
+def test_a_command_that_edits_tracked_files_fails(team):
+    team.criterion("tests", "command: echo good > src/app.py; touch build.log; grep -q good src/app.py")
+    team.commit()
+    propose(team, run=False)
+    assert "a command changed src/app.py" in pull_request(team).run(code=1, rerun="true").summary
+
+
+def test_a_tag_counts_as_merged_only_on_the_default_branch(team):
+    propose(team)
+    team.git("merge", "-q", "--no-ff", "--no-edit", "topic")
+    advance(team, "src/later")
+    propose(team, "src/unreviewed", review=False)
+    for branch, code in (("main", 0), ("topic", 1)):
+        job = push(team, branch, before="0" * 40)
+        job.payload["ref"] = "refs/tags/v1"
+        job.run(code=code)
+
+
+def test_a_branch_from_before_a_project_existed_owes_it_nothing(team):
+    propose(team)
+    team.write("api/graph.yaml", "evidence: {required_keys: [audit]}")
+    team.commit()
+    pull_request(team).run(working_directory="api", run="true")
+
+
+def test_an_event_with_secrets_runs_no_foreign_code(team, tmp_path):
+    team.criterion("tests", f"command: touch {tmp_path}/ran")
+    team.commit()
+    propose(team, run=False)
+    job = push(team, "topic")._replace(name="workflow_run")
+    job.run(
+        code=1,
+        run="true",
+        event={"GITHUB_REF": "refs/heads/main", "GITHUB_SHA": team.git("rev-parse", "main")},
+    )
+    assert not (tmp_path / "ran").exists()

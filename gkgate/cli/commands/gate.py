@@ -1,16 +1,17 @@
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
-from gkgate.cli.output import emit, emit_failure, format_option, json_option
+from gkgate.cli.output import emit, emit_failure, format_option, json_option, warn
 from gkgate.errors import GkError
 from gkgate.evidence.gate import commands_due, run_gate
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.verdict import Verdict
-from gkgate.git.project import locate_graph
+from gkgate.git.project import find_root, locate_graph
 from gkgate.graph.findings import Finding
-from gkgate.report.scorecard import scorecard_text, summary
+from gkgate.report.scorecard import all_notes, scorecard_text, summary
 
 
 @click.command("gate")
@@ -45,6 +46,8 @@ def command(file: str | None, run: bool, rerun: bool, form: str, as_json: bool, 
             click.echo(findings_as(form, [Finding(**found) for found in error.details["findings"]], root))
         raise
 
+    if not verdict.merge and root != find_root():
+        verdict = verdict._replace(notes=(*verdict.notes, f"run the fixes in {os.path.relpath(root)}"))
     if form == "json" and not verdict.merge:
         emit_failure(True, GkError("GATE_BLOCK", f"BLOCK: {summary(verdict)}", details=verdict.to_json()))
     elif form in ("text", "json"):
@@ -55,6 +58,8 @@ def command(file: str | None, run: bool, rerun: bool, form: str, as_json: bool, 
         if form == "matrix":
             click.echo(matrix(commands_due(verdict, Terms(rerun=rerun))))
             return 0
+        for note in all_notes(verdict) if form != "markdown" else ():
+            warn(note.replace("##[", "# #["))  # a runner's old syntax for a command
         click.echo(verdict_as(form, verdict, root))
     return 0 if verdict.merge else 1
 

@@ -9,12 +9,6 @@ from gkgate.git.repository import require_repository
 from gkgate.github.setup import set_up
 from gkgate.report.terminal import printable, table
 
-_LAST_STEPS = (
-    "gk gate --run",
-    'git add -A && git commit -m "Gate merges with gk"',
-    "on GitHub, make `gate` a required check of the default branch",
-)
-
 
 @click.command("setup")
 @click.option(
@@ -34,7 +28,7 @@ def command(line: str, key: str, here: bool, action: str | None, matrix: bool, a
     """
     repository = require_repository(Path.cwd().resolve() if here else find_root(), "the gate")
     done = set_up(repository, line, key, action, matrix, this_program())
-    files, steps = outcomes(done.files), [*done.todo, *_LAST_STEPS]
+    files, steps = outcomes(done.files), done.todo
     lines = table([[printable(path), outcome] for path, outcome in files.items()])
     lines += ["", "Next:", *(f"  {number}. {printable(step)}" for number, step in enumerate(steps, 1))]
     emit(as_json, {"files": files, "next": steps}, "\n".join(lines))

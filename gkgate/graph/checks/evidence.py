@@ -27,7 +27,7 @@ def leaves_project(path: str) -> bool:
     return parts[0] in ("", "..", "~") or parts[0].endswith(":") or "\0" in path
 
 
-def check_evidence(graph: Graph, with_criteria: Collection[str]) -> Iterator[Problem]:
+def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Problem]:
     required = graph["evidence"].get("required_keys", [])
     yield from _key_names(("evidence", "required_keys"), required)
     for name, node in graph["nodes"].items():
@@ -43,6 +43,15 @@ def check_evidence(graph: Graph, with_criteria: Collection[str]) -> Iterator[Pro
                 "evidence-keys", path, f"no node produces the required key '{key}'", hint, "warning"
             )
 
+    # Where the file system ignores case, such a file seems to apply, and its command would go unenforced.
+    folded = {name.casefold(): name for name in criteria_files}
+    for index, key in enumerate(required):
+        if f"{key}.md" not in criteria_files and (name := folded.get(f"{key}.md".casefold())):
+            message = f"{CRITERIA_DIR}/{name} differs from the key '{key}' in case"
+            yield Problem(
+                "criteria-file", ("evidence", "required_keys", index), message, f"rename it to {key}.md"
+            )
+
     unlisted = set(declared_keys(graph))
     for index, key in enumerate(graph["evidence"]["report_keys"]):
         if key not in unlisted:
@@ -53,7 +62,7 @@ def check_evidence(graph: Graph, with_criteria: Collection[str]) -> Iterator[Pro
         if key not in unlisted:
             message = f"the criterion '{key}' is listed twice, or is for a key that the graph does not have"
             yield Problem("criteria-keys", path, message, "list each required or produced key at most once")
-        elif key not in with_criteria:
+        elif f"{key}.md" not in criteria_files:
             message = f"{CRITERIA_DIR}/{key}.md does not exist"
             yield Problem("criteria-file", path, message, "create it, or take the key out of this list")
         unlisted.discard(key)
@@ -73,7 +82,9 @@ def _outputs(graph: Graph) -> Iterator[Problem]:
         if leaves_project(path) or ".git" in path.lower().split("/"):
             hint = "use a relative path that stays inside it and out of .git"
             yield Problem("output-path", ("outputs", field), f"'{path}' is not in the project", hint)
-    if posixpath.normpath(folder) in (".", CRITERIA_DIR, STATE_DIR) or "\\" in folder:
+    plain = posixpath.normpath(folder)
+    taken = f"{plain}/".startswith((f"{STATE_DIR}/runs/", f"{STATE_DIR}/memory/"))
+    if taken or plain in (".", CRITERIA_DIR, STATE_DIR) or "\\" in folder:
         hint = "give evidence a folder of its own, written with /, such as .graphkit/evidence"
         yield Problem("output-path", ("outputs", "evidence_dir"), f"'{folder}' cannot hold evidence", hint)
 

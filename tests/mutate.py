@@ -1,0 +1,95 @@
+"""python -m tests.mutate [FILE...]: change the gate's decision code one spot at a time, and print each
+change that the tests do not notice. Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
+"""
+
+import ast
+import copy
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+PROJECT = Path(__file__).parent.parent
+DECIDING = [
+    *(f"gkgate/evidence/{name}.py" for name in ("key_judge", "store", "judge", "change", "verdict")),
+    *(f"gkgate/evidence/{name}.py" for name in ("content", "record", "signing", "policy", "gate")),
+    *(f"gkgate/github/{name}.py" for name in ("cases", "judging")),
+]
+TESTS = [*(f"tests/evidence/test_{name}.py" for name in ("gate", "base", "signing", "running", "recording"))]
+TESTS += ["tests/github/test_action.py"]
+WORDING = {"_fix", "_base_fix", "_subject", "ending", "to_json", "_noting_moved_base", "description"}
+OPPOSITE = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In, ast.Is: ast.IsNot}
+OPPOSITE |= {ast.IsNot: ast.Is, ast.Lt: ast.GtE, ast.Gt: ast.LtE}
+
+
+def variants(node):
+    match node:
+        case ast.BoolOp(op, values):
+            for index in range(len(values)):
+                rest = values[:index] + values[index + 1 :]
+                yield ast.BoolOp(op, rest) if len(rest) > 1 else rest[0]
+        case ast.Compare(left, [op], rights) if type(op) in OPPOSITE:
+            yield ast.Compare(left, [OPPOSITE[type(op)]()], rights)
+        case ast.UnaryOp(ast.Not(), operand):
+            yield operand
+        case ast.Constant(bool(value)):
+            yield ast.Constant(not value)
+        case ast.IfExp(_, body, otherwise):
+            yield from (body, otherwise)
+        case ast.If(_, _, otherwise):
+            yield ast.If(ast.Constant(False), [ast.Pass()], otherwise)
+        case ast.Call(ast.Name("any" | "all" | "max" as name), args, keywords):
+            yield ast.Call(ast.Name({"any": "all", "all": "any", "max": "min"}[name]), args, keywords)
+
+
+def mutants(source):
+    tree = ast.parse(source)
+    wording = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name in WORDING]
+    skipped = {id(inner) for function in wording for inner in ast.walk(function)}
+    for node in ast.walk(tree):
+        for variant in () if id(node) in skipped else variants(node):
+            change = f"{ast.unparse(node).splitlines()[0]}  ->  {ast.unparse(variant).splitlines()[0]}"
+            yield node.lineno, change, ast.unparse(copy.deepcopy(tree, {id(node): variant}))
+
+
+def pytest_collection_modifyitems(items):
+    """Loaded into each run with -p: the tests that caught the latest mutants go first."""
+    killers = os.environ["KILLERS"].splitlines()
+    items.sort(key=lambda item: killers.index(item.nodeid) if item.nodeid in killers else len(killers))
+
+
+def main():
+    killers = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("gkgate", "schemas", "kits", "tests", "pyproject.toml", "action.yml"):
+            (shutil.copytree if (PROJECT / name).is_dir() else shutil.copy)(
+                PROJECT / name, Path(folder, name)
+            )
+        for file in sys.argv[1:] or DECIDING:
+            source, path = (PROJECT / file).read_text(), Path(folder, file)
+            found = sorted(mutants(source))
+            for line, change, text in found:
+                path.write_text(text)
+                env = os.environ | {
+                    "KILLERS": "\n".join(killers),
+                    "PYTHONPATH": folder,
+                    "PYTHONDONTWRITEBYTECODE": "1",
+                }
+                command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "tests.mutate", *TESTS]
+                done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+                if done.returncode == 0:
+                    print(f"{file}:{line}: {change}", flush=True)
+                killers[:0] = [
+                    row[7:].partition(" - ")[0]
+                    for row in done.stdout.splitlines()
+                    if row.startswith("FAILED ")
+                ]
+                killers = list(dict.fromkeys(killers))
+            path.write_text(source)
+            print(f"# {file}: {len(found)} mutants", flush=True)
+
+
+if __name__ == "__main__":
+    main()
