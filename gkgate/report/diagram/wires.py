@@ -12,7 +12,7 @@ from gkgate.report.terminal import width
 _LABEL_COLUMNS = 16
 _LINE_GAP = 12
 _MAX_PASSING = 10_000  # slots
-_PORT = 15  # a link that points back runs this far below one that points on
+_PORT = 15  # a link that points back runs this far beside one that points on
 _TIP = 10  # the straight end that holds an arrowhead
 
 Point = tuple[int, int]
@@ -125,7 +125,9 @@ def measure_gaps(threads: list[Thread], count: int) -> list[Gap]:
 def wires(threads: list[Thread], gaps: list[Gap], lefts: list[int], card_width: int) -> list[Wire]:
     crowded, drawn = _crowded(threads), []
     for each in threads:
-        heights = [int(slot.y) + _PORT * (each.is_back and slot.is_card) for slot in each.slots]
+        passes_above = len(each.slots) > 2 and each.slots[-2].y < each.slots[-1].y
+        port = each.is_back * (-_PORT if passes_above else _PORT)
+        heights = [int(slot.y) + port * slot.is_card for slot in each.slots]
         points: list[Point] = [(lefts[each.gaps[0]] + card_width, heights[0])]
         for gap, (y0, y1) in zip(each.gaps, pairwise(heights), strict=True):
             start = lefts[gap] + card_width + gaps[gap].before
