@@ -1,0 +1,1 @@
+"""`gk ui`: a canvas in the browser, over the files of one project."""

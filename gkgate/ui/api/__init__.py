@@ -1,0 +1,1 @@
+"""What the page may call. Each module lists its functions in `READS` (GET) and `CHANGES` (POST)."""

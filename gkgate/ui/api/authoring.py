@@ -1,0 +1,100 @@
+"""Graphs to start from, and changes that an agent proposes. None is written until the user says so."""
+
+from contextlib import suppress
+from threading import Event
+from typing import Any
+
+from gkgate.errors import GkError
+from gkgate.execute import authoring
+from gkgate.execute.execution import Choice
+from gkgate.graph.presets import description, preset_text, topologies
+from gkgate.graph.templates.materialize import materialize, parse_values
+from gkgate.graph.templates.stores import find_template, templates
+from gkgate.graph.yaml_writer import to_yaml
+from gkgate.ui.api.graphs import View, diff_of, view_of
+from gkgate.ui.workspace import Workspace
+
+
+def starters(workspace: Workspace) -> dict[str, Any]:
+    stored = []
+    for name, each in templates(workspace.root).items():
+        with suppress(GkError):  # `gk validate` reports a broken one
+            data = each.load(workspace.root).data
+            about = data["metadata"].get("description", "")
+            stored.append({"name": name, "description": about, "parameters": data["parameters"]})
+    return {
+        "topologies": [{"name": name, "description": description(name)} for name in topologies()],
+        "templates": stored,
+    }
+
+
+def start_blank(workspace: Workspace, file: str) -> View | None:
+    blank = {"metadata": {"name": workspace.root.name or "graph"}, "topology": "custom", "nodes": {}}
+    return _start(
+        workspace, file, to_yaml(blank | {"evidence": {"required_keys": [], "freshness": "strict"}})
+    )
+
+
+def start_topology(workspace: Workspace, file: str, name: str) -> View | None:
+    return _start(workspace, file, preset_text(name))
+
+
+def start_template(workspace: Workspace, file: str, name: str, values: list[str]) -> View | None:
+    template = find_template(workspace.root, name).load(workspace.root)
+    return _start(
+        workspace, file, materialize(workspace.root, template, parse_values("{}", map(str, values)))
+    )
+
+
+def _start(workspace: Workspace, file: str, text: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.replace(text, {})
+        return view_of(copy)
+
+
+def choice_of(host: str, command: str, pr: bool = False) -> Choice:
+    return Choice(host=host or None, command=command if host == "command" and command else None, pr=pr)
+
+
+def draft(workspace: Workspace, file: str, sentence: str, host: str, command: str = "") -> None:
+    with workspace.copy_of(file) as copy:
+        path, before = copy.file, copy.text
+
+    def work(stop: Event) -> dict[str, Any]:
+        made = authoring.draft(workspace.root, sentence, choice_of(host, command), stop=stop)
+        return _proposal(before, made.text, sentence)
+
+    workspace.jobs.start("proposal", {"file": path, "kind": "draft"}, work)
+
+
+def review(workspace: Workspace, file: str, focus: str, host: str, command: str = "") -> None:
+    path = workspace.graph_path(file)
+
+    def work(stop: Event) -> dict[str, Any]:
+        made = authoring.review(workspace.root, path, choice_of(host, command), focus=focus, stop=stop)
+        return _proposal(made.before, made.after, made.summary)
+
+    workspace.jobs.start("proposal", {"file": path, "kind": "review"}, work)
+
+
+def _proposal(before: str, after: str, summary: str) -> dict[str, Any]:
+    return {"before": before, "after": after, "summary": summary, "diff": diff_of(before, after)}
+
+
+def accept(workspace: Workspace) -> View | None:
+    """Also saves, unless that would save other changes with it."""
+    job = workspace.jobs.states().get("proposal", {})
+    if "result" not in job:
+        raise GkError("NO_PROPOSAL", "no proposal is waiting")
+    with workspace.copy_of(job["file"]) as copy:
+        copy.refresh()
+        was_saved = not copy.is_dirty
+        copy.accept(job["result"]["before"], job["result"]["after"])
+        workspace.jobs.drop("proposal")
+        if was_saved:
+            copy.save()
+        return view_of(copy)
+
+
+READS = (starters,)
+CHANGES = (start_blank, start_topology, start_template, draft, review, accept)

@@ -1,0 +1,104 @@
+"""Editing. Every call answers with the graph as it then stands."""
+
+import difflib
+from typing import Any
+
+from gkgate.errors import GkError
+from gkgate.files import Disk
+from gkgate.graph.load import check_graph
+from gkgate.graph.schema import load_schema
+from gkgate.ui.scene import scene_of
+from gkgate.ui.splice.rewrite import value_of
+from gkgate.ui.working_copy import WorkingCopy, checked_places
+from gkgate.ui.workspace import Workspace
+
+View = dict[str, Any]
+
+
+def view_of(copy: WorkingCopy, known: str = "") -> View | None:
+    """None if the page has this revision already."""
+    copy.refresh()
+    state = {
+        "file": copy.file,
+        "empty": not copy.text.strip(),
+        "dirty": copy.is_dirty,
+        "can_undo": bool(copy.done),
+        "can_redo": bool(copy.undone),
+        "places": copy.places,
+        "notices": copy.notices,
+        "obstacle": copy.obstacle,
+    }
+    revision = str(hash((copy.text, copy.saved, repr(state))))
+    if revision == known:
+        return None
+    try:
+        data = load_schema("graph").typed(value_of(copy.text))
+    except GkError:
+        data = None  # the findings say why
+    nodes = data["nodes"] if data and isinstance(data.get("nodes"), dict) else {}
+    loaded = check_graph(Disk(copy.root), copy.file, copy.text.encode())
+    return state | {"revision": revision, "data": data, "scene": scene_of(loaded, nodes)}
+
+
+def diff_of(before: str, after: str) -> list[str]:
+    """Unified, without the two lines that name the files."""
+    return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
+
+
+def graph(workspace: Workspace, file: str, known: str = "") -> View | None:
+    with workspace.copy_of(file) as copy:
+        return view_of(copy, known)
+
+
+def changes(workspace: Workspace, file: str) -> list[str]:
+    with workspace.copy_of(file) as copy:
+        copy.refresh()
+        return diff_of(copy.saved, copy.text)
+
+
+def edit(workspace: Workspace, file: str, edits: list[Any], group: str = "") -> View | None:
+    # The edits were made on what the page last saw, so the file on disk is merged in only afterwards.
+    with workspace.copy_of(file) as copy:
+        copy.edit(edits, group=group)
+        return view_of(copy)
+
+
+def arrange(workspace: Workspace, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:
+    """Put cards somewhere by hand, in one step with the edits that go with it."""
+    with workspace.copy_of(file) as copy:
+        copy.edit(edits, checked_places(places))
+        return view_of(copy)
+
+
+def undo(workspace: Workspace, file: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.undo()
+        return view_of(copy)
+
+
+def redo(workspace: Workspace, file: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.redo()
+        return view_of(copy)
+
+
+def save(workspace: Workspace, file: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.save()
+        return view_of(copy)
+
+
+def discard(workspace: Workspace, file: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.discard()
+        return view_of(copy)
+
+
+def dismiss_notices(workspace: Workspace, file: str) -> View | None:
+    with workspace.copy_of(file) as copy:
+        copy.notices = []
+        return view_of(copy)
+
+
+READS = (graph, changes)
+CHANGES = (edit, arrange, undo, redo, save, discard, dismiss_notices)

@@ -1,0 +1,48 @@
+"""What the project offers: graphs, hosts, agents and memory."""
+
+import shutil
+from typing import Any
+
+from gkgate.files import Disk, bundled
+from gkgate.git.project import GRAPH_FILE
+from gkgate.graph.checks.project import installed_agents
+from gkgate.graph.schema import load_schema
+from gkgate.graph.sessions import sessions
+from gkgate.hosts.catalog import HOSTS
+from gkgate.memory.recall import recall
+from gkgate.ui.workspace import Workspace
+
+_NOTES = 12
+
+
+def project(workspace: Workspace) -> dict[str, Any]:
+    root = workspace.root
+    agents = installed_agents(Disk(root)) or {path.stem for path in bundled("kits/agents").glob("*.md")}
+    files = [workspace.file, GRAPH_FILE, *(session.path for session in reversed(sessions(root)))]
+    return {
+        "name": root.name,
+        "file": workspace.file,
+        "files": list(dict.fromkeys(files)),
+        "schema": load_schema("graph").rules,
+        "agents": sorted(agents),
+        "hosts": [
+            {"id": host.id, "title": host.title, "installed": bool(shutil.which(host.program))}
+            for host in HOSTS.values()
+        ],
+    }
+
+
+def memory(workspace: Workspace, query: str) -> list[dict[str, Any]]:
+    return [hit.to_json() for hit in recall(workspace.root, query, _NOTES).hits]
+
+
+def jobs(workspace: Workspace) -> dict[str, dict[str, Any]]:
+    return workspace.jobs.states()
+
+
+def drop_job(workspace: Workspace, kind: str) -> None:
+    workspace.jobs.drop(kind)
+
+
+READS = (project, memory, jobs)
+CHANGES = (drop_job,)

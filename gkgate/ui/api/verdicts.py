@@ -1,0 +1,111 @@
+"""The gate's verdict on the working tree or on a run's branch, with what it rests on."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from starlette.responses import Response
+
+from gkgate.errors import GkError
+from gkgate.evidence.gate import commands_due, run_gate
+from gkgate.evidence.key_judge import Terms
+from gkgate.evidence.verdict import Verdict
+from gkgate.execute.execution import find_execution
+from gkgate.files import Disk
+from gkgate.report import scorecard
+from gkgate.report.evidence import Exhibit, exhibits
+from gkgate.ui.workspace import Workspace
+
+
+def verdict(workspace: Workspace, file: str, run: str = "") -> dict[str, Any]:
+    root, judged = _judged(workspace, file, run)
+    return {
+        "word": judged.word,
+        "summary": scorecard.summary(judged),
+        "notes": scorecard.all_notes(judged),
+        "keys": [_key(exhibit) for exhibit in exhibits(judged, Disk(root))],
+        "due": [] if run else _due(judged),
+    }
+
+
+def image(workspace: Workspace, file: str, sha256: str, run: str = "") -> Response:
+    """Only an image that the verdict rests on; the page cannot name a path."""
+    root, judged = _judged(workspace, file, run)
+    keys = [each for each in judged.keys if each.proof and each.proof.sha256 == sha256]
+    for exhibit in exhibits(judged._replace(keys=keys), Disk(root)):
+        if exhibit.image:
+            return Response(exhibit.image[1], media_type=f"image/{exhibit.image[0]}")
+    raise GkError("FILE_NOT_FOUND", "the verdict rests on no such image")
+
+
+def rerun(workspace: Workspace, file: str) -> None:
+    _, judged = _judged(workspace, file, "")
+    if not (keys := _due(judged)):
+        return
+    # A process of its own, since only a signal makes the gate end the commands that it has started.
+    argv = [
+        sys.executable,
+        "-P",
+        "-m",
+        "gkgate",
+        "gate",
+        "--json",
+        "--rerun",
+        *(f"--key={key}" for key in keys),
+    ]
+    argv.append(f"./{workspace.graph_path(file)}")
+    workspace.jobs.start("rerun", {"keys": keys}, lambda stop: _run_gate(argv, workspace.root, stop))
+
+
+def _run_gate(argv: list[str], root: Path, stop: Event) -> list[str]:
+    """Returns the gate's notes, such as the files that a command left behind."""
+    with subprocess.Popen(argv, cwd=root, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as gate:
+        while True:
+            try:
+                printed, _ = gate.communicate(timeout=0.1)
+                break
+            except subprocess.TimeoutExpired:
+                if stop.is_set():
+                    gate.terminate()
+                    gate.communicate()
+                    return []
+    reply = json.loads(printed)
+    error = reply.get("error")
+    if error and error["code"] != "GATE_BLOCK":
+        raise GkError(error["code"], error["message"], error.get("hint", ""))
+    *notes, _which_keys = (error["details"] if error else reply["data"])["notes"]
+    return list(notes)
+
+
+def _judged(workspace: Workspace, file: str, run: str) -> tuple[Path, Verdict]:
+    if run:
+        execution = find_execution(workspace.root, run)
+        return execution.root, execution.verdict()
+    return workspace.root, run_gate(workspace.root, workspace.graph_path(file))
+
+
+def _due(judged: Verdict) -> list[str]:
+    """The keys that a command can mend, also those whose staleness does not block."""
+    stale = (each.rule for each in judged.keys if each.freshness == "stale" and not each.rule.signers)
+    return list(dict.fromkeys(rule.key for rule in (*commands_due(judged, Terms()), *stale) if rule.command))
+
+
+def _key(exhibit: Exhibit) -> dict[str, Any]:
+    each = exhibit.verdict
+    return each.to_json() | {
+        "label": scorecard.label(each),
+        "freshness": scorecard.freshness(each),
+        "trust": scorecard.trust(each),
+        "explanation": scorecard.explanation(each),
+        "criterion": exhibit.criterion,
+        "facts": exhibit.facts | ({"file": each.proof.path} if each.proof else {}),
+        "text": exhibit.text,
+        "image": each.proof.sha256 if exhibit.image and each.proof else None,
+    }
+
+
+READS = (verdict, image)
+CHANGES = (rerun,)

@@ -1,0 +1,75 @@
+"""A graph as the canvas draws it: the diagram's cards and wires, with each finding on its node."""
+
+from collections.abc import Collection
+from typing import Any
+
+from gkgate.graph.findings import Finding
+from gkgate.graph.load import Loaded
+from gkgate.report.diagram.build import diagram_of
+from gkgate.report.diagram.layout import card_lines, lay_out
+from gkgate.report.diagram.model import LANES, Card, Diagram
+from gkgate.report.diagram.svg import wire_path
+from gkgate.report.diagram.wires import Wire, label_of
+
+_STRETCH = 1.35  # cards that are clicked and dragged need more height than printed ones
+_WIDE_ENOUGH = "x" * 23
+_KINDS = ("agent", "run", "graph")
+
+
+def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str, Any]:
+    """`written` are the nodes as the file has them. `loaded` lacks whatever breaks the schema."""
+    nodes = written or (loaded.graph["nodes"] if loaded.graph else {})
+    diagram = diagram_of(loaded) if loaded.graph else Diagram("", "", {}, [])
+    cards = {name: Card(name, LANES[-1], "") for name in nodes} | diagram.cards
+    for name, card in cards.items():
+        if name not in diagram.cards or not loaded.graph["nodes"][name].keys() & _KINDS:
+            cards[name] = card._replace(worker="not set yet")
+    # One lane, so that a card stays where it is when its model changes.
+    plain = {name: card._replace(lane=LANES[-1], worker=_WIDE_ENOUGH) for name, card in cards.items()}
+    layout = lay_out(diagram._replace(cards=plain))
+    return {
+        "name": diagram.name,
+        "cards": [
+            {
+                "id": name,
+                **_work_of(nodes[name]),
+                "tier": cards[name].tier,
+                "lines": card_lines(cards[name]),
+                "box": [box.x, round(box.y * _STRETCH), box.width, round(box.height * _STRETCH)],
+            }
+            for name, box in layout.boxes.items()
+        ],
+        "wires": [_wire(wire) for wire in layout.wires],
+        "groups": [
+            {
+                "nodes": [name for name in group.get("nodes", ()) if name in cards],
+                "rounds": group.get("max_rounds"),
+            }
+            for group in (loaded.graph["loops"] if loaded.graph else ())
+        ],
+        "findings": [
+            finding._asdict() | {"node": _node_of(finding, loaded, cards)} for finding in loaded.findings
+        ],
+    }
+
+
+def _work_of(written: Any) -> dict[str, Any]:
+    node = written if isinstance(written, dict) else {}
+    return {"kind": next((kind for kind in _KINDS if kind in node), "agent"), "graph": node.get("graph")}
+
+
+def _wire(wire: Wire) -> dict[str, Any]:
+    stretched = wire._replace(points=[(x, round(y * _STRETCH)) for x, y in wire.points])
+    return wire.link._asdict() | {
+        "caption": label_of(wire.link),
+        "path": wire_path(stretched),
+        "at": [wire.label_at[0], round(wire.label_at[1] * _STRETCH)],
+    }
+
+
+def _node_of(finding: Finding, loaded: Loaded, names: Collection[str]) -> str | None:
+    """An id may hold dots, so the longest one that fits the dotted path counts."""
+    top, *parts = finding.path.split(".")
+    if top != "nodes" or finding.file != loaded.document.file:
+        return None
+    return next((name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in names), None)

@@ -1,0 +1,162 @@
+// A scene on screen: cards, wires and loop groups. Editing and following a run both build on this.
+
+import { fill, h, redraw, svg } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { iconButton } from "../shared/parts.js";
+import { around, curve, placed } from "./geometry.js";
+import { Viewport } from "./viewport.js";
+
+const GROUP_MARGIN = 11;
+
+export const wireKey = ({ source, target }) => JSON.stringify([source, target]);
+
+export class Canvas {
+  scene = { cards: [], wires: [], groups: [], findings: [] };
+  boxes = new Map();
+  cards = new Map(); // elements by node id
+  wires = new Map(); // and by `wireKey`
+  groups = [];
+  #laidOut = new Map();
+
+  constructor(label, tools = []) {
+    this.groupLayer = h("div");
+    this.wireLayer = svg("svg.wires", { "aria-hidden": "true" });
+    this.cardLayer = h("div");
+    this.world = h("div.world", {}, this.groupLayer, this.wireLayer, this.cardLayer);
+    this.stage = h("div.stage", { tabindex: 0, role: "application", "aria-label": label }, this.world);
+    this.viewport = new Viewport(this.stage, this.world, () =>
+      this.boxes.size ? around([...this.boxes.values()], 14) : null,
+    );
+    const zooming = [
+      iconButton("Zoom out", "minus", () => this.viewport.zoom(0.8), "-"),
+      iconButton("Zoom in", "plus", () => this.viewport.zoom(1.25), "+"),
+      iconButton("Fit", "fit", () => this.viewport.fit(), "0"),
+    ];
+    this.element = h("div.canvas", {}, this.stage, h("div.float.corner", {}, zooming, tools));
+  }
+
+  draw(scene, places) {
+    this.scene = scene;
+    this.boxes = placed(scene.cards, places);
+    this.#laidOut = new Map(scene.cards.map(({ id, box }) => [id, String(box)]));
+    keep(
+      this.cards,
+      this.cardLayer,
+      scene.cards.map((card) => [card.id, card]),
+      drawCard,
+      ({ id }) => h("div.card", { role: "button", tabindex: -1, "aria-label": id, "data-node": id }),
+    );
+    keep(
+      this.wires,
+      this.wireLayer,
+      scene.wires.map((wire) => [wireKey(wire), wire]),
+      drawWire,
+      (wire) => svg("g.wire", { "data-source": wire.source, "data-target": wire.target }),
+    );
+    this.groups = scene.groups.map(({ rounds }, index) =>
+      h("div.group", { "data-group": index }, h("span", {}, icon("loop"), `up to ${rounds ?? "?"} rounds`)),
+    );
+    fill(this.groupLayer, this.groups);
+    this.arrange();
+    this.viewport.settle();
+  }
+
+  /** Put everything where `boxes` says; or only the cards in `moved`, with what hangs on them. */
+  arrange(moved = this.boxes) {
+    for (const id of moved.keys()) position(this.cards.get(id), this.boxes.get(id));
+    const isAsLaidOut = (id) => String(this.boxes.get(id)) === this.#laidOut.get(id);
+    for (const wire of this.scene.wires.filter(
+      ({ source, target }) => moved.has(source) || moved.has(target),
+    )) {
+      const ends = [wire.source, wire.target];
+      const { path, at } = ends.every(isAsLaidOut) ? wire : curve(...ends.map((id) => this.boxes.get(id)));
+      const [reach, line, tip, caption] = this.wires.get(wireKey(wire)).children;
+      if (line.getAttribute("d") === path) continue;
+      for (const each of [reach, line]) each.setAttribute("d", path);
+      tip.setAttribute("d", arrowhead(path, this.boxes.get(wire.target)));
+      caption?.setAttribute("transform", `translate(${at})`);
+    }
+    this.scene.groups.forEach(({ nodes }, index) => {
+      this.groups[index].hidden = !nodes.length;
+      if (nodes.length)
+        position(
+          this.groups[index],
+          around(
+            nodes.map((id) => this.boxes.get(id)),
+            GROUP_MARGIN,
+          ),
+        );
+    });
+  }
+
+  /** Give each card a corner badge, or none. `badgeOf(id)` gives the data that `draw` makes it from. */
+  badge(badgeOf, draw) {
+    for (const [id, card] of this.cards) {
+      const data = badgeOf(id) ?? null;
+      redraw(card.querySelector(".badge"), data, () => data && draw(data));
+    }
+  }
+
+  focus(id) {
+    if (!this.cards.has(id)) return;
+    this.cards.get(id).focus({ preventScroll: true });
+    this.viewport.reveal(this.boxes.get(id));
+  }
+}
+
+/** Keep one element for each key. Elements stay in place, so focus and a drag outlive a new scene. */
+function keep(elements, layer, entries, draw, make) {
+  const wanted = new Map(entries);
+  for (const [key, element] of elements) {
+    if (wanted.has(key)) continue;
+    element.remove();
+    elements.delete(key);
+  }
+  for (const [key, data] of wanted) {
+    if (!elements.has(key)) elements.set(key, layer.appendChild(make(data)));
+    draw(elements.get(key), data);
+  }
+}
+
+function drawCard(element, { id, kind, tier, lines }) {
+  element.dataset.kind = kind;
+  redraw(element, [kind, tier, lines], () => [
+    h("div.title", { title: id }, icon(kind), h("b", {}, id), tier && h("span.tier", {}, tier)),
+    lines.map(([text, style]) => h(`div.line.is-${style}`, {}, text)),
+    h("span.badge"),
+    h("span.port.after", { title: "Drag to the node that comes next" }),
+    h("span.port.route", { title: "Drag to route a result" }),
+  ]);
+}
+
+function drawWire(element, { kind, caption }) {
+  element.dataset.kind = kind;
+  const half = caption.length * 3.4 + 7;
+  redraw(element, caption, () => [
+    svg("path.reach"),
+    svg("path.line"),
+    svg("path.tip"),
+    caption &&
+      svg(
+        "g.caption",
+        {},
+        svg("rect", { x: -half, y: -9, width: 2 * half, height: 18, rx: 9 }),
+        svg("text", { y: 4 }, caption),
+      ),
+  ]);
+}
+
+/** A path ends level, on the left or right side of its target. */
+function arrowhead(path, [left, , width]) {
+  let x, y;
+  for (const [, step, numbers] of path.matchAll(/([MCH])([^MCH]+)/g)) {
+    const values = numbers.split(" ").map(Number);
+    [x, y] = step === "H" ? [values[0], y] : values.slice(-2);
+  }
+  const back = x < left + width / 2 ? -8 : 8;
+  return `M${x} ${y}l${back} -4v8z`;
+}
+
+function position(element, [x, y, width, height]) {
+  Object.assign(element.style, { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` });
+}

@@ -1,0 +1,162 @@
+// A form for any part of a graph, built from the JSON Schema. It knows no field by name.
+
+import { h } from "../shared/dom.js";
+import { iconButton, withCode } from "../shared/parts.js";
+import { choice, jsonBox, nameBox, switchBox, textBox, wordList } from "./controls.js";
+import { isMap, listOf, mapOf, own } from "./session.js";
+
+export class Form {
+  /** Fields that were asked for and have no value yet, as JSON paths. */
+  revealed = new Set();
+
+  /** `suggest(path)` names a datalist; `rebuild(path)` draws the form again with the focus on that field. */
+  constructor(schema, { session, suggest, rebuild }) {
+    Object.assign(this, { schema, session, suggest, rebuild });
+  }
+
+  resolved(rules = {}) {
+    const named = rules.$ref && this.schema.$defs[rules.$ref.split("/").pop()];
+    return named ? { ...this.resolved(named), ...rules } : rules;
+  }
+
+  /** The fields in `first`, those that are required or have a value, and a way to add the others. */
+  fields(unresolved, value, path, { first = [], hidden = [] } = {}) {
+    const rules = this.resolved(unresolved);
+    const known = rules.properties ?? {};
+    const isWanted = (key) =>
+      rules.required?.includes(key) ||
+      own(value, key) !== undefined ||
+      this.revealed.has(JSON.stringify([...path, key]));
+    const keys = [
+      ...new Set([...first, ...Object.keys(known).filter(isWanted), ...Object.keys(value)]),
+    ].filter((key) => !hidden.includes(key));
+    const others = Object.keys(known).filter(
+      (key) => !keys.includes(key) && !hidden.includes(key) && !known[key].deprecated,
+    );
+    const isOpen = !rules.properties || isMap(rules.additionalProperties);
+    return h(
+      "div.fields",
+      {},
+      keys.map((key) => {
+        const options = {
+          isNamedByUser: !own(known, key),
+          isRequired: rules.required?.includes(key),
+          isFixed: first.includes(key),
+        };
+        return this.#field(
+          own(known, key) ?? mapOf(rules.additionalProperties),
+          own(value, key),
+          [...path, key],
+          options,
+        );
+      }),
+      others.length > 0 && this.#fieldAdder(others, path),
+      isOpen && this.#entryAdder(mapOf(rules.additionalProperties), value, path),
+    );
+  }
+
+  #field(unresolved, value, path, { isNamedByUser, isRequired, isFixed }) {
+    const rules = this.resolved(unresolved);
+    const key = path.at(-1);
+    const remove = () => {
+      this.revealed.delete(JSON.stringify(path));
+      return this.session().edit(() => [{ unset: path }]);
+    };
+    const rename = (name) => this.session().edit(() => [{ rename: path, to: name }]);
+    return h(
+      "div.field",
+      { "data-path": path.join(".") },
+      h(
+        "div.heading",
+        {},
+        isNamedByUser ? nameBox(key, `Name of ${key}`, rename) : h("span.name.code", {}, key),
+        !isRequired && !isFixed && iconButton(`Remove ${key}`, "cross", remove),
+      ),
+      !isNamedByUser && rules.description && h("span.help", {}, withCode(rules.description)),
+      this.#control(rules, value, path, isRequired || isNamedByUser),
+      h("div.findings.stack"),
+    );
+  }
+
+  #control(rules, value, path, mustStay) {
+    const types = [rules.type ?? []].flat();
+    const held = isMap(value) ? "object" : Array.isArray(value) ? "array" : typeof value;
+    const type = types.includes(held) || (!types.length && value != null) ? held : (types[0] ?? "string");
+    const editOf = (next) =>
+      next === undefined && !mustStay
+        ? { unset: path }
+        : { set: path, value: next ?? (type === "array" ? [] : "") };
+    const binding = {
+      path,
+      rules,
+      value,
+      list: this.suggest(path),
+      type: (next, group) => this.session().type(editOf(next), group),
+      pick: (next) => this.session().edit(() => [editOf(next)]),
+    };
+    if (rules.enum) return choice(binding);
+    if (type === "boolean") return switchBox(binding);
+    if (type === "object")
+      return h("div.nested", {}, this.fields({ ...rules, ...this.resolved(rules.then) }, mapOf(value), path));
+    if (type !== "array") return textBox(binding, type === "integer" || type === "number");
+    if (this.resolved(rules.items).type === "object")
+      return this.#itemList(this.resolved(rules.items), listOf(value), path);
+    return listOf(value).every((each) => typeof each === "string")
+      ? wordList({ ...binding, value: listOf(value) })
+      : jsonBox(binding);
+  }
+
+  #itemList(rules, items, path) {
+    const edit = (one) => () => this.session().edit(() => [one]);
+    const fresh = this.#initial(rules);
+    const addition = items.length
+      ? { set: [...path, items.length], value: fresh }
+      : { set: path, value: [fresh] };
+    return h(
+      "div.stack",
+      {},
+      items.map((item, index) =>
+        h(
+          "div.nested.item",
+          {},
+          iconButton(`Remove item ${index + 1}`, "trash", edit({ unset: [...path, index] })),
+          this.fields(rules, mapOf(item), [...path, index]),
+        ),
+      ),
+      h("button.adder", { type: "button", onclick: edit(addition) }, "Add an item"),
+    );
+  }
+
+  #fieldAdder(keys, path) {
+    const reveal = ({ target }) => {
+      this.revealed.add(JSON.stringify([...path, target.value]));
+      this.rebuild([...path, target.value]);
+    };
+    const options = keys.map((key) => h("option", { value: key }, key));
+    return h(
+      "select.adder",
+      { "aria-label": `Add a field to ${path.at(-1) ?? "the graph"}`, onchange: reveal },
+      h("option", { value: "" }, "Add a field…"),
+      options,
+    );
+  }
+
+  #entryAdder(rules, value, path) {
+    const box = nameBox("", `Add an entry to ${path.at(-1)}`, async (name) => {
+      if (own(value, name) === undefined)
+        await this.session().edit(() => [{ set: [...path, name], value: this.#initial(rules) }]);
+      this.rebuild([...path, name]);
+    });
+    box.className = "adder";
+    box.placeholder = "Add by name…";
+    return box;
+  }
+
+  #initial(unresolved) {
+    const rules = this.resolved(unresolved);
+    if (rules.type !== "object") return rules.enum?.[0] ?? "";
+    return Object.fromEntries(
+      (rules.required ?? []).map((key) => [key, this.#initial(rules.properties[key])]),
+    );
+  }
+}

@@ -1,0 +1,122 @@
+// Asking an agent to draft or review the graph. Its answer waits on the server, as a diff to accept.
+
+import { change, poller, read } from "../shared/api.js";
+import { h, redraw } from "../shared/dom.js";
+import { hostChoice } from "../shared/host_choice.js";
+import { icon } from "../shared/icons.js";
+import { dialog, formDialog } from "../shared/overlays.js";
+import { button, diff, failureNote, labelled } from "../shared/parts.js";
+import { go } from "../shared/place.js";
+
+export class Proposals {
+  element = h("div");
+  watch = poller(() => this.#refresh(), 1000);
+  #status;
+
+  constructor(editor) {
+    this.editor = editor;
+  }
+
+  draft() {
+    const sentence = h("textarea", {
+      rows: 3,
+      required: true,
+      placeholder: "Fix a bug with a failing test first, then have it reviewed",
+    });
+    this.#ask("draft", "Draft a graph", labelled("What should it do?", sentence), () => ({
+      sentence: sentence.value,
+    }));
+  }
+
+  review() {
+    const focus = h("textarea", { rows: 2, placeholder: "Optional" });
+    const help = "An agent reads the saved file and proposes changes. Nothing changes until you accept them.";
+    this.#ask("review", "Review this graph", labelled("What should it look at?", focus, help), () => ({
+      focus: focus.value,
+    }));
+  }
+
+  #ask(kind, title, field, values) {
+    const { project, session } = this.editor;
+    const host = hostChoice(project.hosts, session.view.data?.host);
+    formDialog(title, [field, host.fields], "Ask the agent", async () => {
+      await change(kind, { file: session.file, ...values(), ...host.chosen() });
+      this.#status = "running";
+      await this.#refresh();
+    });
+  }
+
+  async #refresh() {
+    const { proposal: job } = await read("jobs");
+    const hasJustEnded = this.#status === "running" && job && job.status !== "running";
+    this.#status = job?.status;
+    redraw(this.element, job ?? null, () => job && this.#bar(job));
+    if (hasJustEnded && !document.querySelector("dialog")) this.#open(job);
+  }
+
+  #bar(job) {
+    if (job.status === "running") {
+      const doing = `An agent is ${job.kind}ing ${job.file}…`;
+      return h(
+        "div.bar.busy",
+        {},
+        icon("busy"),
+        h("span", {}, doing),
+        button("Cancel", () => this.#drop()),
+      );
+    }
+    const outcome = `The ${job.kind} of ${job.file} ${job.error ? "failed" : "is ready"}.`;
+    return h(
+      `div.bar.${job.error ? "bad" : "busy"}`,
+      {},
+      h("span", {}, outcome),
+      button("Show", () => this.#open(job)),
+    );
+  }
+
+  #open({ kind, file, result, error }) {
+    const closing = (action) => async () => {
+      box.close();
+      await action();
+    };
+    const hasChanges = result?.diff.length > 0;
+    const content = error
+      ? failureNote(error)
+      : [
+          h("p.prose", {}, result.summary),
+          hasChanges ? diff(result.diff) : h("p.help", {}, "No change is proposed."),
+        ];
+    const buttons = [
+      button(
+        hasChanges ? "Reject" : "Dismiss",
+        closing(() => this.#drop()),
+      ),
+    ];
+    if (hasChanges)
+      buttons.push(
+        button(
+          "Accept",
+          closing(() => this.#accept(file)),
+          { style: "primary" },
+        ),
+      );
+    const box = dialog(`${kind === "draft" ? "Draft" : "Review"} of ${file}`, content, {
+      buttons,
+      wide: true,
+    });
+  }
+
+  async #accept(file) {
+    const { session, canvas } = this.editor;
+    await change("accept");
+    canvas.viewport.isSteered = false;
+    if (file === session.file) await session.reload();
+    else go("edit", { file });
+    await this.#refresh();
+  }
+
+  async #drop() {
+    await change("drop_job", { kind: "proposal" });
+    await this.#refresh();
+  }
+}

@@ -1,0 +1,228 @@
+// The Edit view.
+
+import { Canvas } from "../canvas/canvas.js";
+import { poller, read } from "../shared/api.js";
+import { fill, h, redraw } from "../shared/dom.js";
+import { dialog } from "../shared/overlays.js";
+import {
+  blank,
+  button,
+  counted,
+  diff,
+  failureNote,
+  findingNote,
+  iconButton,
+  output,
+  pill,
+  trail,
+} from "../shared/parts.js";
+import { address } from "../shared/place.js";
+import { Editor } from "./editor.js";
+import { Inspector } from "./inspector.js";
+import { listenToKeys, onPageKey, showHelp } from "./keyboard.js";
+import { listenToPointer } from "./pointer.js";
+import { Proposals } from "./proposals.js";
+import { Session } from "./session.js";
+import { chooseStarter } from "./starters.js";
+
+export function editView(project) {
+  const canvas = new Canvas("Graph. Press ? for the keys.", [
+    iconButton("Tidy", "tidy", () => editor.tidy()),
+    iconButton("Keyboard", "help", showHelp, "?"),
+  ]);
+  const editor = new Editor(canvas, project, () => inspector.drawFromTop());
+  const inspector = new Inspector(editor);
+  const proposals = new Proposals(editor);
+  const call = (name) => () => void editor.session.call(name);
+  const adder = (label, kind) =>
+    button(label, () => void editor.add(kind), { symbol: kind, style: "quiet", title: `Add: ${label}` });
+  const tools = h(
+    "div.float.tools",
+    { role: "toolbar" },
+    [adder("Agent", "agent"), adder("Command", "run"), adder("Subgraph", "graph")],
+    button("Loop", () => editor.loop(), {
+      symbol: "loop",
+      style: "quiet",
+      title: "Repeat the selected nodes (L)",
+    }),
+    h("hr"),
+    button("Start from…", () => chooseStarter(editor, proposals), {
+      symbol: "file",
+      style: "quiet",
+      title: "Start from…",
+    }),
+    button("Review", () => proposals.review(), {
+      symbol: "review",
+      style: "quiet",
+      title: "Ask an agent for a review",
+    }),
+  );
+  const [bars, cover, way, health, state] = [
+    h("div"),
+    h("div.cover"),
+    h("div"),
+    h("div.health"),
+    h("span.state"),
+  ];
+  const [undo, redo] = [
+    iconButton("Undo", "undo", call("undo"), "Ctrl Z"),
+    iconButton("Redo", "redo", call("redo"), "Ctrl Shift Z"),
+  ];
+  const save = button("Save", call("save"), { style: "primary", title: "Save (Ctrl S)" });
+  const split = h("div.split.editing", {}, canvas.element, inspector.element);
+  const watch = poller(() => editor.session.poll(), 500, showFailure);
+  const onKey = (event) => onPageKey(editor, event);
+  const onFocus = () => editor.session.reload().catch(showFailure);
+  canvas.element.append(cover, tools, way, health);
+  listenToPointer(editor);
+  listenToKeys(editor, inspector.element);
+
+  function draw(isEcho) {
+    const { view } = editor.session;
+    const counts = new Map();
+    for (const { node, severity, message } of view.scene.findings)
+      counts.set(node, [...(counts.get(node) ?? []), { severity, message }]);
+    canvas.draw(view.scene, view.places);
+    canvas.badge(
+      (id) => counts.get(id),
+      (found) =>
+        h(
+          `span.mark.${toneOf(found)}`,
+          { title: found.map((each) => each.message).join("\n") },
+          String(found.length),
+        ),
+    );
+    for (const [id, card] of canvas.cards) card.dataset.tone = counts.has(id) ? toneOf(counts.get(id)) : "";
+    editor.showSelection();
+    inspector.draw(isEcho);
+    undo.disabled = !view.can_undo;
+    redo.disabled = !view.can_redo;
+    save.disabled = !view.dirty;
+    split.classList.toggle("closed", view.empty || !view.data);
+    redraw(state, [view.dirty, view.empty], () =>
+      view.dirty
+        ? button("Unsaved changes", showChanges, { style: "quiet", title: "Show the unsaved changes" })
+        : !view.empty && "Saved",
+    );
+    redraw(
+      health,
+      view.scene.findings.map((each) => each.severity),
+      () => healthOf(view.scene.findings),
+    );
+    redraw(bars, [view.obstacle, view.notices], () => barsOf(view));
+    redraw(cover, [view.file, view.empty, view.data ? !view.scene.cards.length : view.scene.findings], () =>
+      coverOf(view),
+    );
+  }
+
+  function showFailure(failure) {
+    if (failure.code === "OFFLINE") return;
+    editor.session.view = null;
+    split.classList.add("closed");
+    canvas.draw({ cards: [], wires: [], groups: [] }, {});
+    redraw(cover, failure.message, () => blank("This graph cannot be opened", failureNote(failure)));
+  }
+
+  function healthOf(findings) {
+    const errors = findings.filter((each) => each.severity === "error").length;
+    const text = errors
+      ? counted(errors, "error")
+      : findings.length
+        ? counted(findings.length, "warning")
+        : "Valid";
+    function onclick() {
+      editor.select({});
+      inspector.element.querySelector(".note")?.scrollIntoView({ block: "nearest" });
+    }
+    return h(
+      "button.bare",
+      { type: "button", onclick },
+      pill(text, findings.length ? toneOf(findings) : "good"),
+    );
+  }
+
+  function barsOf({ obstacle, notices }) {
+    return [
+      obstacle &&
+        h("div.bar.bad", { role: "alert" }, h("span", {}, `${obstacle}. Your unsaved changes are kept.`)),
+      notices.length > 0 &&
+        h(
+          "div.bar.warn",
+          { role: "alert" },
+          h("span", {}, notices.join("\n")),
+          button("Dismiss", call("dismiss_notices")),
+        ),
+    ];
+  }
+
+  function coverOf({ empty, data, file, scene }) {
+    const choose = button("Start a graph", () => chooseStarter(editor, proposals), { style: "primary" });
+    if (empty)
+      return blank(
+        `There is no graph in ${file} yet`,
+        h("p", {}, "Begin with a topology, a template, a sentence or an empty canvas."),
+        choose,
+      );
+    if (data)
+      return (
+        !scene.cards.length &&
+        blank(
+          "No nodes yet",
+          h("p", {}, "Double-click the canvas to add an agent, or use the buttons above."),
+        )
+      );
+    const faults = scene.findings
+      .slice(0, 3)
+      .map((finding) => [findingNote(finding), finding.source && output(finding.source)]);
+    return blank(
+      `${file} cannot be read`,
+      h("p", {}, "Mend it in your editor. This page follows as you save."),
+      faults,
+    );
+  }
+
+  async function showChanges() {
+    const { file } = editor.session;
+    const closing = (name) => () => {
+      box.close();
+      editor.session.call(name);
+    };
+    const buttons = [
+      button("Discard", closing("discard")),
+      button("Save", closing("save"), { style: "primary" }),
+    ];
+    const box = dialog(`Unsaved changes to ${file}`, diff(await read("changes", { file })), {
+      buttons,
+      wide: true,
+    });
+  }
+
+  return {
+    element: h("div.page", {}, bars, proposals.element, split),
+    actions: [state, undo, redo, save],
+    show({ file, inside }) {
+      const files = [file, ...inside];
+      fill(
+        way,
+        trail(files, (depth) => address("edit", { inside: inside.slice(0, depth) })),
+      );
+      if (editor.session?.file !== files.at(-1)) {
+        const session = new Session(files.at(-1), (isEcho) => session === editor.session && draw(isEcho));
+        Object.assign(editor, { session, selection: {} });
+        canvas.viewport.isSteered = false;
+      }
+      addEventListener("keydown", onKey);
+      addEventListener("focus", onFocus);
+      watch.start();
+      proposals.watch.start();
+    },
+    hide() {
+      removeEventListener("keydown", onKey);
+      removeEventListener("focus", onFocus);
+      watch.stop();
+      proposals.watch.stop();
+    },
+  };
+}
+
+const toneOf = (findings) => (findings.some((each) => each.severity === "error") ? "bad" : "warn");

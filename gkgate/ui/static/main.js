@@ -1,0 +1,53 @@
+// The page's frame: which view is shown, and what all views have in common.
+
+import { editView } from "./edit/view.js";
+import { showApprovals } from "./run/approvals.js";
+import { isLive, runs } from "./run/runs.js";
+import { runView } from "./run/view.js";
+import { read } from "./shared/api.js";
+import { fill, h } from "./shared/dom.js";
+import { address, go, here } from "./shared/place.js";
+import { verdictView } from "./verdict/view.js";
+
+const project = await read("project");
+const views = { edit: editView(project), run: runView(project), verdict: verdictView() };
+const titles = { edit: "Edit", run: "Run", verdict: "Verdict" };
+const tabs = Object.fromEntries(Object.entries(titles).map(([name, title]) => [name, h("a", {}, title)]));
+const picker = h("select.quiet", {
+  "aria-label": "Graph",
+  onchange: () => go(here().view, { file: picker.value }),
+});
+let shown;
+
+function show() {
+  const { view, ...options } = here();
+  const name = Object.hasOwn(views, view) ? view : "edit";
+  const file = options.file ?? project.file;
+  if (!options.file) history.replaceState(null, "", address(name, { ...options, file }));
+  fill(
+    picker,
+    [...new Set([...project.files, file])].map((each) => h("option", { value: each }, each.split("/").pop())),
+  );
+  picker.value = file;
+  for (const [each, tab] of Object.entries(tabs)) {
+    tab.href = address(each, { file });
+    tab.ariaCurrent = each === name ? "page" : null;
+  }
+  if (shown !== views[name]) {
+    shown?.hide();
+    shown = views[name];
+    fill(document.getElementById("view"), shown.element);
+    fill(document.getElementById("actions"), shown.actions);
+  }
+  document.title = `${titles[name]} · ${project.name} · gk`;
+  shown.show({ ...options, file });
+}
+
+document.getElementById("place").append(h("span.project", {}, project.name), picker);
+fill(document.getElementById("tabs"), Object.values(tabs));
+addEventListener("hashchange", show);
+show();
+runs.watch((all) => {
+  tabs.run.classList.toggle("live", all.some(isLive));
+  showApprovals(all);
+});

@@ -1,0 +1,61 @@
+// Starting a run of the saved graph.
+
+import { change, read } from "../shared/api.js";
+import { h } from "../shared/dom.js";
+import { hostChoice } from "../shared/host_choice.js";
+import { dialog, formDialog, toast } from "../shared/overlays.js";
+import { counted, failureNote, labelled, note } from "../shared/parts.js";
+import { go } from "../shared/place.js";
+import { runs } from "./runs.js";
+
+export async function launch(project, file) {
+  let form;
+  try {
+    form = await read("run_form", { file });
+  } catch (failure) {
+    dialog(`${file} cannot run yet`, failureNote(failure));
+    return;
+  }
+  const host = hostChoice(project.hosts, form.host);
+  const inputs = form.inputs.map(inputField);
+  const pullRequest = h("input", { type: "checkbox" });
+  const fields = [
+    form.unsaved && note("warn", "The graph has unsaved changes.", "The run uses the file as it is saved."),
+    host.fields,
+    inputs.map(({ field }) => field),
+    h("label.check", {}, pullRequest, "Push the branch and open a pull request"),
+    h("p.help", {}, "The run works on a branch of its own, and leaves your checkout alone."),
+  ];
+  formDialog(`Run ${file}`, fields, "Start", async () => {
+    const values = {
+      file,
+      ...host.chosen(),
+      inputs: inputs.flatMap(({ pairs }) => pairs()),
+      pr: pullRequest.checked,
+    };
+    const { id, left_out } = await change("start", values);
+    if (left_out.length)
+      toast(
+        `The run does not see ${counted(left_out.length, "uncommitted file")}`,
+        left_out.slice(0, 5).join(", "),
+        "warn",
+      );
+    go("run", { id });
+    runs.refresh();
+  });
+}
+
+function inputField({ name, type, required, default: usual }) {
+  const isList = type === "array";
+  const box = h("textarea", {
+    rows: 2,
+    required: required && usual == null,
+    placeholder: [usual ?? []].flat().join("\n"),
+  });
+  const value = () =>
+    isList ? JSON.stringify(box.value.split("\n").filter((line) => line.trim())) : box.value;
+  return {
+    field: labelled(name, box, isList && "One on each line."),
+    pairs: () => (box.value.trim() ? [`${name}=${value()}`] : []),
+  };
+}

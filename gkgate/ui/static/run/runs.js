@@ -1,0 +1,73 @@
+// The list of runs, kept current for the whole page, and the words for how things stand.
+
+import { poller, read } from "../shared/api.js";
+import { mark, pill } from "../shared/parts.js";
+
+const listeners = [];
+
+export const runs = {
+  all: null,
+  failure: null,
+  watch: (listener) => listeners.push(listener),
+  async refresh() {
+    Object.assign(runs, { all: await read("runs"), failure: null });
+    for (const listener of listeners) listener(runs.all);
+  },
+};
+
+function onFailure(failure) {
+  Object.assign(runs, { all: runs.all ?? [], failure });
+  for (const listener of listeners) listener(runs.all);
+}
+
+poller(runs.refresh, 1500, onFailure).start();
+
+export const isLive = ({ status }) => ["running", "waiting", "active"].includes(status);
+
+// Of runs, nodes and attempts: the word to show, its tone and its icon.
+const STATES = new Map(
+  Object.entries({
+    running: ["Running", "busy", "busy"],
+    active: ["Running", "busy", "busy"],
+    ready: ["Running", "busy", "busy"],
+    waiting: ["Needs approval", "warn", "pause"],
+    interrupted: ["Interrupted", "warn", "pause"],
+    merged: ["MERGE", "good", "check"],
+    blocked: ["BLOCK", "bad", "cross"],
+    done: ["Done", "good", "check"],
+    ok: ["Passed", "good", "check"],
+    failed: ["Failed", "bad", "cross"],
+    fail: ["Failed", "bad", "cross"],
+    stopped: ["Stopped", "idle", "stop"],
+  }),
+);
+
+const lookOf = (state) => STATES.get(state) ?? [String(state), "idle", "minus"];
+export const toneOf = (state) => lookOf(state)[1];
+export const statePill = (state) => pill(...lookOf(state));
+
+export function stateMark(state) {
+  const [word, tone, symbol] = lookOf(state);
+  return mark(tone, symbol, word);
+}
+
+export function when(time) {
+  const date = new Date(time ?? NaN);
+  return isNaN(date)
+    ? ""
+    : date.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+}
+
+export function duration(milliseconds) {
+  if (milliseconds == null) return "";
+  if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
+  const seconds = milliseconds / 1000;
+  return seconds < 60
+    ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`
+    : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+}
+
+export const spending = ({ tokens, cost_usd }) =>
+  [tokens && `${tokens.toLocaleString()} tokens`, cost_usd && `$${cost_usd.toFixed(2)}`]
+    .filter(Boolean)
+    .join(" · ");

@@ -1,0 +1,158 @@
+// The Run view.
+
+import { Canvas } from "../canvas/canvas.js";
+import { around } from "../canvas/geometry.js";
+import { navigate } from "../canvas/keys.js";
+import { change, poller, read } from "../shared/api.js";
+import { fill, h, redraw } from "../shared/dom.js";
+import { button, failureNote, iconButton, trail } from "../shared/parts.js";
+import { address, go } from "../shared/place.js";
+import { launch } from "./launch.js";
+import { runDetail, runList } from "./panel.js";
+import { paintProgress } from "./progress.js";
+import { isLive, runs, statePill } from "./runs.js";
+
+export function runView(project) {
+  const follow = button("Follow", toggleFollow, {
+    symbol: "follow",
+    style: "quiet",
+    title: "Keep the active nodes in view",
+  });
+  const canvas = new Canvas("Run", [h("hr"), follow]);
+  const [header, body, way] = [h("header"), h("div.scroll.stack.roomy"), h("div")];
+  const watch = poller(
+    refresh,
+    700,
+    (failure) => failure.code === "OFFLINE" || redraw(body, failure.message, () => failureNote(failure)),
+  );
+  const noticed = new Set(); // live runs that have been turned to once; the user may leave them again
+  let place = null; // the address's file, id and the `graph` nodes that are open
+  let run = null;
+  let drawn = null; // the place whose scene is on the canvas
+  let selected = null;
+  let followed = "";
+  follow.ariaPressed = "true";
+  canvas.element.append(way);
+
+  const prefix = () => place.inside.map((id) => `${id}/`).join("");
+  const graphOf = (id) => canvas.scene.cards.find((card) => card.id === id)?.graph;
+  const open = (id) => run && graphOf(id) && go("run", { id: place.id, inside: [...place.inside, id] });
+
+  async function refresh() {
+    const asked = place;
+    const [state, picture] = await Promise.all([
+      asked.id ? read("run", { id: asked.id }) : null,
+      drawn === asked ? null : sceneAt(asked),
+    ]);
+    if (asked !== place) return;
+    if (picture) {
+      canvas.viewport.isSteered = false;
+      canvas.draw(picture.scene, picture.places);
+      drawn = asked;
+    }
+    run = state;
+    if (!run) watch.stop();
+    draw();
+  }
+
+  async function sceneAt({ id, file, inside }) {
+    if (!id) return read("graph", { file });
+    let picture = await read("run_scene", { id });
+    for (const node of inside) {
+      picture = await read("run_scene", {
+        id,
+        file: picture.scene.cards.find((card) => card.id === node)?.graph ?? "",
+      });
+    }
+    return picture;
+  }
+
+  function draw() {
+    const active = paintProgress(canvas, run, prefix());
+    for (const [id, card] of canvas.cards) card.classList.toggle("selected", id === selected);
+    if (follow.ariaPressed === "true" && active.length && followed !== String(active)) {
+      canvas.viewport.reveal(around(active.map((id) => canvas.boxes.get(id))));
+      canvas.viewport.reveal(canvas.boxes.get(active[0]));
+    }
+    followed = String(active);
+    if (!run) return drawList();
+    const back = () => iconButton("All runs", "back", () => go("run"));
+    redraw(header, [run.graph, run.status], () => [back(), h("h2", {}, run.graph), statePill(run.status)]);
+    const node = selected === null ? null : prefix() + selected;
+    redraw(body, [{ ...run, nodes: null }, node], () =>
+      runDetail(run, node, { act, select, open: graphOf(selected) && (() => open(selected)) }),
+    );
+  }
+
+  function drawList() {
+    redraw(header, null, () => h("h2", {}, "Runs"));
+    redraw(body, [place.file, runs.all, runs.failure?.message], () =>
+      runs.failure ? failureNote(runs.failure) : runs.all && runList(runs.all),
+    );
+  }
+
+  function turnToNewRun() {
+    const fresh = (runs.all ?? []).filter((each) => isLive(each) && !noticed.has(each.id));
+    for (const { id } of fresh) noticed.add(id);
+    if (fresh.length && !place.id && follow.ariaPressed === "true") go("run", { id: fresh[0].id });
+  }
+
+  async function act(name) {
+    await change(name, { id: place.id });
+    await Promise.all([refresh(), runs.refresh()]);
+  }
+
+  function select(id) {
+    selected = run ? id : null;
+    draw();
+  }
+
+  function toggleFollow() {
+    follow.ariaPressed = String(follow.ariaPressed !== "true");
+    followed = "";
+    draw();
+  }
+
+  const nodeAt = (event) => event.target.closest(".card")?.dataset.node ?? null;
+  canvas.stage.addEventListener(
+    "pointerdown",
+    (event) => event.button === 2 || canvas.viewport.drag(event, () => select(nodeAt(event))),
+  );
+  canvas.stage.addEventListener("dblclick", (event) => open(nodeAt(event)));
+  canvas.stage.addEventListener("keydown", (event) => {
+    if (event.key === "Escape") select(null);
+    else if (event.key === "o") open(selected);
+    else if (!event.ctrlKey && !event.metaKey && navigate(canvas, event.key, select)) event.preventDefault();
+  });
+  runs.watch(() => {
+    if (!place) return;
+    turnToNewRun();
+    if (!place.id) drawList();
+  });
+
+  return {
+    element: h(
+      "div.split.following",
+      {},
+      canvas.element,
+      h("aside.panel", { "aria-label": "Runs" }, header, body),
+    ),
+    actions: [button("New run", () => launch(project, place.file), { symbol: "play", style: "primary" })],
+    show(options) {
+      [place, run, selected, followed] = [options, null, null, ""];
+      const { id, inside } = place;
+      fill(
+        way,
+        trail(["Run", ...inside], (depth) => address("run", { id, inside: inside.slice(0, depth) })),
+      );
+      if (!id) drawList();
+      turnToNewRun();
+      watch.start();
+    },
+    hide() {
+      place = null;
+      noticed.clear();
+      watch.stop();
+    },
+  };
+}

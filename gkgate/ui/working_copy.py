@@ -1,0 +1,185 @@
+"""A graph file with the changes that are not saved yet. They are kept on disk, in `.graphkit/canvas/`."""
+
+import hashlib
+import json
+from collections import deque
+from pathlib import Path
+from threading import RLock
+from typing import Any, NamedTuple
+
+from gkgate.errors import GkError, some
+from gkgate.files import Disk, inside, write_atomic
+from gkgate.git.project import STATE_DIR, local_dir
+from gkgate.graph.document import MAX_BYTES
+from gkgate.graph.findings import KeyPath
+from gkgate.ui.edits import apply_edit
+from gkgate.ui.splice.rewrite import rewrite, value_of
+from gkgate.ui.splice.spelling import flow
+from gkgate.ui.splice.values import ABSENT, as_parsed, merged
+
+FORMAT = 1
+_FOLDER = "canvas"
+_UNDO_STEPS = 200
+
+Places = dict[str, list[float]]  # the cards that were put somewhere by hand
+
+
+class _Step(NamedTuple):
+    before: str
+    after: str
+    places_before: Places
+    places_after: Places
+    group: str  # steps of one group, such as the keystrokes in a field, become one
+
+
+class WorkingCopy:
+    """Hold `lock` around every use. An absent file counts as an empty one."""
+
+    def __init__(self, root: Path, file: str) -> None:
+        self.root, self.file, self.lock = root, file, RLock()
+        self._kept_as = f"{hashlib.sha256(file.encode(errors='replace')).hexdigest()[:16]}.json"
+        self.saved, self.text, self.places = self._restored()
+        self.done: deque[_Step] = deque(maxlen=_UNDO_STEPS)
+        self.undone: list[_Step] = []
+        self.notices: list[str] = []  # until the user dismisses them
+        self.obstacle = ""  # why the file on disk cannot take the unsaved changes
+
+    @property
+    def is_dirty(self) -> bool:
+        return self.text != self.saved
+
+    def refresh(self) -> None:
+        """Take in what has been written to the file meanwhile."""
+        on_disk, self.obstacle = self._read(), ""
+        if on_disk == self.saved:
+            return
+        if self.is_dirty:
+            try:
+                # An editor may empty or remove the file for a moment as it saves.
+                self.text = self._carried(self.saved, self.text, on_disk or self._refuse_empty())
+            except GkError as error:
+                self.obstacle = f"{self.file} changed on disk, and {error.message}"
+                return
+            self.saved = on_disk
+            self._keep()
+        else:
+            self.saved = self.text = on_disk
+
+    def edit(self, edits: list[Any], places: Places | None = None, group: str = "") -> None:
+        start = self.text
+        last = self.done[-1] if self.done else None
+        continues = last is not None and bool(group) and (last.group, last.after) == (group, self.text)
+        if last and continues:  # from the text as it was, so that a half-typed value leaves no trace in it
+            start = last.before
+        text = start
+        if edits:
+            wanted = as_parsed(value_of(start))
+            for edit in edits:
+                apply_edit(wanted, edit)
+            text, others = rewrite(start, wanted)
+            if others:
+                self._notice(
+                    f"A YAML anchor shares that value, so this also changes {some(map(_dotted, others))}."
+                )
+        if continues:
+            self.text, self.places = start, self.done.pop().places_before
+        self.replace(text, self.places if places is None else places, group)
+
+    def replace(self, text: str, places: Places, group: str = "") -> None:
+        if len(text.encode(errors="replace")) > MAX_BYTES:
+            raise GkError("FILE_TOO_LARGE", f"{self.file} would grow past the limit of {MAX_BYTES} bytes")
+        if (text, places) != (self.text, self.places):
+            self.done.append(_Step(self.text, text, self.places, places, group))
+            self.undone.clear()
+        self.text, self.places = text, places
+        self._keep()
+
+    def accept(self, before: str, after: str) -> None:
+        """Make the change from `before` to `after`, whatever else has changed since."""
+        self.replace(self._carried(before, after, self.text), self.places)
+
+    def undo(self) -> None:
+        if self.done:
+            step = self.done[-1]
+            self.text, self.places = self._carried(step.after, step.before, self.text), step.places_before
+            self.undone.append(self.done.pop()._replace(group=""))
+            self._keep()
+
+    def redo(self) -> None:
+        if self.undone:
+            step = self.undone[-1]
+            self.text, self.places = self._carried(step.before, step.after, self.text), step.places_after
+            self.done.append(self.undone.pop())
+            self._keep()
+
+    def discard(self) -> None:
+        self.replace(self.saved, self.places)
+
+    def save(self) -> None:
+        while (on_disk := self._read()) != self.saved:  # it may be written again while a change is merged
+            self.refresh()
+            if self.obstacle and on_disk:
+                raise GkError(
+                    "GRAPH_CHANGED", self.obstacle, "mend it in your editor, or discard your changes"
+                )
+            if self.obstacle:  # the file is gone, so nothing is overwritten
+                self.saved = ""
+        if self.is_dirty:
+            write_atomic(inside(self.root, self.file), self.text.encode())
+            self.saved = self.text
+            self._keep()
+        if self.done:
+            self.done.append(self.done.pop()._replace(group=""))
+
+    def _carried(self, before: str, after: str, onto: str) -> str:
+        """`onto` with the change from `before` to `after`, except where `onto` changed the same field."""
+        if before == onto:
+            return after
+        lost: list[tuple[KeyPath, Any]] = []
+        text, _ = rewrite(onto, merged(value_of(before), value_of(after), value_of(onto), lost))
+        for path, value in lost:
+            yours = "deleting it" if value is ABSENT else flow(value)
+            self._notice(
+                f"{_dotted(path)} was also changed elsewhere. That change was kept instead of {yours}"
+            )
+        return text
+
+    def _refuse_empty(self) -> str:
+        raise GkError("UNEDITABLE", "is now empty or gone; saving writes it anew")
+
+    def _notice(self, text: str) -> None:
+        self.notices = [*(each for each in self.notices if each != text), text]
+
+    def _read(self) -> str:
+        try:
+            return (Disk(self.root).read(self.file, MAX_BYTES) or b"").decode()
+        except UnicodeDecodeError:
+            raise GkError("UNEDITABLE", f"{self.file} is not UTF-8 text", "save it as UTF-8") from None
+
+    def _keep(self) -> None:
+        unsaved = {"saved": self.saved, "text": self.text} if self.is_dirty else {"saved": "", "text": ""}
+        kept = {"format": FORMAT, "file": self.file, "places": self.places, **unsaved}
+        write_atomic(local_dir(self.root, _FOLDER) / self._kept_as, json.dumps(kept).encode())
+
+    def _restored(self) -> tuple[str, str, Places]:
+        raw = Disk(self.root).read(f"{STATE_DIR}/{_FOLDER}/{self._kept_as}", 16 * MAX_BYTES)
+        try:
+            kept = json.loads(raw or b"{}")
+        except ValueError:
+            kept = {}
+        match kept:
+            case {"format": 1, "saved": str(saved), "text": str(text), "places": dict(places)}:
+                return saved, text, checked_places(places)
+        return "", "", {}
+
+
+def checked_places(places: dict[str, Any]) -> Places:
+    def is_point(place: Any) -> bool:
+        is_pair = isinstance(place, list) and len(place) == 2
+        return is_pair and all(isinstance(each, int | float) and abs(each) < 1e7 for each in place)
+
+    return {name: place for name, place in places.items() if is_point(place)}
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
