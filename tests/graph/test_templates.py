@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from gkgate.errors import GkError
 from gkgate.graph.templates.placeholders import filled
 
 GALLERY = ["audit-pr", "bench-eval", "doc-sweep", "dream", "refactor-module"]
@@ -57,7 +58,17 @@ def test_a_value_stays_text(repo, task):
 
 
 @pytest.mark.parametrize(
-    "command", ["printf %s {{p}}", "printf %s '{{p}}'", 'printf %s "{{p}}"', "printf %s \"\"''{{p}}"]
+    "command",
+    [
+        "printf %s {{p}}",
+        "printf %s '{{p}}'",
+        'printf %s "{{p}}"',
+        "printf %s \"\"''{{p}}",
+        "# don't\nprintf %s {{p}}",
+        ": 'a\\' a#b \"it's\" $#; (printf %s {{p}})",
+        'v="$(printf "%s." {{p}})"; printf %s "${v%.}"',
+        'printf %s "$(true){{p}}"',
+    ],
 )
 def test_a_value_inside_a_command_is_never_run(command, tmp_path):
     rng = random.Random(2)
@@ -202,3 +213,20 @@ def test_a_graph_that_runs_another_file_can_be_packed(repo):
     repo.write("outer.yaml", "metadata: {name: outer}\ntopology: custom\nnodes: {inner: {graph: graph.yaml}}")
     repo.gk("template", "pack", "outer.yaml", "--name", "demo")
     assert made(repo)["nodes"]["inner"]["graph"] == "graph.yaml"
+
+
+@pytest.mark.parametrize("command", ["cat <<E\n{{p}}\nE", "echo `echo {{p}}`", "true # {{p}}"])
+def test_where_no_quoting_holds_only_a_plain_word_is_put_in(command):
+    graph = {"nodes": {"n": {"run": command}}}
+    assert "src/a.py" in filled(graph, {"p": "src/a.py"})["nodes"]["n"]["run"]
+    with pytest.raises(GkError, match="cannot be quoted"):
+        filled(graph, {"p": "$(id)"})
+
+
+def test_a_session_graph_holds_no_secret_and_no_path_of_the_checkout(repo):
+    repo.write(PATH, TEMPLATE)
+    graph = made(repo, "--param", f"task={repo.path}/src and {repo.path}2")
+    assert f"Do ./src and {repo.path}2," in graph["nodes"]["work"]["objective"]
+    said = repo.gk("template", "materialize", "demo", "--param", f"task=use ghp_{'a' * 36}", code=1)
+    assert "'task' holds a secret" in said
+    assert len(repo.json("graph", "list")["sessions"]) == 1

@@ -33,13 +33,23 @@ def parse_values(as_json: str, pairs: Iterable[str]) -> dict[str, Any]:
 
 def materialize(root: Path, template: Document, given: dict[str, Any]) -> str:
     """The text of a graph that is valid in the project at `root`."""
-    graph = filled(template.data["graph"], _values(template.data, given))
+    portable = {name: _from_root(root, value) for name, value in given.items()}
+    graph = filled(template.data["graph"], _values(template.data, portable))
     text = to_yaml(graph)
     template.report(graph_problems(graph, text, Disk(root)))
     if errors := errors_in(template.findings):
         # The template alone is valid, so only a parameter can have broken the schema.
         refuse_errors("PARAM_INVALID" if invalid(errors).details["issues"] else "VALIDATION_FAILED", errors)
     return text
+
+
+def _from_root(root: Path, value: Any) -> Any:
+    """An absolute path would fail in a clone, and lead an agent out of its worktree."""
+    if isinstance(value, list):
+        return [_from_root(root, item) for item in value]
+    if isinstance(value, str) and root.name and str(root) in value:
+        return re.sub(rf"(?<![\w./]){re.escape(str(root))}(?![\w-]|\.\w)", ".", value)
+    return value
 
 
 def _values(template: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -2,19 +2,18 @@
 
 import json
 import re
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from gkgate.errors import GkError
 from gkgate.graph.document import MAX_BYTES
 from gkgate.graph.findings import KeyPath
+from gkgate.graph.templates.quoting import shell_word
 from gkgate.graph.yaml_reader import MAX_DEPTH
 
 PARAMETER_NAME = re.compile(r"[a-z][a-zA-Z0-9]*|[a-z][a-z0-9]*(?:-[a-z0-9]+)+")
 
 _PLACEHOLDER = re.compile(r"(?P<escape>\\)?\{\{(?P<space> *)(?P<name>[\w-]+)(?P<json>\.json)? *\}\}")
-_SHELL_TOKEN = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<open>['"])""", re.DOTALL)
 
 
 class Use(NamedTuple):
@@ -73,7 +72,13 @@ def _in_text(text: str, values: Mapping[str, Any], is_command: bool = False) -> 
             message = f"'{found['name']}' is used inside text, so it cannot be a list or a map"
             raise GkError("PARAM_INVALID", message, "give it as text")
         words = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return _shell_word(words, text[: found.start()]) if is_command else words
+        quoted = shell_word(words, text[: found.start()]) if is_command else words
+        if quoted is None:
+            name = found["name"]
+            message = f"'{name}' cannot be quoted in a shell comment, or after backticks or a here-document"
+            hint = f"begin the template's command with VALUE={{{{{name}}}}}, and use $VALUE there"
+            raise GkError("PARAM_INVALID", message, hint)
+        return quoted
 
     return _PLACEHOLDER.sub(replacement, text)
 
@@ -112,9 +117,3 @@ def _is_command(path: KeyPath) -> bool:
         case ("hooks" | "setup", *_) | ("nodes", _, "run" | "check", *_) | ("nodes", _, "smoke", "command"):
             return True
     return False
-
-
-def _shell_word(text: str, before: str) -> str:
-    """`text` as literal text to the shell, also where the command has opened a quote before it."""
-    quote = next((token["open"] for token in _SHELL_TOKEN.finditer(before) if token["open"]), "")
-    return f"{quote}{shlex.quote(text)}{quote}" if text else ""
