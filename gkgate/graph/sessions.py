@@ -3,6 +3,7 @@
 import os
 import re
 import time
+import zlib
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +35,9 @@ def sessions(root: Path) -> list[Session]:
 
 
 def find_session(root: Path, session_id: str) -> Session:
+    """By its id, or by the path that gk printed."""
+    if os.path.realpath(os.path.dirname(session_id)) == str(root / GRAPHS_DIR):
+        session_id = os.path.basename(session_id).removesuffix(".yaml")
     hint = "`gk graph list` shows the ids"
     if not _ID.fullmatch(session_id):
         raise GkError("INVALID_SESSION_ID", f"'{session_id[:100]}' is not a session id", hint)
@@ -87,8 +91,12 @@ def switch(root: Path, session: Session | None) -> None:
 
 def save_session(root: Path, title: str, text: str) -> Session:
     """Add a session graph named after today and `title`. No existing one is ever replaced."""
+    from gkgate.git.process import git_line
+
     state_dir(root, "graphs")
     stem = f"{time.strftime('%Y-%m-%d')}-{slug(title)}"
+    if git_line(root, "rev-parse", "--abbrev-ref", "HEAD") not in (None, "main", "master"):
+        stem += f"-{zlib.crc32(text.encode()):08x}"  # or two branches would add one name, and conflict
     candidates = (Session(stem if number == 1 else f"{stem}-{number}") for number in count(1))
     return next(session for session in candidates if create(root / session.path, text.encode()))
 

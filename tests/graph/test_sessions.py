@@ -73,3 +73,18 @@ def test_concurrent_saves_each_get_their_own_file(folder):
 def test_a_slug_is_short_and_safe_in_any_script():
     assert slug("../Fix the LOGIN bug!") == "fix-the-login-bug"
     assert (slug("日本語 テスト"), slug("///"), len(slug("a" * 99))) == ("日本語-テスト", "graph", 40)
+
+
+def test_two_branches_that_use_one_template_on_one_day_merge(repo):
+    for branch in ("one", "two"):
+        repo.git("switch", "-qc", branch, "main")
+        repo.gk("template", "materialize", "audit-pr", "--param", f"task={branch}")
+        repo.commit()
+    repo.git("merge", "--no-edit", "one")
+    assert {each["task"] for each in repo.json("graph", "list")["sessions"]} == {"one", "two"}
+
+
+def test_a_session_may_be_named_by_the_path_that_gk_printed(repo):
+    session = materialize(repo)
+    path = f"../.graphkit/graphs/{session}.yaml"
+    assert repo.json("graph", "switch", path, cwd="src") == {"active": session}

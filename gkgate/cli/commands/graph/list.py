@@ -1,4 +1,3 @@
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from gkgate.graph.document import Document
 from gkgate.graph.load import read_graph
 from gkgate.graph.schema import load_schema
 from gkgate.graph.sessions import Session, active_session, sessions
+from gkgate.memory.notes import iso
 from gkgate.report.diagram.model import visible
 from gkgate.report.terminal import table
 
@@ -47,11 +47,10 @@ def _entry(root: Path, session: Session) -> dict[str, Any]:
     except GkError:
         graph = None
     metadata = graph["metadata"] if graph else {}
-    written = datetime.fromtimestamp((root / session.path).lstat().st_mtime, UTC)
     return {
         "id": session.id,
         "path": str(root / session.path),
         "name": metadata.get("name", "(unreadable)"),
         **({"task": metadata["task"]} if "task" in metadata else {}),
-        "createdAt": written.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "createdAt": iso((root / session.path).lstat().st_mtime),
     }

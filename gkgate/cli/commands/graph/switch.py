@@ -21,5 +21,7 @@ def command(session_id: str | None, clear: bool, as_json: bool) -> None:
     if session_id is not None and clear:
         raise click.UsageError("Give an ID or --clear, not both.")
     root = find_root()
-    switch(root, None if session_id is None else find_session(root, session_id))
-    emit(as_json, {"active": session_id}, f"active graph: {session_id or GRAPH_FILE}")
+    session = None if session_id is None else find_session(root, session_id)
+    switch(root, session)
+    active = session.id if session else None
+    emit(as_json, {"active": active}, f"active graph: {active or GRAPH_FILE}")
