@@ -28,6 +28,7 @@ def test_a_file_is_local_repeatable_and_never_replaces_anothers(repo, suffix):
     assert repo.json(*FILES[suffix], "-o", "src/app.py", code=1)["code"] == "FILE_EXISTS"
     assert repo.json(*FILES[suffix], "-o", "src", code=1)["code"] == "NOT_A_FILE"
     assert repo.read("src/app.py") == "x = 1\n"
+    assert repo.json(*FILES[suffix], "-o", "art/") == {suffix: str(repo.path / f"art/demo.{suffix}")}
 
 
 def test_a_name_cannot_choose_the_folder(repo):
@@ -114,9 +115,13 @@ def test_a_run_is_shown_while_it_lasts_and_until_the_graph_changes(repo):
     assert f"run {run}: ✗ failed" in repo.gk("graph", "ascii").out
     repo.write("graph.yaml", repo.read("graph.yaml") + "# edited\n")
     assert run not in repo.gk("graph", "ascii")
-    said = repo.gk("graph", "ascii", "--run", run)
+    said = repo.gk("graph", "ascii", "graph.yaml", "--run", run)
     assert run in said.out
     assert "matched by id" in said.err
+    (repo.path / "graph.yaml").unlink()
+    said = repo.gk("graph", "ascii", "--run", run)
+    assert re.search("implement .* failed", said.out)
+    assert not said.err
     assert repo.json("graph", "ascii", "--run", "../x", code=1)["code"] == "RUN_NOT_FOUND"
 
 

@@ -11,7 +11,9 @@ from gkgate.cli.output import emit, json_option, warn
 from gkgate.errors import GkError
 from gkgate.files import Disk, write_generated
 from gkgate.git.project import find_root, local_dir
-from gkgate.graph.load import load_graph
+from gkgate.graph.document import MAX_BYTES
+from gkgate.graph.findings import raise_errors
+from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.graph.sessions import file_stem, resolve_graph
 from gkgate.report.diagram.build import diagram_of
@@ -20,6 +22,8 @@ from gkgate.report.diagram.model import SIGNATURE, Diagram
 from gkgate.report.diagram.progress import latest_run, with_run
 from gkgate.report.diagram.state import judge_all, with_verdict
 from gkgate.report.terminal import printable
+from gkgate.run.active import RUNS_DIR
+from gkgate.run.ledger import SNAPSHOT
 from gkgate.run.run import find_run
 
 Render = Callable[[Diagram, Layout], str]
@@ -41,13 +45,11 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
         if not suffix or output == "-":
             emit(as_json, {key: click.unstyle(text)}, text.rstrip())
             return
-        path = (
-            Path(output).absolute()
-            if output
-            else local_dir(root, "diagrams") / (file_stem(diagram.name) + suffix)
-        )
+        path = Path(output).absolute() if output else local_dir(root, "diagrams")
+        if not output or output.endswith("/"):
+            path /= file_stem(diagram.name) + suffix
         write_generated(path, text.encode(), SIGNATURE)
-        emit(as_json, {key: str(path)}, f"wrote {printable(output or os.path.relpath(path))}")
+        emit(as_json, {key: str(path)}, f"wrote {printable(os.path.relpath(path))}")
 
     if suffix:
         meaning = f"The file to write, or - to print.  [default: .graphkit/diagrams/NAME{suffix}]"
@@ -58,7 +60,11 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
 def _diagram(graph: str | None, run_id: str | None, plain: bool) -> tuple[Path, Diagram]:
     run = find_run(find_root(), run_id) if run_id else None
     root, path = (run.root, run.graph_file) if run and graph is None else resolve_graph(graph)
-    loaded = load_graph(Disk(root), path)
+    files = Disk(root)
+    # A named run is drawn on the graph that it ran. GraphKit's runs kept none.
+    ran = files.read(f"{RUNS_DIR}/{run.id}/{SNAPSHOT}", MAX_BYTES) if run and graph is None else None
+    loaded = check_graph(files, path, ran or read_graph(files, path), thorough=False)
+    raise_errors(loaded.findings)
     diagram = diagram_of(loaded)
     if plain:
         return root, diagram
