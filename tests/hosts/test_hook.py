@@ -210,3 +210,29 @@ def test_limits_hold_in_a_worktree_below_the_project(repo):
     repo.git("worktree", "add", "-b", "gk/look", ".graphkit/tmp/worktrees/look", "HEAD")
     inside = str(repo.path / ".graphkit/tmp/worktrees/look")
     assert refusal(repo, *CALLS["edit"], agent_type="qa-engineer", cwd=inside)
+
+
+def test_a_reader_may_compare_numbers_and_write_outside_the_project(repo):
+    def refused(command):
+        return refusal(repo, "Bash", {"command": command}, agent_type="qa-engineer")
+
+    begin(repo, look={"constraints": {"no_write": True}})
+    for command in (
+        "if [[ $a > 3 ]]; then echo $((8>>2)); fi",
+        "(( n > 3 )) && echo many",
+        'echo "$(grep -c "a > b" src/app.py)"',
+        "pushd /tmp && echo a > out",
+        "cd; echo a > out",
+        "sed -i -e s/a/b/ -e s/c/d/ /tmp/a",
+        "truncate -s 0 /tmp/a; touch -d yesterday /tmp/a",
+        "cp -t /tmp src/app.py docs/guide.md",
+    ):
+        assert not refused(command), command
+    for command in (
+        "[[ -f a ]] && echo a > out && [[ -f b ]]",
+        'echo "$(date "+%s")" > out',
+        "pushd /tmp; popd; echo a > out",
+        "sed -i -e s/a/b/ src/app.py",
+        "cp -t src /tmp/a",
+    ):
+        assert refused(command), command

@@ -11,12 +11,20 @@ from typing import NamedTuple
 
 _MAX_LENGTH = 100_000  # the hook must answer at once
 # shlex alone will not do: it drops the quotes that tell `grep '>'` from a redirection.
+# Inside [[ ]] and (( )), > compares.
 _TOKEN = re.compile(
-    r"""(?P<ignored>\#[^\n]*|\d*>&[\d-])|(?P<write>[\d&]?>+[|&]?)|(?P<read><+-?)|(?P<end>[();|&\n`])"""
-    r"""|(?P<word>(?:'[^']*'|"(?:\\.|[^"\\])*+"|\\.|[^\s();<>|&`'"\\])++)""",
+    r"""(?P<ignored>\#[^\n]*|\d*>&[\d-]|\[\[\s[^\n]{0,500}?\s\]\]|\(\([^\n]{0,500}?\)\))"""
+    r"""|(?P<write>[\d&]?>+[|&]?)|(?P<read><+-?)|(?P<end>[();|&\n`])"""
+    r"""|(?P<word>(?:'[^']*'|"(?:\\.|\$\([^()]*+\)|[^"\\])*+"|\\.|[^\s();<>|&`'"\\])++)""",
     re.DOTALL,
 )
 _WRAPPERS = ("sudo", "env", "command", "time", "do", "then", "else", "{")
+_TAKE_A_VALUE = {
+    **dict.fromkeys(("cp", "mv", "ln"), ("-t",)),
+    "sed": ("-e", "-f"),
+    "touch": ("-d", "-r", "-t"),
+    "truncate": ("-r", "-s"),
+}
 _READERS = {
     **dict.fromkeys(("cat", "head", "tail", "nl", "wc", "cd", "pwd"), "Read"),
     **dict.fromkeys(("ls", "find"), "Glob"),
@@ -38,13 +46,20 @@ def commands(line: str) -> list[Command]:
             found.append(Command([], []))
         elif token.lastgroup == "word" and previous != "read":
             words = found[-1].redirected_to if previous == "write" else found[-1].words
-            words.append("".join(shlex.split(token[0])) if re.search("['\"\\\\]", token[0]) else token[0])
+            words.append(_unquoted(token[0]))
         previous = token.lastgroup
     return [
         Command(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
         for words, targets in found
         if words or targets
     ]
+
+
+def _unquoted(word: str) -> str:
+    if not re.search(r"""['"\\]""", word):
+        return word
+    # A substitution has quotes of its own, and nothing is known of what it gives.
+    return "".join(shlex.split(word if word[0] == "'" else re.sub(r"\$\([^()]*+\)", "$", word)))
 
 
 def _without_heredocs(line: str) -> str:
@@ -73,9 +88,13 @@ def _reading_tool(words: list[str]) -> str:
 
 
 def changed_paths(line: str, cwd: Path) -> Iterator[Path]:
+    earlier: list[Path] = []
     for words, redirected_to in commands(line):
-        if words[:1] == ["cd"]:
-            cwd /= _expanded(words[-1])
+        if words[:1] in (["cd"], ["pushd"]):
+            earlier += [cwd] * (words[0] == "pushd")
+            cwd /= _expanded(words[-1] if words[1:] else "~")
+        if words == ["popd"] and earlier:
+            cwd = earlier.pop()
         for name in map(_expanded, (*redirected_to, *_changed_arguments(words, cwd))):
             for match in glob.glob(name, root_dir=cwd) or [name]:
                 yield Path(os.path.realpath(cwd / match))
@@ -90,14 +109,16 @@ def _expanded(word: str) -> str:
 def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
     program, *rest = (words[1:] if words[:1] == ["git"] else words) or [""]
     options = [word for word in rest if word.startswith("-")]
-    names = [word for word in rest if not word.startswith("-")]
-    match os.path.basename(program):
+    program = os.path.basename(program)
+    values = {at + 1 for at, word in enumerate(rest[:-1]) if word in _TAKE_A_VALUE.get(program, ())}
+    names = [word for at, word in enumerate(rest) if not word.startswith("-") and at not in values]
+    match program:
         case "rm" | "unlink" | "tee" | "touch" | "truncate" if "--cached" not in options:
             return names
         case "sed" | "perl" if any(re.match(r"-[a-zE]*i|--in-place", option) for option in options):
-            return [name for name in names if name][1:]  # the first is the script
-        case "cp" | "mv" | "ln" as program if len(names) > 1:
-            *sources, target = names
+            return [name for name in names if name][0 if values else 1 :]  # else the first is the script
+        case "cp" | "mv" | "ln" if len(names) + len(values) > 1:
+            *sources, target = names + [rest[at] for at in values]
             into = [f"{target}/{os.path.basename(source)}" for source in sources]
             return (into if os.path.isdir(cwd / target) else [target]) + sources * (program == "mv")
     return []
