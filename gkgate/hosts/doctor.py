@@ -1,6 +1,7 @@
 """`gk doctor`: what in this set-up would make gk or a kit misbehave. Changes nothing and starts no host."""
 
 import re
+import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -15,13 +16,13 @@ from gkgate.git.process import git, git_line, ignored
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.graph.findings import errors_in
 from gkgate.graph.load import check_graph, read_graph
-from gkgate.hosts.catalog import Host
+from gkgate.hosts import leftovers
+from gkgate.hosts.catalog import HOSTS, Host
 from gkgate.hosts.kit.install import install
 from gkgate.hosts.kit.manifest import installed_hosts
 from gkgate.run.active import active_run
 
 _OLDEST_GIT = (2, 31)
-_GRAPHKIT_HOOKS = re.compile(rb"(?:graph-state-guard|evidence-persist|memory-persist|lease-enforce)\.cjs")
 
 
 class Check(NamedTuple):
@@ -32,7 +33,7 @@ class Check(NamedTuple):
 
 def diagnose(root: Path) -> Iterator[tuple[str, Check]]:
     hosts = installed_hosts(root)
-    subjects = {"git": _git, "graph": _graph, "gk": _program} | {
+    subjects = {"git": _git, "graph": _graph, "gk": _program, "GraphKit": _graphkit} | {
         host.id: partial(_kit, host) for host in hosts
     }
     for subject, checks in subjects.items():
@@ -91,6 +92,22 @@ def _program(root: Path) -> Iterator[Check]:
         yield Check("warning", f"{program} is another program, or not version {__version__}", hint)
 
 
+def _graphkit(root: Path) -> Iterator[Check]:
+    if local := leftovers.tracked_local_files(root):
+        hint = f"git rm -r --cached {shlex.join(local)}"
+        yield Check("warning", "git tracks local files, which will conflict across branches", hint)
+    for host in HOSTS.values():
+        for path in leftovers.settings_with_old_hooks(root, host):
+            hint = "remove the entries that end in .cjs; they stop nodes from writing their evidence"
+            yield Check("warning", f"{path} still runs GraphKit's hooks", hint)
+        if old := leftovers.old_kit_files(root, host):
+            message = f"{host.title} still loads GraphKit's kit; save any edits of yours, then replace it"
+            yield Check("warning", message, f"rm {shlex.join(old)} && gk kit install --target {host.id}")
+    if any(leftovers.has_old_rules(root, host) for host in HOSTS.values()):
+        hint = "`gk kit install --force` replaces that section, and resets kit files that you edited"
+        yield Check("warning", "AGENTS.md holds GraphKit's rules between the graphkit markers", hint)
+
+
 def _kit(host: Host, root: Path) -> Iterator[Check]:
     changes = install(root, host, dry_run=True)
     if behind := [path for path, action in changes if action in ("added", "updated", "removed")]:
@@ -100,15 +117,12 @@ def _kit(host: Host, root: Path) -> Iterator[Check]:
         yield Check(
             "ok", "the kit is up to date" + (f", with your edits to {some(edited, 3)}" if edited else "")
         )
-    if foreign := [path for path, action in changes if action == "foreign"]:
-        hint = "if GraphKit left them, delete them and run `gk kit install`"
+    old = leftovers.old_kit_files(root, host)
+    if foreign := [path for path, action in changes if action == "foreign" and path not in old]:
+        hint = "to get the kit's, move them away and run `gk kit install`"
         yield Check("warning", f"other files stand in for the kit's: {some(foreign, 3)}", hint)
-    for path in (f"{host.folder}/{name}.json" for name in ("settings", "settings.local", "hooks")):
-        settings = Disk(root).read(path, 16 * MIB) or b""
-        if _GRAPHKIT_HOOKS.search(settings):
-            hint = "remove the entries that end in .cjs; they stop nodes from writing their evidence"
-            yield Check("warning", f"{path} still runs GraphKit's hooks", hint)
-        if re.search(rb'"disableAllHooks"\s*:\s*true', settings):
+    for path in leftovers.settings_files(host):
+        if re.search(rb'"disableAllHooks"\s*:\s*true', Disk(root).read(path, 16 * MIB) or b""):
             yield Check("warning", f"{path} turns off all hooks", "remove disableAllHooks")
     if not shutil.which(host.program):
         yield Check("warning", f"{host.program} is not on PATH", "only `gk execute` needs it there")

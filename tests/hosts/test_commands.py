@@ -111,8 +111,8 @@ def test_doctor_names_each_fault_with_its_remedy(repo, path):
     expected = [
         "CI will not see",
         "gk validate",
-        "gk kit install",
         "GraphKit's",
+        "gk kit install",
         "disableAllHooks",
         "claude is not",
     ]
@@ -134,3 +134,31 @@ def test_bash_completes_commands_and_hosts(typed, offered, folder):
     complete = f"COMP_WORDS=({typed}); COMP_CWORD={typed.count(' ')}; _gk_completion gk"
     done = folder.run("bash", "-c", f'eval "$(gk completion bash)"; {complete}; echo "${{COMPREPLY[@]}}"')
     assert done.stdout == f"{offered}\n"
+
+
+def test_doctors_commands_take_a_project_from_graphkits_kit_to_ours(repo):
+    def hints():
+        return [each["hint"] for each in repo.json("doctor")["checks"] if each["subject"] == "GraphKit"]
+
+    repo.write("graph.yaml", "evidence: {required_keys: [tests]}")
+    repo.write(".cursor/agents/code-reviewer.md", "mine")
+    assert hints() == []
+    old = [".claude/hooks/lease-enforce.cjs", ".opencode/agent/qa-engineer.md"]
+    old += [".opencode/skill/gk-execute/SKILL.md"]
+    replaced = [".claude/skills/gk-execute/SKILL.md", ".opencode/plugins/gk.ts"]
+    for path in (*old, *replaced, ".claude/agents/mine.md", ".graphkit/runs/index.jsonl"):
+        repo.write(path, "as GraphKit left it")
+    repo.write("AGENTS.md", "Mine\n\n<!-- graphkit:start -->\nold rules\n<!-- graphkit:end -->\n")
+    repo.commit()
+    assert "gk doctor" in repo.gk("init")
+
+    for command in hints():
+        assert repo.run("sh", "-c", command).returncode == 0, command
+    assert ["--force" in hint for hint in hints()] == [True]
+    repo.gk("kit", "install", "--force")
+
+    assert hints() == []
+    assert not any((repo.path / path).exists() for path in old)
+    assert not any("as GraphKit left it" in repo.read(path) for path in replaced)
+    assert repo.read(".claude/agents/mine.md") == "as GraphKit left it"
+    assert repo.read(".cursor/agents/code-reviewer.md") == "mine"

@@ -263,3 +263,14 @@ def test_new_makes_a_project_of_its_own_even_inside_another(repo):
     ]:
         assert repo.json("new", *args, code=1)["code"] == code
     assert not (repo.path / "two").exists()
+
+
+def test_hosts_whose_skills_folders_are_linked_share_one_copy(folder):
+    for name in (".claude", ".agents/skills"):
+        (folder.path / name).mkdir(parents=True)
+    (folder.path / ".claude/skills").symlink_to("../.agents/skills")
+    folder.gk("init")
+    before = contents(folder)
+    assert "kept" not in folder.gk("init", "--target", "codex")
+    folder.gk("kit", "uninstall", "--target", "codex")
+    assert contents(folder) == before

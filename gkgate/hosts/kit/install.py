@@ -66,6 +66,7 @@ class _Plan:
         self.before = read_manifest(root, host)
         self.after = Manifest(dict(self.before.files), list(self.before.created))
         self.others = [read_manifest(root, other) for other in installed_hosts(root) if other != host]
+        self.their_files = {os.path.realpath(root / path) for other in self.others for path in other.files}
         self.writes: dict[str, bytes | None] = {}  # None deletes
 
     def settle(self, path: str, wanted: str | None) -> Change:
@@ -74,6 +75,9 @@ class _Plan:
         self.after.files.pop(path, None)
         if wanted is None and any(path in other.files for other in self.others):
             return Change(path, "unchanged")  # AGENTS.md serves several hosts
+        is_theirs = path not in self.before.files and os.path.realpath(self.root / path) in self.their_files
+        if is_theirs and not slot.shared and (self.root / path).exists():
+            return Change(path, "unchanged")  # teams link one host's skills folder to another's
         if not slot.shared and os.path.islink(self.root / path):
             return Change(path, "foreign")
         raw = Disk(self.root).read(path, 16 * MIB)

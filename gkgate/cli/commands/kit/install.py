@@ -15,6 +15,7 @@ from gkgate.cli.output import emit, json_option, warn
 from gkgate.git.project import find_root
 from gkgate.hosts.catalog import Host
 from gkgate.hosts.kit.install import install
+from gkgate.hosts.leftovers import has_old_rules, old_kit_files
 
 
 @click.command("install")
@@ -36,7 +37,9 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
     lines = []
     for host, changes in results.items():
         lines.append(changes_text(host, changes, dry_run))
-        if not dry_run and any(change.action == "added" for change in changes):
+        if old_kit_files(root, host) or has_old_rules(root, host):
+            lines.append("GraphKit's kit is still here. `gk doctor` gives the commands that replace it.")
+        elif not dry_run and any(change.action == "added" for change in changes):
             lines.append(f"Commit these files. In a new {host.title} session, {host.execute} runs a graph.")
             if host.id == "codex":
                 lines.append("Codex loads them once you trust the project and approve its hooks with /hooks.")
