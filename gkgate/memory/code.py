@@ -56,7 +56,7 @@ class Code:
             else:
                 matches = any(glob.iglob(path.replace("[", "[[]"), root_dir=self.root, recursive=True))
             if not matches:
-                hint = f"name a file, a folder or a glob; what git ignores and {STATE_DIR}/ do not count"
+                hint = f"give --path a file, folder or glob; what git ignores and {STATE_DIR}/ do not count"
                 raise GkError("PATH_NOT_FOUND", f"'{path}' matches no file of the project", hint)
         return found
 

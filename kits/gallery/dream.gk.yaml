@@ -40,8 +40,9 @@ graph:
       objective: >-
         Propose the few changes to memory that the harvest supports. Write proposal.md, with a
         reason and a source for each, and diff.patch, which `git apply` must accept, in a new
-        folder .graphkit/inbox/<UTC time as YYYYMMDD-HHMMSS>-dream. Write nowhere else, and do not
-        apply the patch.
+        folder .graphkit/inbox/<UTC time as YYYYMMDD-HHMMSS>-dream. The patch only adds notes, so
+        that it merges with any branch: a note lists those that it replaces under `supersedes`
+        (see `gk schema memory`). Write nowhere else, and do not apply the patch.
       evidence: [dream-proposal]
 
     challenge:

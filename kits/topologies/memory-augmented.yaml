@@ -53,7 +53,7 @@ nodes:
     objective: >-
       Save what later runs should know from the step that just ended, and remind the next agent
       of a note only if it would change what that agent does.
-    constraints: {no_write: true}
+    tools: [Read, Glob, Grep, "Bash(gk memory *)"]  # no_write would stop Codex from saving notes
 
 evidence:
   required_keys: [report]

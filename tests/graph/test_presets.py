@@ -7,6 +7,9 @@ import yaml
 
 from gkgate.graph.presets import topologies
 from gkgate.graph.templates.stores import templates
+from gkgate.hosts.catalog import HOSTS
+from gkgate.hosts.headless import Job, invocation
+from gkgate.hosts.limits import limits_of
 
 GALLERY = {
     "audit-pr": {"task": "PR 12"},
@@ -35,7 +38,7 @@ def run_to_end(repo, fails=lambda node, visit: False):
         for job in step["dispatches"]:
             node = job["node"]
             visited.append(node)
-            if not job["constraints"].get("no_write"):
+            if limits_of(job["tools"], job["constraints"]).writes:
                 repo.write(f"src/{node}.py", f"step = {len(visited)}\n")
             for key in job.get("keys", ()):
                 repo.add(key, b"done\n", "--node", node)
@@ -112,3 +115,10 @@ def test_topologies_are_listed_with_their_settings(folder):
 
 def test_the_whole_gallery_is_covered_here(folder):
     assert list(templates(folder.path)) == list(GALLERY)
+
+
+def test_the_curator_can_save_notes_in_codexs_sandbox(folder):
+    curator = yaml.safe_load(folder.gk("graph", "new", "memory-augmented").out)["nodes"]["curator"]
+    limits = limits_of(curator.get("tools", ()), curator.get("constraints", {}))
+    assert "workspace-write" in invocation(HOSTS["codex"], folder.path, Job("", limits=limits)).argv
+    assert not limits.writes
