@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import cache_from_source
 from pathlib import Path
 
 PROJECT = Path(__file__).parent.parent
@@ -17,9 +18,10 @@ DECIDING = [
     *(f"gkgate/evidence/{name}.py" for name in ("content", "record", "signing", "policy", "gate")),
     *(f"gkgate/github/{name}.py" for name in ("cases", "judging")),
 ]
-TESTS = [*(f"tests/evidence/test_{name}.py" for name in ("gate", "base", "signing", "running", "recording"))]
-TESTS += ["tests/github/test_action.py"]
-WORDING = {"_fix", "_base_fix", "_subject", "ending", "to_json", "_noting_moved_base", "description"}
+TESTS = [f"tests/evidence/test_{name}.py" for name in ("gate", "base", "signing", "running")]
+ACTION_TESTS = ["tests/github/test_action.py"]
+# These only word a verdict that is already decided.
+WORDING = {"_nothing_counts", "_notes", "_subject", "_uncovered", "_noting_moved_base", "ending", "to_json"}
 OPPOSITE = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In, ast.Is: ast.IsNot}
 OPPOSITE |= {ast.IsNot: ast.Is, ast.Lt: ast.GtE, ast.Gt: ast.LtE}
 
@@ -72,12 +74,11 @@ def main():
             found = sorted(mutants(source))
             for line, change, text in found:
                 path.write_text(text)
-                env = os.environ | {
-                    "KILLERS": "\n".join(killers),
-                    "PYTHONPATH": folder,
-                    "PYTHONDONTWRITEBYTECODE": "1",
-                }
-                command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "tests.mutate", *TESTS]
+                Path(cache_from_source(path)).unlink(missing_ok=True)
+                env = os.environ | {"KILLERS": "\n".join(killers), "PYTHONPATH": folder}
+                env.pop("PYTHONDONTWRITEBYTECODE", None)
+                tests = ACTION_TESTS if "github" in file else TESTS + ACTION_TESTS * ("merged" in change)
+                command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "tests.mutate", *tests]
                 done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
                 if done.returncode == 0:
                     print(f"{file}:{line}: {change}", flush=True)
@@ -88,6 +89,7 @@ def main():
                 ]
                 killers = list(dict.fromkeys(killers))
             path.write_text(source)
+            Path(cache_from_source(path)).unlink(missing_ok=True)
             print(f"# {file}: {len(found)} mutants", flush=True)
 
 

@@ -37,6 +37,8 @@ _SHAPES = re.compile(
             r"(hooks\.slack\.com/services/)[\w/]+",
             r"(?i:(authorization[\"']?[:=] *[\"']?(?:bearer|basic|token) +))[\w.~+/=-]{8,}",
             r"(\bBearer +)[\w.~+/=-]{20,}",
+            r"(?i:((?:password|passwd|secret|api_?key|_token)[\"']?(?:=|: ?)[\"']?))"
+            r"(?=[\w/+!@#-]{0,200}\d)[\w/+!@#-]{8,}",
             r"(?i:(aws_secret_access_key[\"']? *[:=] *[\"']?))[\w/+=]{20,}",
         )
     )

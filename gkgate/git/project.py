@@ -30,11 +30,16 @@ _STATE_IGNORE = b"""\
 def enclosing_project(start: Path) -> Path | None:
     """The nearest folder with `graph.yaml` or `.graphkit/`, else the top of the repository."""
     for folder in (start, *start.parents):
-        if os.path.lexists(folder / GRAPH_FILE) or os.path.lexists(folder / ".git"):
+        if os.path.lexists(folder / GRAPH_FILE) or _has_git(folder):
             return folder
         if (folder / STATE_DIR).is_dir() and not _is_common_ground(folder):
             return folder
     return None
+
+
+def _has_git(folder: Path) -> bool:
+    """Git overlooks an empty .git folder, and sandboxes leave those behind."""
+    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")
 
 
 def _is_common_ground(folder: Path) -> bool:
@@ -49,7 +54,7 @@ def find_root(start: Path | None = None) -> Path:
 
 def top_of(folder: Path) -> Path:
     """The top of the repository around `folder`, without asking git; outside one, `folder` itself."""
-    return next((each for each in (folder, *folder.parents) if os.path.lexists(each / ".git")), folder)
+    return next((each for each in (folder, *folder.parents) if _has_git(each)), folder)
 
 
 def locate_graph(argument: str | None) -> tuple[Path, str]:

@@ -206,3 +206,12 @@ def test_key_selects_among_the_bases_rules_too(repo):
     repo.add()
     repo.merges(*BASE, "--key", "tests")
     repo.blocks(*BASE, "--key", "lint")
+
+
+def test_a_change_may_bring_the_first_files_that_the_bases_pattern_wants(repo):
+    repo.criterion("tests", "paths: [/src, /web]\nwhen: changed")
+    repo.commit()
+    repo.write("docs/guide.md", "newer")
+    repo.blocks(*BASE, naming="'/web' matches no file")
+    repo.write("web/index.html", "")
+    repo.blocks(*BASE, naming="missing")

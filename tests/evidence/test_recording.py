@@ -158,6 +158,8 @@ def test_stored_output_is_bounded_and_masked(repo):
         ("postgres://app:s3cret@db/x", "postgres://app:***@db/x"),
         ("Authorization: Bearer abcdef123456", "Authorization: Bearer ***"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----!", "***!"),
+        ("password=hunter2secret password: required", "password=*** password: required"),
+        (f"https://{'ab12' * 10}@host/x.git", "https://***@host/x.git"),
         ("key AKIA" + "A" * 16, "key ***"),
         ("long-\x1b[1msecret\x1b[0m-value", "***"),
         ("> second line of it", "> ***"),

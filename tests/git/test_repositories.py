@@ -193,3 +193,9 @@ def test_outside_git_freshness_is_unknown(folder):
     folder.graph()
     folder.blocks(naming="outside a git repository")
     assert folder.json("gate", "--staged", code=1)["code"] == "NOT_A_REPOSITORY"
+
+
+def test_an_empty_git_folder_further_up_makes_no_project(folder):
+    (folder.path.parent / ".git").mkdir()
+    folder.gk("memory", "add", "a note")
+    assert (folder.path / ".graphkit").is_dir()

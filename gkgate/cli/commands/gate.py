@@ -11,6 +11,7 @@ from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.verdict import Verdict
 from gkgate.git.project import find_root, locate_graph
 from gkgate.graph.findings import Finding
+from gkgate.graph.sessions import pointed_id, resolve_graph
 from gkgate.report.scorecard import all_notes, scorecard_text, summary
 
 
@@ -33,13 +34,15 @@ def command(file: str | None, run: bool, rerun: bool, form: str, as_json: bool, 
     """
     form = "json" if as_json else form
     _check_usage(run, rerun, form, options)
-    root, path = locate_graph(file)
+    root, path = locate_graph(None) if file is None else resolve_graph(file)  # never the local pointer
     try:
         if (run or rerun) and form != "matrix":
             verdict = _run_and_judge(root, path, rerun, options)
         else:
             verdict = run_gate(root, path, **options)
     except GkError as error:
+        if error.code == "GRAPH_FILE_NOT_FOUND" and file is None and (session := pointed_id(root)):
+            error.hint = f"the gate ignores the active session graph unless you name it: gk gate {session}"
         if "findings" in error.details and form not in ("text", "json", "matrix"):
             from gkgate.report.formats import findings_as
 
