@@ -92,6 +92,7 @@ class PlanNode(TypedDict):
     evidence_dir: str
     graph_file: str  # the graph that it is from
     within: NotRequired[str]
+    joins: NotRequired[list[str]]  # dependencies on another branch, whose success wakes it as a route does
     labels: NotRequired[bool]  # a route is also taken if its result is part of the answer
     task: NotRequired[Task]
     sources: NotRequired[list[str]]

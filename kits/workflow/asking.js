@@ -51,7 +51,8 @@ class Job {
   *ask(task, sections) {
     let setback = "";
     for (let attempt = 1; ; attempt++) {
-      const outcome = yield dispatchOf(task, [...sections, ["Why the last attempt was not accepted", setback]]);
+      const dispatch = dispatchOf(task, [...sections, ["Why the last attempt was not accepted", setback]]);
+      const outcome = asMeant(task, yield dispatch);
       if (outcome.status === "ok" && outcome.result === APPROVAL) {
         return failure(`It asks for approval, which a workflow cannot give: ${outcome.output}`, true);
       }

@@ -15,7 +15,8 @@ function membersFailure(job) {
 }
 
 function lastOutcome({ run, node }) {
-  const ran = node.depend_on.filter((name) => run.is(name, "ok") && run.nodes.get(name).kind !== "start");
+  const isMember = (name) => !["start", "loop"].includes(run.nodes.get(name).kind);
+  const ran = node.depend_on.filter((name) => run.is(name, "ok") && isMember(name));
   const states = ran.map((name) => run.of(name)).sort((a, b) => a.finished - b.finished);
   return states.at(-1)?.outcome ?? success("");
 }

@@ -10,6 +10,13 @@ const failure = (output, final = false) => ({ status: "fail", output, final });
 const characters = (text) => Array.from(text); // as Python counts them
 const fieldOf = (item, field) => (Object.hasOwn(item, field) ? item[field] : "");
 
+function asMeant(task, outcome) {
+  const [said, known] = [outcome.result ?? "", [...(task.results ?? []), FAILED, APPROVAL]];
+  const meant = known.includes(said) ? said : known.find((each) => each.toLowerCase() === said.toLowerCase());
+  if (meant === FAILED) return { ...outcome, status: "fail" };
+  return meant ? { ...outcome, result: meant } : outcome;
+}
+
 function complaint(task, outcome) {
   if (outcome.status === "fail" || outcome.result === APPROVAL) return "";
   if (task.needs_result && !task.results.includes(outcome.result)) {

@@ -61,7 +61,8 @@ function* tally({ run, node }) {
     (votes >= node.threshold ? kept : rejected).push(item);
   }
   const counts = `${kept.length} kept, ${rejected.length} rejected`;
-  return { ...success(`${counts}:\n\n${itemList(rejected)}\n\nThe items were kept.`), items: kept };
+  const summary = `${counts}.\n\nRejected:\n\n${itemList(rejected)}\n\nOnly the items below were kept.`;
+  return { ...success(summary), items: kept };
 }
 
 function* rank(job) {

@@ -87,14 +87,21 @@ class Scheduler {
     const awaited = [...node.depend_on, ...node.after, ...(state.woken ? [] : node.wakers)];
     if (awaited.some((name) => this.is(name, "pending", "running"))) return null;
     const earlier = node.depend_on.map((name) => this.of(name));
-    if (node.sleeps && !state.woken) return "skipped";
-    const handlers = [node.id, ...node.depend_on].map(whole);
-    const failed = earlier.filter((each) => each.status === "fail").map((each) => whole(each.routedTo));
-    const catches = (node.kind === "loop" || node.kind === "graph") && failed.includes("");
-    const isStopped = failed.some((name) => !handlers.includes(name));
-    if (!catches && (isStopped || earlier.some((each) => each.status === "blocked"))) return "blocked";
+    if (node.sleeps && !state.woken && !node.joins?.some((name) => this.is(name, "ok"))) return "skipped";
+    if (this.isBlocked(node, earlier)) return "blocked";
     if (earlier.length && !state.woken && earlier.every((each) => each.status === "skipped")) return "skipped";
     return !state.woken && earlier.some((each) => each.routedTo) ? "held" : "start";
+  }
+
+  isBlocked(node, earlier) {
+    if (node.kind === "graph") return earlier[0].status === "blocked";
+    const failed = earlier.filter((each) => each.status === "fail");
+    if (failed.some((each) => !each.routedTo)) return node.kind !== "loop";
+    const failedToHere = (each) => each.status === "fail" && each.routedTo === node.id;
+    if (this.of(node.id).woken && [...this.states.values()].some(failedToHere)) return false;
+    const handlers = node.depend_on.map(whole);
+    const isHandled = failed.every((each) => handlers.includes(whole(each.routedTo)));
+    return !isHandled || earlier.some((each) => each.status === "blocked");
   }
 
   start(node, state) {

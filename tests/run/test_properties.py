@@ -27,8 +27,10 @@ def check_run(rng, files, plan):
     def watch(scheduler, dispatch):
         owner = scheduler.open[dispatch["id"]].owner
         node, written = scheduler.nodes[owner], files["graph.yaml"]["nodes"].get(owner, {})
+        handlers = {state.routed_to for state in scheduler.of.values() if state.status == "fail"}
+        takes_failures = node["kind"] in ("loop", "graph") or owner in handlers
         for name in (*node["depend_on"], *written.get("depend_on", ())):
-            assert scheduler.of[name].status in ("ok", "fail", "skipped") or node["kind"] in ("loop", "graph")
+            assert scheduler.of[name].status != "blocked" or takes_failures
             assert scheduler.of[name].status not in ("pending", "running")
         assert dispatch["id"] not in seen
         seen.add(dispatch["id"])

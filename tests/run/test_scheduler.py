@@ -209,3 +209,53 @@ def test_hooks_run_in_their_places_with_the_node_id_quoted():
     done = ran(FAN | {"a; b": ["work"]}, {"plan#1": ok(items=items("x"))}, hooks=hooks)
     commands = [each["command"] for each in done.dispatches.values() if each["kind"] == "hook"]
     assert commands == ["after plan", "fan work", "after work", "after 'a; b'", "end"]
+
+
+def test_a_failure_reaches_a_handler_that_comes_after_the_nodes_it_blocks():
+    done = ran({"a": [], "b": ["a"], "report": ["b"]}, {"a": fail("no disk")}, routes={"failed": "report"})
+    assert done.order == "a#1 | report#1" and "no disk" in done.prompt("report#1")
+
+
+def test_a_node_may_be_both_a_short_cut_and_the_end_of_the_long_way():
+    routes = {"bug": "fix", "simple": "close", "spam": "drop"}
+    nodes = {"triage": {"routes": routes}, "fix": ["triage"], "drop": ["triage"], "close": ["triage", "fix"]}
+    orders = [ran(nodes, {"triage": ok(result=result)}).order for result in routes]
+    assert orders == ["triage#1 | fix#1 | close#1", "triage#1 | close#1", "triage#1 | drop#1"]
+
+
+def test_a_top_level_route_back_does_not_put_a_dependency_to_sleep():
+    nodes = {"a": [], "b": [], "c": {"depend_on": ["a", "b"], "results": ["redo", "good"]}}
+    done = ran(nodes, {"c#1": ok(result="redo"), "c": ok(result="good")}, routes={"redo": "b"})
+    assert done.order == "a#1 b#1 | c#1 | b#2 | c#2"
+
+
+def test_the_result_failed_is_a_failure_and_case_does_not_count():
+    nodes = {"a": {"routes": {"failed": "mend", "changes": "redo", "default": "ship"}}}
+    nodes |= {"mend": [], "redo": [], "ship": []}
+    orders = [ran(nodes, {"a": ok(result=result)}).order for result in ("failed", "Changes")]
+    assert orders == ["a#1 | mend#1", "a#1 | redo#1"]
+
+
+def test_a_graph_gives_the_result_of_its_last_node_not_of_its_loop():
+    loops = [{"nodes": ["t"], "max_rounds": 2, "stop_when": "it is sure"}]
+    outer = graph({"s": {"graph": "inner.yaml", "routes": {"bad": "mend"}}, "mend": []})
+    planned = plan(outer, inner=graph({"t": {"results": ["good", "bad"]}}, loops=loops))
+    done = play(planned, {"s/t": ok(result="bad"), "s/loop:1": ok(result="met")})
+    assert done.batches[-1] == ["mend#1"]
+
+
+def test_a_graph_that_handles_its_own_failure_returns_to_its_caller():
+    inner = graph({"a": {"routes": {"failed": "mend"}}, "b": ["a"], "mend": []})
+    done = play(plan(graph({"s": {"graph": "inner.yaml"}, "z": ["s"]}), inner=inner), {"s/a": fail()})
+    assert done.order == "s/a#1 | s/mend#1 | z#1"
+
+
+def test_an_advisors_reply_is_not_taken_for_the_work_once_the_advisor_is_gone():
+    events = [event("a#1", status="fail", purpose="work"), event("a#2", purpose="advisor")]
+    assert ready(next_steps(plan(graph({"a": {"loop": LOOP}})), events)) == ["a#2"]
+
+
+def test_a_node_is_told_of_earlier_evidence_and_of_graphkits_notes():
+    planned = plan(graph({"a": {"evidence": ["design"]}, "b": ["a"]}))
+    [dispatch] = next_steps(planned, [{"node": "a", "status": "ok", "notes": "use a queue"}]).ready
+    assert ".graphkit/evidence/design.md" in dispatch["prompt"] and "use a queue" in dispatch["prompt"]

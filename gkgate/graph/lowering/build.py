@@ -9,7 +9,7 @@ from gkgate.graph.checks.topology import MAX_SUBGRAPH_DEPTH
 from gkgate.graph.load import Loaded, load_graph
 from gkgate.graph.lowering.draft import Draft, unplannable, waves
 from gkgate.graph.lowering.groups import add_loop_groups
-from gkgate.graph.lowering.nodes import add_evidence_duty, add_node, hooks
+from gkgate.graph.lowering.nodes import add_evidence_duty, add_node, hooks, point_to_evidence
 from gkgate.graph.lowering.routes import find_sleepers, order_routes
 from gkgate.graph.lowering.topologies import add_curator, apply_topology, take_curators, want_items
 from gkgate.graph.plan import FORMAT, Input, Plan, PlanNode
@@ -78,6 +78,8 @@ def draft_of(loaded: Loaded, plan: Plan | None = None, prefix: str = "") -> Draf
     for curator, settings in curators:
         add_curator(draft, curator, settings)
     for name, node in draft.nodes.items():
+        if "task" in node and node["task"]["kind"] == "agent":
+            point_to_evidence(draft, node)
         if node["evidence"] and "task" in node:
             add_evidence_duty(draft, node)
         if node["kind"] == "each":
@@ -135,14 +137,16 @@ def _input(name: str, rules: dict[str, object]) -> Input:
 def _split(draft: Draft, name: str) -> None:
     """A `graph` node becomes a start, which waits and is routed to, and an end, which gives the result."""
     end = draft.nodes[name]
-    waiting = {key: value for key, value in end.items() if key in ("after", "wakers", "sleeps", "within")}
+    moved = ("after", "wakers", "sleeps", "joins", "within")
+    waiting = {key: value for key, value in end.items() if key in moved}
     start = draft.add(f"{name}:start", "start", end["depend_on"], **waiting)
     end["depend_on"], end["after"], end["wakers"], end["sleeps"] = [start["id"]], [], [], False
+    end.pop("joins", None)
 
 
 def _rename(node: PlanNode, prefix: str) -> None:
     node["id"] = prefix + node["id"]
-    for field in ("depend_on", "after", "wakers", "sources", "heads"):
+    for field in ("depend_on", "after", "wakers", "joins", "sources", "heads"):
         if field in node:
             node[field] = [prefix + name for name in node[field]]
     if "within" in node:

@@ -9,6 +9,7 @@ from gkgate.graph.model import Node, constraints_of, results_of
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, PlanNode, Purpose, Route, Task, TaskKind
 
 _READ_ONLY = {"no_write": True}
+_MOST_POINTERS = 50
 _CONSTRAINTS = {
     "no_write": "Do not change any file.",
     "no_exec": "Do not run any command.",
@@ -175,6 +176,18 @@ def add_evidence_duty(draft: Draft, node: PlanNode) -> None:
             how = f"write a {form} file in .graphkit/tmp/ and run `gk evidence add FILE {options}`"
         lines.append(f"- {key}: {how}. {criterion.body[:2000] if criterion else ''}".rstrip())
     task["prompt"] += section("Evidence", lines)
+
+
+def point_to_evidence(draft: Draft, node: PlanNode) -> None:
+    """A node's real result may be the file that it recorded, while its reply only says so."""
+    is_blind = node["kind"] == "bracket" or node.get("unsplit") == "item"  # it judges what it is shown
+    folder = node["evidence_dir"]
+    lines = [
+        f"- {key}, from {dep}: {folder}/{key}.md, or else the newest record in {folder}/{key}/"
+        for dep in (() if is_blind else node["depend_on"])
+        for key in draft.nodes[dep]["evidence"]
+    ]
+    node["task"]["prompt"] += section("Evidence of earlier steps", lines[:_MOST_POINTERS])
 
 
 def _can_record(task: Task) -> bool:

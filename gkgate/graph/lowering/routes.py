@@ -1,7 +1,8 @@
 """Which nodes sleep until they are routed to, and which routes lead back."""
 
 from gkgate.graph.lowering.draft import Draft, Edges, reachable, waves
-from gkgate.graph.plan import COMPLETED, DEFAULT, Route
+from gkgate.graph.model import results_of
+from gkgate.graph.plan import COMPLETED, DEFAULT, FAILED, Route
 
 
 def find_sleepers(draft: Draft) -> None:
@@ -24,6 +25,16 @@ def find_sleepers(draft: Draft) -> None:
     if (first := next(iter(nodes), None)) and followers[first] and all(target != first for _, target in own):
         targets.discard(first)
 
+    _find_joins(draft, followers, own)
+
+    # Where some nodes declare a top-level route's result, the others cannot be counted on to give it.
+    declared = {name: results_of(node) for name, node in draft.graph["nodes"].items()}
+    reserved = {result for results in declared.values() for result in results} - {COMPLETED, FAILED}
+
+    def may_take(name: str, route: Route) -> bool:
+        is_expected = route["result"] not in reserved or route["result"] in declared.get(name, ())
+        return not unmet[route["to"]] and (is_expected or _is_own(draft, name, route))
+
     can_run: set[str] = set()
     unmet = {name: len(node["depend_on"]) for name, node in nodes.items()}
 
@@ -31,7 +42,7 @@ def find_sleepers(draft: Draft) -> None:
         while pending:
             if (name := pending.pop()) not in can_run:
                 can_run.add(name)
-                pending += (route["to"] for route in nodes[name]["routes"] if not unmet[route["to"]])
+                pending += (route["to"] for route in nodes[name]["routes"] if may_take(name, route))
                 for later in followers[name]:
                     unmet[later] -= 1
                     pending += [] if unmet[later] else [later]
@@ -42,6 +53,19 @@ def find_sleepers(draft: Draft) -> None:
     ):
         nodes[name]["sleeps"] = name in can_run
         start([name])
+
+
+def _find_joins(draft: Draft, followers: Edges, own: list[tuple[str, str]]) -> None:
+    """A sleeper may also be where the other branches of its fork come together again."""
+    nodes = draft.nodes
+    for fork, name in own:
+        others = [dep for dep in nodes[name]["depend_on"] if dep != fork]
+        if others and fork in nodes[name]["depend_on"]:
+            targets = {route["to"] for route in nodes[fork]["routes"]} - {name}
+            branches = reachable(followers, (each for each in targets if fork in nodes[each]["depend_on"]))
+            leads_here = {dep for dep in others if any(each["to"] == name for each in nodes[dep]["routes"])}
+            if joins := [dep for dep in others if dep in branches and dep not in leads_here]:
+                nodes[name]["joins"] = joins
 
 
 def _is_own(draft: Draft, name: str, route: Route) -> bool:

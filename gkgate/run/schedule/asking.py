@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, PlanNode, Route, Task
-from gkgate.run.schedule.outcome import Outcome, Section, clip, complaint, described, digest, failure
+from gkgate.run.schedule.outcome import (
+    Outcome,
+    Section,
+    as_meant,
+    clip,
+    complaint,
+    described,
+    digest,
+    failure,
+)
 from gkgate.run.schedule.state import Dispatch, Program, RunState
 
 _FAILURE_TEXT = 4000
@@ -71,9 +80,8 @@ class Job:
         setback, attempt = "", 1
         while True:
             extra = [*sections, *answers, ("Why the last attempt was not accepted", setback)]
-            outcome: Outcome = yield dispatch_of(
-                task, extra, **{"round": self.state.round, **fields}, attempt=attempt
-            )
+            dispatch = dispatch_of(task, extra, **{"round": self.state.round, **fields}, attempt=attempt)
+            outcome = as_meant(task, (yield dispatch))
             if outcome["status"] == "ok" and outcome.get("result") == APPROVAL:
                 if too_many := self.run.take_step():
                     return failure(too_many, final=True)

@@ -1,7 +1,7 @@
 """Nodes that close a loop group or another graph."""
 
 from gkgate.run.schedule.asking import Job, dispatch_of
-from gkgate.run.schedule.outcome import Outcome, Section, described, digest, failure, item_list
+from gkgate.run.schedule.outcome import Outcome, Section, described, digest, failure, item_list, success
 from gkgate.run.schedule.state import Program
 
 AGAIN = "again"  # the result of a loop node that wants another round
@@ -23,10 +23,11 @@ def _members_failure(job: Job) -> Outcome:
 
 
 def _last_outcome(job: Job) -> Outcome:
+    """That of the last member to finish, leaving out the steps that only open or close others."""
     run = job.run
     ran = [name for name in job.node["depend_on"] if run.of[name].status == "ok"]
-    states = [run.of[name] for name in ran if run.nodes[name]["kind"] != "start"]
-    return max(states, key=lambda state: state.finished).outcome if states else {"status": "ok", "output": ""}
+    states = [run.of[name] for name in ran if run.nodes[name]["kind"] not in ("start", "loop")]
+    return max(states, key=lambda state: state.finished).outcome if states else success("")
 
 
 def end_graph(job: Job) -> Program:

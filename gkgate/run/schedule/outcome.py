@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NotRequired, TypedDict
 
-from gkgate.graph.plan import APPROVAL, Task
+from gkgate.graph.plan import APPROVAL, FAILED, Task
 
 HANDOVER = 24_000  # characters of earlier results in one section of a prompt
 _SMALLEST_SHARE = 200
@@ -29,8 +29,22 @@ def failure(output: str, final: bool = False) -> Outcome:
     return {"status": "fail", "output": output, "final": final}
 
 
+def try_again(output: str) -> Outcome:
+    return {"status": "fail", "output": output, "retry": True}
+
+
+def as_meant(task: Task, outcome: Outcome) -> Outcome:
+    """A result counts whatever its case, and the result `failed` is a failure whatever the status."""
+    said, known = outcome.get("result", ""), [*task.get("results", ()), FAILED, APPROVAL]
+    meant = said if said in known else next((each for each in known if each.lower() == said.lower()), "")
+    if meant == FAILED:
+        return {**outcome, "status": "fail"}
+    return {**outcome, "result": meant} if meant else outcome
+
+
 def complaint(task: Task, outcome: Outcome) -> str:
     """Why a success does not answer the task, if it does not."""
+    outcome = as_meant(task, outcome)
     result = outcome.get("result", "")
     if outcome["status"] == "fail" or result == APPROVAL:
         return ""

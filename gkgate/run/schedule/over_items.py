@@ -95,7 +95,8 @@ def tally(job: Job) -> Program:
     for place, item in enumerate(voters[0].items if voters else ()):
         votes = sum(survived(part) for voter in voters for part in voter.parts[place : place + 1])
         (kept if votes >= job.node["threshold"] else rejected).append(item)
-    summary = f"{len(kept)} kept, {len(rejected)} rejected:\n\n{item_list(rejected)}\n\nThe items were kept."
+    counts = f"{len(kept)} kept, {len(rejected)} rejected"
+    summary = f"{counts}.\n\nRejected:\n\n{item_list(rejected)}\n\nOnly the items below were kept."
     return {"status": "ok", "output": summary, "items": kept}
 
 

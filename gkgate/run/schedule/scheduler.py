@@ -74,10 +74,18 @@ class Scheduler(RunState):
             if self.of[event["node"]].status in ("ok", "fail"):  # its dependents saw the old one
                 self._reopen([event["node"]])
             self._withdraw(event["node"])
+            outcome["output"] = outcome["output"] or event.get("notes") or ""  # GraphKit keeps only notes
             self._finish(self.nodes[event["node"]], outcome)
-        elif event.get("dispatch") in self.open:
+        elif self._is_awaited(event):
             self.open.pop(event["dispatch"]).then(outcome)
         self._advance()
+
+    def _is_awaited(self, event: Event) -> bool:
+        """After a forced resume, an id may stand for another step: an advisor's reply is not the work."""
+        asked = self.open.get(event.get("dispatch", ""))
+        return asked is not None and all(
+            event.get(field) in (None, asked.dispatch.get(field)) for field in ("kind", "purpose")
+        )
 
     def steps(self) -> Steps:
         limits = self.plan["limits"]
@@ -141,18 +149,31 @@ class Scheduler(RunState):
         if any(self.of[name].status in ("pending", "running") for name in reversed(awaited)):
             return None
         earlier = [self.of[name] for name in node["depend_on"]]
-        if node["sleeps"] and not state.woken:
+        is_joined = any(self.of[name].status == "ok" for name in node.get("joins", ()))
+        if node["sleeps"] and not state.woken and not is_joined:
             return "skipped"
-        # A failure stops all that depends on it, except where it was routed to and what waits for that.
-        handlers = {name.removesuffix(":start") for name in (node["id"], *node["depend_on"])}
-        failed = {each.routed_to.removesuffix(":start") for each in earlier if each.status == "fail"}
-        catches = node["kind"] in ("loop", "graph") and "" in failed
-        if not catches and (failed - handlers or any(each.status == "blocked" for each in earlier)):
+        if self._is_blocked(node, earlier):
             return "blocked"
         if earlier and not state.woken and all(each.status == "skipped" for each in earlier):
             return "skipped"
         # A route may yet lead back, so the other dependents of its source wait until the detour is over.
         return "held" if not state.woken and any(each.routed_to for each in earlier) else "start"
+
+    def _is_blocked(self, node: PlanNode, earlier: list[NodeState]) -> bool:
+        """A failure stops all that depends on it, except where it was routed to and what waits for that."""
+        if node["kind"] == "graph":  # it reports on its inner nodes, whatever became of them
+            return earlier[0].status == "blocked"
+        failed = [each for each in earlier if each.status == "fail"]
+        if any(not each.routed_to for each in failed):
+            return node["kind"] != "loop"
+        if self.of[node["id"]].woken and any(
+            each.status == "fail" and each.routed_to == node["id"] for each in self.of.values()
+        ):
+            return False
+        # A `graph` node is routed to at its start.
+        handlers = {name.removesuffix(":start") for name in node["depend_on"]}
+        is_handled = all(each.routed_to.removesuffix(":start") in handlers for each in failed)
+        return not is_handled or any(each.status == "blocked" for each in earlier)
 
     def _start(self, node: PlanNode, state: NodeState) -> None:
         state.status, state.notes, state.inbox = "running", state.inbox, []
