@@ -1,25 +1,27 @@
 """Ending a run."""
 
 import re
-from pathlib import Path
+import shlex
 
 from gkgate.errors import GkError, some
-from gkgate.files import locked, write_atomic
+from gkgate.files import Disk, locked, write_atomic
 from gkgate.run import ledger
-from gkgate.run.active import POINTER, active_run
+from gkgate.run.active import POINTER, RUNS_DIR, active_run
 from gkgate.run.history import INDEX
 from gkgate.run.ledger import Line, is_work
+from gkgate.run.reporting import is_correctable
 from gkgate.run.run import Run
 
 STATUSES = ("merged", "blocked", "failed", "stopped")
 
 
 def end_run(run: Run, status: str) -> Line:
-    """Returns the run's line of the index. `merged` is refused while the gate says BLOCK."""
+    """Returns the run's line of the index. `merged` is refused on BLOCK, and where gk itself said no."""
     if status not in STATUSES:
         raise GkError("BAD_STATUS", f"a run cannot end as '{status[:100]}'", f"use {', '.join(STATUSES)}")
     if status == "merged":
-        _require_merge(run.root, run.graph_file)
+        _require_merge(run)
+    unfinished = _require_no_objection(run) if status == "merged" else []
     with locked(run.folder.parent), locked(run.folder):
         if run.ended:
             raise GkError("RUN_ENDED", f"run {run.id} has ended already")
@@ -37,6 +39,7 @@ def end_run(run: Run, status: str) -> Line:
             "node_count": len(work),
             "failures": sum(event["status"] == "fail" for event in work),
             "evidence_keys": sorted({key for event in events for key in event.get("evidence") or ()}),
+            **({"unfinished": unfinished} if unfinished else {}),
         }
         write_atomic(run.folder / "run.md", _story(summary, work).encode(errors="replace"))
         write_atomic(run.folder / ledger.END, ledger.sealed(summary, indent=2))
@@ -46,16 +49,45 @@ def end_run(run: Run, status: str) -> Line:
     return summary
 
 
-def _require_merge(root: Path, graph_file: str) -> None:
+def _require_merge(run: Run) -> None:
+    """By the graph as it is and as the run began, so that no node can edit its own duties away."""
     from gkgate.evidence.gate import run_gate
+    from gkgate.graph.load import read_graph
 
-    verdict = run_gate(root, graph_file)
-    if not verdict.merge:
-        keys = some(each.key for each in verdict.keys if each.blocks)
-        hint = "`gk gate` says what to do; or end the run with --status blocked"
-        raise GkError(
-            "GATE_BLOCK", f"the run cannot end as merged: the gate blocks on {keys}", hint, verdict.to_json()
-        )
+    graphs, snapshot = [run.graph_file], ledger.read_bytes(run.folder, ledger.SNAPSHOT)
+    if snapshot and snapshot != read_graph(Disk(run.root), run.graph_file):
+        graphs.append(f"{RUNS_DIR}/{run.id}/{ledger.SNAPSHOT}")
+    for graph in graphs:
+        if not (verdict := run_gate(run.root, graph)).merge:
+            keys = some(each.key for each in verdict.keys if each.blocks)
+            which = "" if graph == run.graph_file else ", by the graph as the run began"
+            hint = (
+                f"`{shlex.join(['gk', 'gate', graph])}` says what to do; or end the run with --status blocked"
+            )
+            message = f"the run cannot end as merged: the gate blocks on {keys}{which}"
+            raise GkError("GATE_BLOCK", message, hint, verdict.to_json())
+
+
+def _require_no_objection(run: Run) -> list[str]:
+    """Returns the nodes without a success. They are no objection: a ledger kept by hand has such gaps."""
+    if "format" not in run.meta:  # GraphKit's
+        return []
+    with run.held() as scheduler:
+        steps, failed = scheduler.steps(), scheduler.failures()
+        asked = [each.dispatch for each in scheduler.open.values()]
+        objections = [f"{name} failed" for name in failed if not is_correctable(scheduler, name)]
+        objections += [steps.reason] if steps.status == "failed" and not failed else []
+        objections += [f"{each['node']} asks for approval" for each in asked if each["kind"] == "approval"]
+        objections += [
+            f"{each['node']} has not passed its checks"
+            for each in asked
+            if each["attempt"] > 1 and (each.get("check") or "smoke" in each)
+        ]
+        if objections:
+            hint = "see `gk run status`; or end the run with --status failed or stopped"
+            raise GkError("RUN_NOT_DONE", f"the run cannot end as merged: {some(objections)}", hint)
+        gaps = (name for name, state in scheduler.of.items() if state.status not in ("ok", "skipped"))
+        return [name for name in gaps if not scheduler.of[name].routed_to]
 
 
 def _story(summary: Line, work: list[Line]) -> str:

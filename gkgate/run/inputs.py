@@ -1,12 +1,17 @@
 """The values that a run starts with."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from gkgate.errors import GkError, did_you_mean, some
 from gkgate.graph.plan import Plan
+
+if TYPE_CHECKING:
+    from gkgate.evidence.masking import Masker
 
 
 def parse_inputs(plan: Plan, pairs: Iterable[str]) -> dict[str, Any]:
@@ -43,11 +48,13 @@ def complete_inputs(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
     if missing := [
         each["name"] for each in plan["inputs"] if each["required"] and not values.get(each["name"])
     ]:
-        hint = " ".join(f"--input {name}=..." for name in missing)
-        raise GkError(
-            "MISSING_INPUT", f"the graph needs the input {some(missing)}", hint, {"missing": missing}
-        )
+        raise missing_inputs(f"the graph needs the input {some(missing)}", missing)
     return values
+
+
+def missing_inputs(message: str, names: list[str]) -> GkError:
+    hint = " ".join(f"--input {name}=..." for name in names)
+    return GkError("MISSING_INPUT", message, hint, {"missing": names})
 
 
 def as_input(kind: str, value: Any) -> str | list[str]:
@@ -58,6 +65,13 @@ def as_input(kind: str, value: Any) -> str | list[str]:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def masker_for(root: Path, inputs: Mapping[str, Any]) -> "Masker":
+    """An input with a name such as `api_token` is a secret, as a variable of that name is."""
+    from gkgate.evidence.masking import Masker
+
+    return Masker(root, os.environ | input_variables(inputs))
 
 
 def input_variables(inputs: Mapping[str, Any]) -> dict[str, str]:

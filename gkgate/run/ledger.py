@@ -46,6 +46,7 @@ class Meta(TypedDict):
     resumes: NotRequired[str]
     format: NotRequired[int]
     inputs: NotRequired[dict[str, Any]]
+    secret_inputs: NotRequired[list[str]]
     stamps: NotRequired[dict[str, str]]  # the evidence that was there at the start
     parents: NotRequired[list[str]]  # nearest first
 

@@ -3,7 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
@@ -17,10 +18,11 @@ from gkgate.evidence.policy import Rule, load_policy
 from gkgate.evidence.recording import attach, finish, ran_of
 from gkgate.files import Disk
 from gkgate.git.snapshot import at_worktree
+from gkgate.graph.model import Smoke
 from gkgate.graph.plan import APPROVAL
-from gkgate.run.inputs import input_variables
-from gkgate.run.reply import read_reply
-from gkgate.run.schedule.outcome import Outcome, failure, success
+from gkgate.run.inputs import input_variables, masker_for
+from gkgate.run.reply import read_output
+from gkgate.run.schedule.outcome import Outcome, as_meant, failure, success, try_again
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stamps import stamp
 
@@ -52,8 +54,12 @@ class Performer:
         root: Path | None = None,
         on_output: Callable[[bytes], object] = lambda chunk: None,
         stop: Event | None = None,
+        smoke_fault: Callable[[Smoke, Path, Mapping[str, str], Event], str] | None = None,
+        runner: Callable[..., Finished] = run_command,
     ) -> None:
+        """Without `smoke_fault`, the caller sees to `smoke`."""
         self.run, self.root, self.on_output, self.stop = run, root or run.root, on_output, stop
+        self.smoke_fault, self.runner = smoke_fault, runner
 
     def perform(self, dispatch: Dispatch) -> Outcome:
         """Any dispatch but an agent's or an approval. A command's checks are included."""
@@ -67,11 +73,17 @@ class Performer:
 
     def checked(self, dispatch: Dispatch, outcome: Outcome) -> Outcome:
         """`outcome`, or a failure that asks for another attempt if one of the dispatch's checks fails."""
-        is_finished = outcome["status"] == "ok" and outcome.get("result") != APPROVAL
-        for command in dispatch.get("check", ()) if is_finished else ():
+        outcome = as_meant(dispatch, outcome)
+        if outcome["status"] == "fail" or outcome.get("result") == APPROVAL:
+            return outcome
+        for command in dispatch.get("check", ()):
             if not (ran := self._shell(dispatch, command)).passed:
-                return {"status": "fail", "output": self._complaint(command, ran), "retry": True}
-        if is_finished and "proofs" in dispatch:  # their outcome is for a loop or the gate to act on
+                return try_again(self._complaint(command, ran))
+        if self.smoke_fault and (smoke := dispatch.get("smoke")):
+            fault = self.smoke_fault(smoke, self.root, self.variables(dispatch), self.stop or Event())
+            if fault:
+                return try_again(fault)
+        if "proofs" in dispatch:  # their outcome is for a loop or the gate to act on
             snapshot = at_worktree(self.root)
             policy = load_policy(snapshot, dispatch["graph_file"]).only(dispatch["proofs"])
             for each in judge(policy, snapshot).keys:
@@ -82,6 +94,10 @@ class Performer:
     def variables(self, dispatch: Dispatch) -> dict[str, str]:
         return {"GK_RUN": self.run.id, "GK_NODE": dispatch["node"], **input_variables(self.run.inputs)}
 
+    @cached_property
+    def _masker(self) -> Masker:
+        return masker_for(self.root, self.run.inputs)
+
     def _shell(self, dispatch: Dispatch, command: str, rules: Sequence[Rule] = ()) -> Finished:
         """Run a command, and record the run as evidence under each of `rules`."""
         before = at_worktree(self.root) if rules else Disk(self.root)
@@ -90,8 +106,9 @@ class Performer:
         if rules and command != dispatch.get("command", "").strip():
             timeout = rules[0].timeout
         env = self.variables(dispatch)
-        ran = run_command(command, self.root, timeout, env=env, on_output=self.on_output, stop=self.stop)
+        ran = self.runner(command, self.root, timeout, env=env, on_output=self.on_output, stop=self.stop)
         for draft in () if ran.stopped else drafts:
+            draft.masker = self._masker
             name = draft.write_run(self.root, ran_of(draft, command, ran), ran.passed)
             for warning in finish(self.root, before, draft, name):
                 self.on_output(f"warning: {warning}\n".encode(errors="replace"))
@@ -99,7 +116,7 @@ class Performer:
 
     def _complaint(self, command: str, ran: Finished) -> str:
         how = f"timed out after {ran.seconds:.0f} s" if ran.timed_out else f"exited {ran.exit}"
-        return f"`{command}` {how}.\n\n{ran.output.masked(Masker(self.root))}".strip()
+        return f"`{command}` {how}.\n\n{ran.output.masked(self._masker)}".strip()
 
     def _rules(self, dispatch: Dispatch) -> list[Rule]:
         if not dispatch.get("keys"):
@@ -112,11 +129,7 @@ class Performer:
         own = [rule for rule in rules if rule.command in (None, command)]
         if not (ran := self._shell(dispatch, command, own)).passed:
             return failure(self._complaint(command, ran))
-        outcome = read_reply(ran.output.masked(Masker(self.root)))
-        last_line = outcome["output"].rpartition("\n")[2].strip()
-        if last_line in dispatch.get("results", ()):
-            outcome.setdefault("result", last_line)
-        outcome = self.checked(dispatch, outcome)
+        outcome = self.checked(dispatch, read_output(dispatch, ran.output.masked(self._masker)))
         others = [rule for rule in rules if rule not in own and outcome["status"] == "ok"]
         return self._run_criteria(dispatch, others) or outcome
 

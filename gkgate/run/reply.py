@@ -7,12 +7,13 @@ from typing import Any
 from gkgate.errors import GkError
 from gkgate.graph.plan import Task
 from gkgate.run.inputs import as_text
-from gkgate.run.schedule.outcome import Item, Outcome
+from gkgate.run.schedule.outcome import Item, Outcome, success
 
 MAX_ITEMS = 1000
 _FIELDS = frozenset(("status", "result", "items"))
 _SUCCESSES = ("ok", "success", "completed", "done", "pass", "passed")
-_FAILURES = ("fail", "failed", "failure", "error")
+_FAILURES = ("fail", "failed", "failure", "error", "blocked")
+_SAYS_FAIL = re.compile(rf'\{{\s*"status"\s*:\s*"(?:{"|".join(_FAILURES)})"', re.IGNORECASE)
 _OPENING = re.compile(r'(?:```(?:json)?\s{0,9})?(?=^\{|\{\s*"(?:status|result|items)")', re.MULTILINE)
 _MOST_TRIED = 20
 
@@ -40,6 +41,8 @@ def read_reply(text: str) -> Outcome:
         try:
             said, end = json.JSONDecoder().raw_decode(text, opening.end())
         except (ValueError, RecursionError):
+            if _SAYS_FAIL.match(text, opening.end()):  # a stray comma must not turn it into a success
+                return {"status": "fail", "output": text}
             continue
         if _FIELDS.isdisjoint(said):
             continue
@@ -48,10 +51,24 @@ def read_reply(text: str) -> Outcome:
         after = after.removeprefix("```").strip() if is_fenced else after
         # Models add a closing sentence, so our own block may stand before one; other JSON must end the reply.
         is_ours = _FIELDS.issuperset(said)
-        if not after or (is_fenced and is_ours and "status" in said):
+        if not after or (
+            is_fenced and (said.get("status") in ("ok", "fail") or (is_ours and "status" in said))
+        ):
             rest = "\n\n".join(filter(None, (text[: opening.start()].rstrip(), after)))
             return _outcome(said, rest if is_ours else text)
     return {"status": "ok", "output": text}
+
+
+def read_output(task: Task, text: str) -> Outcome:
+    """Of a command that exited 0. It may print any JSON, so a `status` in it means nothing to gk."""
+    outcome, results = success(text.strip()), task.get("results", ())
+    if (last_line := outcome["output"].rpartition("\n")[2].strip()) in results:
+        outcome["result"] = last_line
+    elif results or "items" in task:
+        said = read_reply(text)
+        if "result" in said or "items" in said:
+            return {**said, "status": "ok"}
+    return outcome
 
 
 def _outcome(said: dict[str, Any], output: str) -> Outcome:

@@ -16,7 +16,7 @@ from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.end import end_run
 from gkgate.run.history import chain
-from gkgate.run.inputs import complete_inputs, parse_inputs
+from gkgate.run.inputs import complete_inputs, missing_inputs, parse_inputs
 from gkgate.run.ledger import Line
 from gkgate.run.run import Run
 from gkgate.run.schedule.scheduler import Scheduler
@@ -50,9 +50,8 @@ def resume_run(
         refuse_if_active(root)
     plan = _current_plan(parent, force)
     names = {each["name"] for each in plan["inputs"]}
-    given = {name: value for name, value in parent.inputs.items() if name in names} | parse_inputs(
-        plan, inputs
-    )
+    again = parse_inputs(plan, inputs)
+    given = {name: value for name, value in parent.inputs.items() if name in names} | again
     events = [*parent.inherited(), *parent.events()]
     scheduler = Scheduler(plan, events, complete_inputs(plan, given))
     redo = dict(_unfinished(scheduler)) | dict(_without_evidence(root, scheduler, events))
@@ -74,10 +73,20 @@ def resume_run(
 
     pending, child = those("pending", "running"), None
     if pending and not dry_run:
+        _require_secrets(parent, names - again.keys())
         if active:
             end_run(parent, "stopped")
         child = start_run(root, plan, given, chain(root, parent.meta), [*events, resumed])
     return Resumption(child, pending, those("ok"), those("skipped", "blocked"), redo)
+
+
+def _require_secrets(parent: Run, names: set[str]) -> None:
+    """The ledger holds `***` for a secret, and only the checkout that began the run knows better."""
+    masked = parent.meta.get("inputs", {})
+    secrets = (name for name in parent.meta.get("secret_inputs", ()) if name in names)
+    if lost := [name for name in secrets if parent.inputs[name] == masked[name]]:
+        message = f"run {parent.id} does not keep the secret in its input {some(lost)}"
+        raise missing_inputs(message, lost)
 
 
 def _current_plan(parent: Run, force: bool) -> Plan:

@@ -6,23 +6,26 @@ from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from gkgate.errors import GkError, did_you_mean, some
 from gkgate.files import Disk, locked
 from gkgate.graph.plan import Plan, PlanNode
 from gkgate.run import ledger
 from gkgate.run.active import active_run, graph_file_of
+from gkgate.run.inputs import masker_for
 from gkgate.run.ledger import Line, append, events_in, now, read_bytes, read_object
-from gkgate.run.schedule.outcome import Outcome, clip
+from gkgate.run.schedule.outcome import Outcome, as_meant, clip
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stamps import stamp
 
 MAX_OUTPUT = 32_000  # characters of one output, or of one field of an item, that the ledger keeps
+MAX_EVIDENCE = 2_000_000  # the same, for a reply that gk is going to record as evidence
 LOCAL_INPUTS = "cache/inputs"
 
 NodeStatus = Literal["pending", "ready", "running", "waiting", "ok", "failed", "skipped", "blocked"]
+_SHOWN_AS: dict[str, NodeStatus] = {"fail": "failed", "running": "ready"}
 
 
 def current_run(root: Path) -> "Run":
@@ -132,11 +135,7 @@ class Run:
         """`ready` has a dispatch that nobody has reported as started; `waiting` asks for approval."""
         with self.held() as scheduler:
             states: dict[str, NodeStatus] = {
-                name: "failed"
-                if state.status == "fail"
-                else "ready"
-                if state.status == "running"
-                else state.status
+                name: _SHOWN_AS.get(state.status) or cast(NodeStatus, state.status)
                 for name, state in scheduler.of.items()
             }
             for dispatch, owner, _ in scheduler.open.values():
@@ -153,13 +152,12 @@ class Run:
     def finish(self, dispatch: Dispatch, outcome: Outcome, **facts: Any) -> Line:
         """Record an outcome. `facts` such as duration_ms, tokens, cost_usd and notes go into its line."""
         keys = () if dispatch["kind"] == "evidence" else dispatch.get("keys", ())
-        line = self._about(dispatch) | self.outcome_fields(dispatch["node"], outcome, keys)
+        name, number = dispatch["node"], dispatch["round"]
+        line = self._about(dispatch) | self.outcome_fields(name, as_meant(dispatch, outcome), keys)
         with self.held():
             line = self.write(line | facts)
-            if dispatch["purpose"] == "advisor":
-                self.note_advisor(
-                    dispatch["node"], dispatch["round"], dispatch.get("model"), dispatch["round"]
-                )
+            if dispatch["purpose"] == "advisor" and "streak" not in facts:  # else its caller has noted it
+                self.note_advisor(name, number, dispatch.get("model"), number)
         return line
 
     def outcome_fields(self, name: str, outcome: Outcome, keys: Iterable[str]) -> Line:
@@ -188,8 +186,11 @@ class Run:
         """Append a line with GraphKit's fields first, its text masked and bounded."""
         blank = {"at": now(), "node": None, "wave": None, "agent": None, "model": None, "status": None}
         line: Line = blank | {"evidence": [], "duration_ms": None, "notes": None} | dict(fields)
-        line |= {key: self.masked(line[key]) for key in ("output", "notes", "items") if line.get(key)}
         node = self._scheduler.nodes.get(line["node"])
+        line |= {key: self.masked(line[key]) for key in ("notes", "items", "agent", "model") if line.get(key)}
+        if line.get("output"):
+            most = MAX_EVIDENCE if node and "record" in node else MAX_OUTPUT
+            line["output"] = clip(self._mask(line["output"]), most)
         offered = node["task"].get("results", ()) if node and "task" in node else ()
         if line.get("result") not in (None, *offered) and line.get("kind") != "evidence":
             line["result"] = self.masked(line["result"])  # a result that the graph names has to stay routable
@@ -210,9 +211,7 @@ class Run:
 
     @cached_property
     def _mask(self) -> Callable[[str], str]:
-        from gkgate.evidence.masking import Masker
-
-        return Masker(self.root).mask
+        return masker_for(self.root, self.inputs).mask
 
     @staticmethod
     def _about(dispatch: Dispatch) -> Line:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from gkgate.errors import GkError
-from gkgate.evidence.masking import Masker
 from gkgate.files import Disk, create, locked, write_atomic
 from gkgate.git.project import local_dir, state_dir
 from gkgate.git.snapshot import Worktree, at_worktree
@@ -17,7 +16,7 @@ from gkgate.graph.load import read_graph
 from gkgate.graph.plan import Plan
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
-from gkgate.run.inputs import complete_inputs
+from gkgate.run.inputs import as_input, as_text, complete_inputs, masker_for
 from gkgate.run.ledger import Line, Meta, encode, sealed
 from gkgate.run.run import LOCAL_INPUTS, Run
 from gkgate.run.stamps import stamp
@@ -30,6 +29,10 @@ _IGNORE = b"""\
 /.new/
 /index.jsonl
 .gk-*.tmp
+"""
+_ATTRIBUTES = b"""\
+# Written by gk. Where two branches added to one run, a merge keeps the lines of both.
+*.jsonl merge=union
 """
 
 
@@ -53,6 +56,7 @@ def start_run(
         files[ledger.INHERITED] = b"".join(map(encode, inherited))
     runs = state_dir(root, "runs")
     create(runs / ".gitignore", _IGNORE)
+    create(runs / ".gitattributes", _ATTRIBUTES)
     with locked(runs):
         refuse_if_active(root)
         if meta["inputs"] != inputs:
@@ -78,12 +82,15 @@ def refuse_if_active(root: Path) -> None:
 
 def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]) -> Meta:
     slug = "-".join(re.findall("[a-z0-9]+", plan["name"].lower()))[:40].rstrip("-") or "graph"
-    snapshot, mask = at_worktree(root), Masker(root).mask
+    snapshot, masker = at_worktree(root), masker_for(root, inputs)
     folders = {key: node["evidence_dir"] for node in plan["nodes"] for key in node["evidence"]}
     fingerprint: dict[str, str | None] = {"head": None, "tree": None}
     if isinstance(snapshot, Worktree):
         tree = snapshot.fingerprint((), tuple(sorted({node["evidence_dir"] for node in plan["nodes"]})))
         fingerprint = {"head": snapshot.head, "tree": tree.hex()}
+    # A default needs no mask: the graph shows it anyway.
+    defaults = {each["name"]: as_input(each["type"], each.get("default")) for each in plan["inputs"]}
+    typed = {name: value for name, value in inputs.items() if value != defaults[name]}
     meta: Meta = {
         "format": ledger.FORMAT,
         "id": f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{slug}-{os.urandom(3).hex()}",
@@ -92,12 +99,15 @@ def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]
         "graph_sha256": plan["sources"][0]["sha256"],
         "fingerprint": fingerprint,
         "started_at": ledger.now(),
-        "inputs": {
-            name: mask(value) if isinstance(value, str) else [*map(mask, value)]
-            for name, value in inputs.items()
+        "inputs": inputs
+        | {
+            name: masker.mask(value) if isinstance(value, str) else [*map(masker.mask, value)]
+            for name, value in typed.items()
         },
         "stamps": {key: stamp(root, folder, key) for key, folder in folders.items()},
     }
+    if secrets := [name for name, value in typed.items() if masker.finds_secret(as_text(value))]:
+        meta["secret_inputs"] = secrets
     if parents:
         meta["resumes"], meta["parents"] = parents[0], list(parents)
     return meta

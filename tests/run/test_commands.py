@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.run.driving import ready, reply, report, start, states, trace
-from tests.run.scripted import PRESETS
+from tests.run.scripted import PRESETS, graph
 
 REQUIRED = {"required_keys": ["tests"], "freshness": "strict"}
 
@@ -280,3 +280,53 @@ def test_odd_names_stay_inside_the_run(repo):
         assert dispatch["reply_file"].rpartition("/")[0] == f"{repo.path}/.graphkit/tmp/{run_id}"
         reply(repo, dispatch)
     assert states(repo) == dict.fromkeys(names, "ok")
+
+
+def test_only_its_exit_status_fails_a_command_and_its_json_is_passed_on(repo):
+    start(repo, {"health": {"run": """echo '{"status": "UP"}'"""}, "b": ["health"]})
+    assert '{"status": "UP"}' in repo.json("run", "next")["dispatches"][0]["prompt"]
+
+
+def test_a_command_may_write_the_briefs_and_broken_ones_cost_an_attempt(repo):
+    fan_out = {"do": {"depend_on": ["plan"], "fan_out": {"briefs_from": "plan"}}}
+    write = "mkdir -p .graphkit/evidence; echo '[1, 2]' > .graphkit/evidence/briefs.json"
+    start(repo, {"plan": {"run": write}} | fan_out)
+    assert ready(repo) == ["do#1", "do#2"]
+    repo.gk("run", "end")
+    start(repo, {"plan": []} | fan_out)
+    repo.write(".graphkit/evidence/briefs.json", "[1,")
+    report(repo, "plan")
+    assert "briefs.json is not JSON" in repo.json("run", "next")["dispatches"][0]["prompt"]
+
+
+@pytest.mark.parametrize("before", [{}, {"plan": []}])
+def test_evidence_of_the_first_round_counts_though_nobody_asked_what_is_next(repo, before):
+    loops = [{"nodes": ["a"], "max_rounds": 1, "gate_evidence": ["tests"]}]
+    start(repo, before | {"a": {"evidence": ["tests"], "depend_on": list(before)}}, loops=loops)
+    for name in before:
+        report(repo, name)
+    repo.add()
+    report(repo, "a")
+    assert repo.json("run", "next")["status"] == "done"
+
+
+def test_advisor_fired_answers_for_the_advisor_so_the_next_report_is_the_work(repo):
+    start(repo, {"a": {"loop": {"enabled": True, "stop_when": "x"}, "advisor": {}}})
+    report(repo, "a", status="fail")
+    repo.gk("run", "node", "a", "--advisor-fired", 1, "--streak", 1)
+    report(repo, "a")
+    facts = repo.json("run", "status")
+    assert (facts["state"], facts["advisor_events"]) == ("done", 1)
+
+
+def test_a_report_that_is_too_early_says_what_it_waits_for(repo):
+    start(repo, {"a": [], "b": ["a"]})
+    assert "b still waits for a" in report(repo, "b")["warnings"][0]
+
+
+def test_a_called_graph_may_produce_a_required_key(repo):
+    repo.write("inner.yaml", json.dumps(graph({"t": {"run": "true", "evidence": ["tests"]}})))
+    start(repo, {"a": {"graph": "inner.yaml"}}, evidence=REQUIRED)
+    assert "warning" not in repo.gk("validate").out
+    repo.gk("run", "next")
+    repo.merges()

@@ -37,7 +37,10 @@ def test_what_is_committed_holds_no_secret_and_no_path(repo):
     repo.commit()
     committed = repo.git("ls-files", ".graphkit/runs").split("\n")
     names = ["end.json", "graph.snapshot.yaml", "meta.json", "plan.json", "run.md", "trace.jsonl"]
-    assert committed == [".graphkit/runs/.gitignore", *(f".graphkit/runs/{run_id}/{name}" for name in names)]
+    assert committed == [
+        f".graphkit/runs/{name}"
+        for name in (".gitattributes", ".gitignore", *(f"{run_id}/{name}" for name in names))
+    ]
     text = "".join(map(repo.read, committed))
     assert str(repo.path) not in text and "s3cret" not in text
 
@@ -168,7 +171,28 @@ def test_a_deleted_or_damaged_run_wedges_nothing(repo):
         ('{"status": "blocked"}', {"status": "fail", "output": ""}),
         ('{"why": 1, "status": "fail"}', {"status": "fail", "output": '{"why": 1, "status": "fail"}'}),
         ("{ not json }", {"output": "{ not json }"}),
+        *(
+            (text, {"status": "fail", "output": text})
+            for text in (
+                '```json\n{"status": "fail",}\n```',
+                '{"status": "blocked", "why": "no access"}',
+                '```json\n{"status": "fail", "why": "no access"}\n```\nSorry.',
+            )
+        ),
     ],
 )
 def test_reading_a_reply(text, outcome):
     assert read_reply(text) == {"status": "ok"} | outcome
+
+
+def test_two_branches_that_report_to_one_run_merge(repo):
+    start(repo, {"a": [], "b": []})
+    repo.commit()
+    repo.git("switch", "-qc", "other")
+    report(repo, "a")
+    repo.commit()
+    repo.git("switch", "-q", "-")
+    report(repo, "b")
+    repo.commit()
+    repo.git("merge", "--no-edit", "other")
+    assert states(repo) == {"a": "ok", "b": "ok"}

@@ -139,3 +139,19 @@ def test_a_run_that_graphkit_wrote(repo):
     (repo.path / "away.yaml").rename(repo.path / "graph.yaml")
     assert repo.json("run", "resume", run_id)["pending"] == ["side", "b", "c"]
     assert [each[:-2] for each in ready(repo)] == ["side", "b"]
+
+
+def test_a_secret_input_is_not_committed_so_another_clone_must_give_it_again(repo):
+    nodes = {"a": {"run": "echo $GK_INPUT_API_TOKEN", "evidence": ["log"]}, "b": ["a"]}
+    secret = ("--input", "api_token=plain-words-42")
+    run_id = start(repo, nodes, *secret, inputs={"api_token": {"type": "string"}})
+    repo.gk("run", "next")
+    report(repo, "b", "--notes", "plain-words-42", "--agent", f"{repo.path}/me.md", status="fail")
+    repo.gk("run", "end")
+    repo.commit()
+    committed = repo.git("log", "-p")
+    assert "plain-words-42" not in committed and str(repo.path) not in committed
+    clone = repo.clone()
+    assert clone.json("run", "resume", run_id, code=1)["code"] == "MISSING_INPUT"
+    clone.gk("run", "resume", run_id, *secret)
+    repo.gk("run", "resume", run_id)

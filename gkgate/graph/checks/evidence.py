@@ -35,7 +35,8 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
             yield from _key_names(("nodes", name, "evidence"), node["evidence"])
 
     produced = {key for node in graph["nodes"].values() for key in node["evidence"]}
-    for index, key in enumerate(required if graph["nodes"] else ()):
+    calls_others = any("graph" in node for node in graph["nodes"].values())  # which may produce any key
+    for index, key in enumerate(required if graph["nodes"] and not calls_others else ()):
         if key not in produced and is_key(key):
             hint = "add it to a node's `evidence`, unless a person or a command provides it"
             path = ("evidence", "required_keys", index)
@@ -46,8 +47,8 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
     # Where the file system ignores case, such a file seems to apply, and its command would go unenforced.
     folded = {name.casefold(): name for name in criteria_files}
     for index, key in enumerate(required):
-        if f"{key}.md" not in criteria_files and (name := folded.get(f"{key}.md".casefold())):
-            message = f"{CRITERIA_DIR}/{name} differs from the key '{key}' in case"
+        if f"{key}.md" not in criteria_files and (near := folded.get(f"{key}.md".casefold())):
+            message = f"{CRITERIA_DIR}/{near} differs from the key '{key}' in case"
             yield Problem(
                 "criteria-file", ("evidence", "required_keys", index), message, f"rename it to {key}.md"
             )

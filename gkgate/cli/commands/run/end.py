@@ -1,7 +1,7 @@
 import click
 
-from gkgate.cli.output import emit, json_option
-from gkgate.errors import GkError
+from gkgate.cli.output import emit, json_option, warn
+from gkgate.errors import GkError, some
 from gkgate.git.project import find_root
 from gkgate.memory.runs import run_ended
 from gkgate.run.end import STATUSES, end_run
@@ -18,6 +18,8 @@ def command(status: str | None, as_json: bool) -> None:
     run = current_run(find_root())
     summary = end_run(run, status or _usual_status(run))
     run_ended(run.root)
+    if "unfinished" in summary:
+        warn(f"the gate says MERGE, but these nodes did not succeed: {some(summary['unfinished'], 10)}")
     emit(as_json, summary, f"ended {run.id} as {summary['status']}")
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from gkgate.cli.commands.run._shared import to_stderr
+from gkgate.cli.commands.run._shared import performer
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root, local_dir
 from gkgate.report.runs import steps_text
@@ -31,7 +31,7 @@ def command(as_json: bool) -> None:
     First does the steps that need no agent: `run` nodes, hooks and evidence.
     """
     run = current_run(find_root())
-    steps = advance(run, to_stderr)
+    steps = advance(run, performer)
     dispatches = [_handout(run, each) for each in steps.ready if each["kind"] == "agent"]
     data = {
         "run": run.id,

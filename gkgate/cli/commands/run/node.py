@@ -1,9 +1,8 @@
-import math
 from typing import Any, BinaryIO
 
 import click
 
-from gkgate.cli.commands.run._shared import to_stderr
+from gkgate.cli.commands.run._shared import performer
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.errors import GkError
 from gkgate.files import MIB, too_large
@@ -11,11 +10,12 @@ from gkgate.git.project import find_root
 from gkgate.report.runs import line_text
 from gkgate.report.terminal import printable
 from gkgate.run.reply import read_items, read_reply
-from gkgate.run.reporting import mark_started, report
-from gkgate.run.run import Run, current_run
+from gkgate.run.reporting import mark_started, report, report_advisor
+from gkgate.run.run import current_run
 
 _MAX_BYTES = 16 * MIB
-_COUNT = click.IntRange(0, 10**15)
+_COUNT = click.IntRange(min=0)
+_MAX_AMOUNT = 10**15
 
 
 @click.command("node")
@@ -32,7 +32,7 @@ _COUNT = click.IntRange(0, 10**15)
 @click.option("--notes", help="A short note.")
 @click.option("--tokens", type=_COUNT, help="Tokens used; they count towards limits.budget_tokens.")
 @click.option(
-    "--cost-usd", type=click.FloatRange(0, 1e9), help="The cost; it counts towards limits.budget_usd."
+    "--cost-usd", type=click.FloatRange(min=0), help="The cost; it counts towards limits.budget_usd."
 )
 @click.option("--duration-ms", type=_COUNT, help="How long it took.")
 @click.option("--evidence", metavar="KEY,KEY", help="The keys that it produced. Default: those that exist.")
@@ -56,8 +56,9 @@ def command(
 ) -> None:
     """Record how a dispatch of NODE went, and run the node's checks."""
     run = current_run(find_root())
+    reply = _read(output, "--output").decode("utf-8-sig", "replace") if output else ""
     if advisor_fired is not None:
-        event = _advisor(run, node, advisor_fired, streak)
+        event = report_advisor(run, node, advisor_fired, streak, reply or options["notes"] or "")
         return emit(as_json, {"run": run.id, "event": event}, f"noted the advisor of {printable(node)}")
     if status == "started":
         started = mark_started(run, node, dispatch)["id"]
@@ -67,9 +68,10 @@ def command(
     if status not in ("ok", "fail"):
         raise GkError("BAD_STATUS", "--status must be ok, fail or started")
 
-    if math.isnan(options["cost_usd"] or 0):
-        raise click.BadParameter("it is not a number", param_hint="--cost-usd")
-    outcome = read_reply(_read(output, "--output").decode("utf-8-sig", "replace") if output else "")
+    for name, value in options.items():
+        if isinstance(value, int | float) and not value <= _MAX_AMOUNT:  # also true of nan
+            raise click.BadParameter("it is not a usable number", param_hint=f"--{name.replace('_', '-')}")
+    outcome = read_reply(reply)
     if status == "fail":
         outcome["status"] = "fail"
     if result:
@@ -79,7 +81,7 @@ def command(
     facts = {name: value for name, value in options.items() if value is not None}
     if "evidence" in facts:
         facts["evidence"] = [key.strip() for key in facts["evidence"].split(",") if key.strip()]
-    line, warnings = report(run, node, dispatch, outcome, facts, to_stderr)
+    line, warnings = report(run, node, dispatch, outcome, facts, performer)
     for warning in warnings:
         warn(warning)
     return emit(as_json, {"run": run.id, "node": node, "line": line, "warnings": warnings}, line_text(line))
@@ -89,12 +91,3 @@ def _read(file: BinaryIO, option: str) -> bytes:
     if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
         raise too_large(option, _MAX_BYTES)
     return data
-
-
-def _advisor(run: Run, name: str, number: int, streak: int | None) -> dict[str, Any]:
-    node = run.node(name)
-    if not node or "advisor" not in node:
-        raise GkError("BAD_ADVISOR", f"'{name}' has no advisor")
-    if min(number, 1 if streak is None else streak) < 1:
-        raise GkError("BAD_ADVISOR", "rounds and streaks count from 1")
-    return run.note_advisor(name, number, node["advisor"]["task"]["model"], streak)

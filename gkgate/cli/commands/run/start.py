@@ -1,12 +1,13 @@
 import click
 
-from gkgate.cli.commands.run._shared import input_option
+from gkgate.cli.commands.run._shared import input_option, performer
 from gkgate.cli.output import emit, json_option
 from gkgate.errors import GkError
 from gkgate.files import Disk
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.sessions import resolve_graph
 from gkgate.run.inputs import parse_inputs
+from gkgate.run.reporting import advance, is_urgent
 from gkgate.run.start import start_run
 
 
@@ -27,4 +28,5 @@ def command(file: str | None, graph: str | None, inputs: tuple[str, ...], as_jso
         error.code = error.code.replace("GRAPH_FILE_", "GRAPH_")  # GraphKit's code for this command
         raise
     run = start_run(root, plan, parse_inputs(plan, inputs))
+    advance(run, performer, is_urgent)
     emit(as_json, {"id": run.id, "dir": str(run.folder)}, f"started {run.id}\nnext: gk run next")

@@ -1,0 +1,79 @@
+"""When a run may end as merged."""
+
+import json
+import sys
+
+import pytest
+
+from tests.run.driving import reply, report, start
+from tests.run.scripted import graph
+
+REVIEW = {"a": {"evidence": ["tests"], "constraints": {"no_write": True}}}
+REQUIRED = {"required_keys": ["tests"]}
+
+
+def refusal(repo):
+    return repo.json("run", "end", "--status", "merged", code=1)
+
+
+@pytest.mark.parametrize(
+    ("node", "options", "cause"),
+    [
+        ({"check": ["false"], "retries": 0}, (), "a failed"),
+        ({"check": ["false"]}, (), "a has not passed its checks"),
+        ({"smoke": {"command": "false"}, "retries": 0}, (), "a failed"),
+        ({}, ("--result", "ask-for-approval"), "a asks for approval"),
+    ],
+)
+def test_not_over_a_failed_check_or_an_open_question(repo, node, options, cause):
+    start(repo, {"a": node})
+    report(repo, "a", *options)
+    report(repo, "a", "--dispatch", "a#1")
+    assert cause in refusal(repo)["message"]
+    repo.gk("run", "end", "--status", "stopped")
+
+
+def test_not_over_a_failed_command_or_a_spent_budget(repo):
+    start(repo, {"a": {"run": "false"}})
+    repo.gk("run", "next")
+    assert refusal(repo)["code"] == "RUN_NOT_DONE"
+    repo.gk("run", "end")
+    start(repo, {"a": [], "b": ["a"]}, limits={"budget_tokens": 5})
+    report(repo, "a", "--tokens", "9")
+    assert "budget_tokens" in refusal(repo)["message"]
+
+
+def test_a_ledger_kept_by_hand_may_have_gaps_and_names_them(repo):
+    start(repo, {"a": [], "b": ["a"]})
+    report(repo, "a")
+    assert "did not succeed: b" in repo.gk("run", "end").err
+
+
+def test_editing_the_graph_does_not_lift_a_requirement(repo):
+    start(repo, {"a": {"evidence": ["tests"]}}, evidence=REQUIRED)
+    repo.write("graph.yaml", json.dumps(graph({"a": {"evidence": ["tests"]}})))
+    report(repo, "a")
+    assert "as the run began" in refusal(repo)["message"]
+    repo.add()
+    assert repo.json("run", "end")["status"] == "merged"
+
+
+def test_a_rejection_is_on_record_as_soon_as_it_is_reported(repo):
+    start(repo, REVIEW, evidence=REQUIRED)
+    repo.add()
+    reply(repo, repo.json("run", "next")["dispatches"][0], "It leaks.", status="fail")
+    repo.blocks()
+    assert repo.json("run", "end")["status"] == "failed"
+
+
+def test_a_long_reply_is_recorded_whole(repo):
+    start(repo, REVIEW, evidence=REQUIRED)
+    text = "".join(f"finding {number}\n" for number in range(9000))
+    reply(repo, repo.json("run", "next")["dispatches"][0], text)
+    assert repo.read(repo.json("gate")["manifest"]["tests"]["path"]) == text
+
+
+def test_a_server_that_answers_passes_its_smoke_check(repo):
+    smoke = {"command": f"{sys.executable} -m http.server --bind 127.0.0.1 $PORT", "expect": "graph.yaml"}
+    start(repo, {"a": {"smoke": smoke}})
+    assert report(repo, "a")["line"]["status"] == "ok"
