@@ -94,7 +94,7 @@ def _program(root: Path) -> Iterator[Check]:
 
 def _graphkit(root: Path) -> Iterator[Check]:
     if local := leftovers.tracked_local_files(root):
-        hint = f"git rm -r --cached {shlex.join(local)}"
+        hint = f"git rm -r --cached {shlex.join(local)} && gk memory consolidate"  # which keeps dismissals
         yield Check("warning", "git tracks local files, which will conflict across branches", hint)
     for host in HOSTS.values():
         for path in leftovers.settings_with_old_hooks(root, host):

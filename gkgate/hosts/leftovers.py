@@ -11,9 +11,10 @@ from gkgate.hosts.kit.install import install
 from gkgate.hosts.kit.manifest import read_manifest
 
 _HOOKS = ("graph-state-guard", "evidence-persist", "memory-persist", "lease-enforce")
+# Not runs/index.jsonl, which alone says how GraphKit's runs ended.
 _LOCAL = (
-    *("active", ".last-index", ".trace-log", "runs/.active", "runs/index.jsonl", "evidence/.index"),
-    *("memory/.index", "memory/.links.json", "memory/patterns", "memory/suggestions"),
+    *("active", ".last-index", ".trace-log", "runs/.active"),
+    *("memory/.links.json", "memory/patterns", "memory/suggestions"),
 )
 
 

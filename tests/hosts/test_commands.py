@@ -146,7 +146,7 @@ def test_doctors_commands_take_a_project_from_graphkits_kit_to_ours(repo):
     old = [".claude/hooks/lease-enforce.cjs", ".opencode/agent/qa-engineer.md"]
     old += [".opencode/skill/gk-execute/SKILL.md"]
     replaced = [".claude/skills/gk-execute/SKILL.md", ".opencode/plugins/gk.ts"]
-    for path in (*old, *replaced, ".claude/agents/mine.md", ".graphkit/runs/index.jsonl"):
+    for path in (*old, *replaced, ".claude/agents/mine.md", ".graphkit/.trace-log"):
         repo.write(path, "as GraphKit left it")
     repo.write("AGENTS.md", "Mine\n\n<!-- graphkit:start -->\nold rules\n<!-- graphkit:end -->\n")
     repo.commit()
