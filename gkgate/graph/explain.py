@@ -68,6 +68,8 @@ def _name(path: KeyPath) -> str:
 def _unknown_field(schema: Schema, rules: Rules, path: KeyPath) -> Problem:
     key, fields = str(path[-1]), rules["properties"]
     hint = did_you_mean(key, fields, f"the fields here are {some(fields, 30)}; your own must start with x-")
+    if key == "timeout_ms" and "timeout" in fields:  # renaming alone would make it 1,000 times longer
+        hint = "write 'timeout', in seconds"
     for field in fields:
         if key in schema.below(rules, field).get("properties", ()):
             hint = f"indent it: it belongs under '{field}'"

@@ -86,8 +86,7 @@ def _require_no_objection(run: Run) -> list[str]:
         if objections:
             hint = "see `gk run status`; or end the run with --status failed or stopped"
             raise GkError("RUN_NOT_DONE", f"the run cannot end as merged: {some(objections)}", hint)
-        gaps = (name for name, state in scheduler.of.items() if state.status not in ("ok", "skipped"))
-        return [name for name in gaps if not scheduler.of[name].routed_to]
+        return [name for name, state in scheduler.of.items() if state.status not in ("ok", "skipped")]
 
 
 def _story(summary: Line, work: list[Line]) -> str:

@@ -53,7 +53,7 @@ def resume_run(
     again = parse_inputs(plan, inputs)
     given = {name: value for name, value in parent.inputs.items() if name in names} | again
     events = [*parent.inherited(), *parent.events()]
-    scheduler = Scheduler(plan, events, complete_inputs(plan, given))
+    scheduler = Scheduler(plan, events, given)
     redo = dict(_unfinished(scheduler)) | dict(_without_evidence(root, scheduler, events))
     if from_node is not None:
         if from_node not in scheduler.nodes:
@@ -74,6 +74,7 @@ def resume_run(
     pending, child = those("pending", "running"), None
     if pending and not dry_run:
         _require_secrets(parent, names - again.keys())
+        complete_inputs(plan, given)  # so that a refusal leaves the parent as it is
         if active:
             end_run(parent, "stopped")
         child = start_run(root, plan, given, chain(root, parent.meta), [*events, resumed])

@@ -44,6 +44,7 @@ def start_run(
     inherited: Sequence[Line] = (),
 ) -> Run:
     """Make a run of `plan` the active one. A resumed run has `parents`, and inherits their events."""
+    refuse_if_active(root)  # again below, under the lock
     inputs = complete_inputs(plan, given)
     meta = _meta(root, plan, inputs, parents)
     files = {

@@ -111,7 +111,7 @@ def random_answer(rng, dispatch, approvals=True):
         return ok(output, result="ask-for-approval")
     answer = ok(output)
     if dispatch.get("results") and rng.random() < 0.9:
-        answer["result"] = rng.choice([*dispatch["results"] * 4, "a BUG maybe"])
+        answer["result"] = rng.choice([*dispatch["results"] * 8, "a BUG maybe", "Good", "failed"])
     if "items" in dispatch and rng.random() < 0.9:
         answer["items"] = [
             {"id": str(rng.randrange(1, 5)), "title": rng.choice("abcdef"), "body": rng.choice(_WORDS)}

@@ -330,3 +330,8 @@ def test_a_called_graph_may_produce_a_required_key(repo):
     assert "warning" not in repo.gk("validate").out
     repo.gk("run", "next")
     repo.merges()
+
+
+def test_timeout_ms_is_not_just_renamed(repo):
+    repo.write("graph.yaml", json.dumps(graph({"a": {"timeout_ms": 5000}})))
+    assert "in seconds" in repo.json("validate", code=1)["details"]["findings"][0]["hint"]

@@ -155,3 +155,12 @@ def test_a_secret_input_is_not_committed_so_another_clone_must_give_it_again(rep
     assert clone.json("run", "resume", run_id, code=1)["code"] == "MISSING_INPUT"
     clone.gk("run", "resume", run_id, *secret)
     repo.gk("run", "resume", run_id)
+
+
+def test_a_dry_run_and_an_active_run_come_before_missing_inputs(repo):
+    run_id = start(repo, {"a": []})
+    repo.write("graph.yaml", json.dumps(graph({"a": []}, inputs={"x": {"type": "string", "required": True}})))
+    assert repo.json("run", "start", code=1)["code"] == "RUN_ACTIVE"
+    assert pending(repo, run_id, "--force") == ["a"]
+    assert repo.json("run", "resume", run_id, "--force", code=1)["code"] == "MISSING_INPUT"
+    assert repo.json("run", "status")["active"]
