@@ -12,7 +12,7 @@ from typing import NamedTuple
 from gkgate.errors import GkError, counted
 from gkgate.execute import agent
 from gkgate.execute.execution import Choice
-from gkgate.execute.site import Progress
+from gkgate.execute.progress import Progress, quietly
 from gkgate.files import Disk, bundled, inside, locked, write_atomic
 from gkgate.git.process import tracked
 from gkgate.git.project import GRAPH_FILE
@@ -55,12 +55,8 @@ class Proposal(NamedTuple):
     summary: str
 
 
-def _quietly(word: str, subject: str, remark: str) -> None:
-    return None
-
-
 def draft(
-    root: Path, brief: str, choice: Choice, stop: Event | None = None, progress: Progress = _quietly
+    root: Path, brief: str, choice: Choice, stop: Event | None = None, progress: Progress = quietly
 ) -> Drafted:
     if not brief.strip():
         raise GkError("MISSING_ARG", "the brief is empty", "say in a sentence what the graph should get done")
@@ -75,7 +71,7 @@ def review(
     choice: Choice,
     focus: str = "",
     stop: Event | None = None,
-    progress: Progress = _quietly,
+    progress: Progress = quietly,
 ) -> Proposal:
     """The graph may be invalid; what is proposed is not."""
     raw = read_graph(Disk(root), path)

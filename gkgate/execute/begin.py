@@ -68,7 +68,6 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
             prefix=prefix,
             base_branch=git_line(root, "branch", "--show-current") or None,
             start=start,
-            rules_changed=False,
             choice=choice._asdict(),
             local=local,
             left_out=_left_out(root, [*definition, *local]),

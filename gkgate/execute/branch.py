@@ -20,7 +20,7 @@ def commit_all(top: Path, message: str) -> str:
 def _commit_staged(top: Path, message: str) -> str:
     head = plumbing.line(top, "rev-parse", "HEAD")
     if plumbing.attempt(top, "diff-index", "--cached", "--quiet", head).returncode:
-        head = plumbing.commit_index(top, head, message)
+        head = plumbing.commit_index(top, [head], message)
         plumbing.call(top, "update-ref", "HEAD", head)
     return head
 
@@ -67,6 +67,20 @@ class Branch:
         plumbing.call(self.top, "add", "--all")
         plumbing.on_paths(self.top, ["reset", "--quiet"], without)
         self.tip = _commit_staged(self.top, message)
+
+    def restart(self, start: str, names: list[str]) -> str:
+        """Commit these files on `start`, and merge that. Returns the new start, which has no later work."""
+        top, message = self.top, "Change the files that the run goes by"
+        plumbing.call(top, "read-tree", start)
+        try:
+            plumbing.on_paths(top, ["add"], names)
+            start = plumbing.commit_index(top, [start], message)
+        finally:
+            plumbing.call(top, "reset", "--quiet")
+        plumbing.on_paths(top, ["add"], names)
+        self.tip = plumbing.commit_index(top, [self.tip, start], "Merge the changed graph")
+        plumbing.call(top, "update-ref", "HEAD", self.tip)
+        return start
 
     def merge(self, commit: str, title: str) -> list[str]:
         """The files that conflict; then nothing is merged."""

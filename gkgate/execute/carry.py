@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gkgate.execute import plumbing
 from gkgate.files import Disk
-from gkgate.git.process import git_line, ignored, tracked
+from gkgate.git.process import git_line, ignored, split_paths, tracked
 from gkgate.git.project import STATE_DIR
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
@@ -76,6 +76,12 @@ def uncommitted(root: Path) -> list[str]:
         root, "status", "--porcelain", "--no-renames", "--untracked-files=all", "--", "."
     )
     return [entry[3:].removeprefix(prefix) for entry in entries]
+
+
+def in_the_way(checkout: Path, branch: str) -> list[str]:
+    """The uncommitted files that the branch changes too. Git will not merge over them."""
+    changed = plumbing.attempt(checkout, "diff", "-z", "--name-only", "--relative", f"HEAD...{branch}", "--")
+    return sorted(set(split_paths(changed.stdout)).intersection(uncommitted(checkout)))
 
 
 class Excludes:

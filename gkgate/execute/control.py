@@ -12,6 +12,7 @@ from gkgate.errors import GkError, some
 from gkgate.execute import carry, plumbing
 from gkgate.execute.branch import Branch, side_branches
 from gkgate.execute.execution import FACTS, Execution
+from gkgate.execute.progress import quietly
 from gkgate.execute.running import Ending, close
 from gkgate.execute.site import Site
 from gkgate.git.project import STATE_DIR
@@ -56,7 +57,7 @@ def stop(execution: Execution) -> bool:
 
 
 def _cleared(execution: Execution) -> Site:
-    site = Site(execution, Branch(execution), execution.run(), lambda word, subject, remark: None)
+    site = Site(execution, Branch(execution), execution.run(), quietly)
     with site.excludes.applied():
         site.clear()
     return site

@@ -6,6 +6,7 @@ from threading import Event
 
 from gkgate.execute.attempts import Attempt, close_leftovers, next_number
 from gkgate.execute.landing import job_of, see_through
+from gkgate.execute.progress import WORKERS, tell_start
 from gkgate.execute.site import Site
 from gkgate.execute.work import Worker
 from gkgate.run.schedule.scheduler import Steps
@@ -13,7 +14,6 @@ from gkgate.run.schedule.state import Dispatch
 
 DEFAULT_JOBS = 8  # agents mostly wait for their model, so this does not follow the cores
 _TICK_SECONDS = 0.1
-_WORKERS = ("agent", "command")
 
 
 class Driver:
@@ -52,7 +52,7 @@ class Driver:
     def _has_room(self, dispatch: Dispatch) -> bool:
         """gk's own steps do not wait for an agent's place. A job waits until its last dispatch is gone."""
         others = [worker.dispatch for worker in self.at_work.values()]
-        alike = sum((each["kind"] in _WORKERS) == (dispatch["kind"] in _WORKERS) for each in others)
+        alike = sum((each["kind"] in WORKERS) == (dispatch["kind"] in WORKERS) for each in others)
         return alike < self.jobs and all(job_of(each) != job_of(dispatch) for each in others)
 
     def _start(self, pool: ThreadPoolExecutor, dispatch: Dispatch) -> None:
@@ -60,7 +60,7 @@ class Driver:
         site.run.start(dispatch)
         attempt = Attempt(site.execution, next(self._numbers), site.run.id, dispatch)
         attempt.note()
-        site.announce(dispatch)
+        tell_start(site.progress, dispatch)
         worker = Worker(site, dispatch, attempt)
         self.at_work[pool.submit(see_through, worker)] = worker
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
 
-from gkgate.errors import GkError, did_you_mean
+from gkgate.errors import GkError, did_you_mean, some
 from gkgate.files import write_atomic
-from gkgate.git.process import git_line
+from gkgate.git.process import git_line, ignored
 from gkgate.git.project import top_of
 from gkgate.run.active import active_run
 from gkgate.run.ledger import run_ids
@@ -44,8 +44,7 @@ class Facts(TypedDict):
     checkout: str  # the user's project root
     prefix: str  # of the project in its repository
     base_branch: str | None
-    start: str  # the commit that holds the rules which the run began with
-    rules_changed: bool  # by the user, since then
+    start: str  # the commit that it branched off, with the rules that the user gave it
     choice: dict[str, Any]
     local: list[str]  # the user's uncommitted files that each worktree gets and no commit holds
     left_out: list[str]
@@ -132,9 +131,13 @@ class Execution:
 
         facts = self.facts
         verdict = run_gate(self.root, facts["graph_path"])
-        if verdict.merge and not facts["rules_changed"]:
+        if verdict.merge:
             by_first_rules = run_gate(self.root, facts["graph_path"], base=facts["start"])
             verdict = verdict if by_first_rules.merge else by_first_rules._replace(base="the run's start")
+        proofs = [each.proof.path for each in verdict.keys if each.proof and each.record]
+        if ignored(self.root, proofs):
+            note = "git ignores the evidence, so CI and other clones will not see it"
+            verdict = verdict._replace(notes=(*verdict.notes, note))
         return verdict._replace(subject=self.branch)
 
     def summary(self) -> dict[str, Any]:
@@ -183,3 +186,16 @@ def find_execution(root: Path, run_id: str | None) -> Execution:
     hint = did_you_mean(run_id or "", [each.id for each in known], "`gk run list` shows the ids")
     named = f" '{run_id[:100]}'" if run_id else ""
     raise GkError("RUN_NOT_FOUND", f"`gk execute` has no run{named} in this project", hint)
+
+
+def meant_execution(root: Path, run_id: str | None) -> Execution | None:
+    """The one with this id. Without an id, the one under way, unless a kit has a run that is active."""
+    if run_id or active_run(root):
+        return execution_of(root, run_id) if run_id else None
+    known = [(each, each.summary()["status"]) for each in executions(root)]
+    found = [each for each, status in known if status in ("running", "waiting")]
+    found = found or [each for each, status in known if status == "interrupted"]
+    if len(found) > 1:
+        message = f"several runs are under way: {some(each.id for each in found)}"
+        raise GkError("RUN_AMBIGUOUS", message, "name the one that you mean")
+    return found[0] if found else None

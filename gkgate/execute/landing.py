@@ -5,6 +5,7 @@ from typing import Any
 
 from gkgate.errors import GkError, some
 from gkgate.execute.attempts import OUTPUT
+from gkgate.execute.progress import tell_end
 from gkgate.execute.site import Site
 from gkgate.execute.work import Worker
 from gkgate.execute.workspace import Work, Workspace
@@ -33,13 +34,14 @@ def see_through(worker: Worker) -> None:
         outcome = worker.perform(workspace, base)
     except (GkError, OSError) as error:
         outcome, worker.is_sound = failure(str(error)), False
-    if worker.stop.is_set():
-        worker.attempt.note(status="stopped", duration_ms=_since(began), **worker.spent)
-        site.progress("stopped", dispatch["job"], "")
     with site.turn:
-        if worker.stop.is_set() or not worker.work:
+        is_stopped = worker.stop.is_set()
+        if is_stopped or not worker.work:
             site.save_work(workspace)
-        if not worker.stop.is_set():
+        if is_stopped:
+            worker.attempt.note(status="stopped", duration_ms=_since(began), **worker.spent)
+            site.progress("stopped", dispatch["job"], "")
+        else:
             _land(worker, outcome, workspace, began)
     return site.give_back(workspace)
 
@@ -104,7 +106,7 @@ def _land(worker: Worker, outcome: Outcome, workspace: Workspace | None, began: 
         "routed_to": route and route["to"],
     }
     worker.attempt.note(**facts | local | ending)
-    site.report(dispatch, outcome, worker.attempt.facts)
+    tell_end(site.progress, dispatch, outcome, worker.attempt.facts)
 
 
 def _conflict(site: Site, dispatch: Dispatch, work: Work, files: list[str], kept_on: str) -> str:

@@ -62,10 +62,11 @@ def conflicted(top: Path) -> list[str]:
     return list(dict.fromkeys(entry.partition("\t")[2] for entry in paths(top, "ls-files", "--unmerged")))
 
 
-def commit_index(top: Path, parent: str, message: str) -> str:
+def commit_index(top: Path, parents: Sequence[str], message: str) -> str:
     """A commit of the index, on no branch."""
     text = message.replace("\0", "").encode(errors="replace")
-    return line(top, "commit-tree", line(top, "write-tree"), "-p", parent, stdin=text + b"\n")
+    options = (word for parent in parents for word in ("-p", parent))
+    return line(top, "commit-tree", line(top, "write-tree"), *options, stdin=text + b"\n")
 
 
 def remove_worktree(repository: Path, top: Path) -> None:

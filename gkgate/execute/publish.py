@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
 
 from gkgate.errors import GkError, counted
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import Execution
+from gkgate.execute.progress import Progress
 from gkgate.git.process import clean_environment, git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown
@@ -34,7 +34,7 @@ def require_publishing(root: Path, base_branch: str | None) -> str:
     raise GkError("NO_REMOTE", "--pr needs a remote to push to", "add one with `git remote add origin URL`")
 
 
-def publish(execution: Execution, verdict: Verdict, progress: Callable[[str, str, str], None]) -> None:
+def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
     base, run = execution.facts["base_branch"], execution.run()
     remote = require_publishing(execution.checkout, base)
     progress("push", execution.branch, f"to {remote}")
@@ -97,9 +97,8 @@ def _gh(execution: Execution, *args: str, stdin: str = "") -> str:
 
 
 def _failed(execution: Execution, message: str) -> GkError:
-    hint = (
-        f"the work is on the branch {execution.branch}; try again with `gk execute --resume {execution.id}`"
-    )
+    hint = f"the gate said {execution.facts['verdict']} on the branch {execution.branch}; "
+    hint += f"try again with `gk execute --resume {execution.id}`"
     details = {"id": execution.id, "branch": execution.branch, "verdict": execution.facts["verdict"]}
     return GkError("PUBLISH_FAILED", message.strip(), hint, details)
 

@@ -9,10 +9,12 @@ from gkgate.execute import carry
 from gkgate.execute.agent import require_hosts
 from gkgate.execute.branch import Branch
 from gkgate.execute.execution import Choice, Execution
+from gkgate.execute.progress import Progress
 from gkgate.execute.publish import require_publishing
 from gkgate.execute.shared import Shared
-from gkgate.execute.site import Progress, Site
+from gkgate.execute.site import Site
 from gkgate.files import Disk
+from gkgate.git.process import ignored
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan
 from gkgate.run.history import chain
@@ -44,11 +46,13 @@ def pick_up(execution: Execution, resume: Resume, progress: Progress) -> Site:
     if given or resume.force:
         local = [*facts["local"], *carry.local_files(checkout, definition, choice.command)]
         execution.save(choice=choice._asdict(), local=list(dict.fromkeys(local)))
+    not_code = [facts["prefix"] + folder for folder in Shared(run.plan).not_code]
+    if run.ended or run.events():
+        branch.commit("Keep the changes made between runs", without=not_code)
     if resume.force:
         carry.copy_definition(checkout, execution.root, definition)
-        execution.save(rules_changed=True)
-    not_code = [facts["prefix"] + folder for folder in Shared(run.plan).not_code]
-    branch.commit("Keep the changes made between runs", without=not_code)
+        in_git = set(definition) - set(ignored(execution.root, definition))
+        execution.save(start=branch.restart(facts["start"], [facts["prefix"] + path for path in in_git]))
 
     run = _next_run(execution, run, resume, progress)
     execution.save(runs=list(dict.fromkeys([*facts["runs"], run.id])), verdict=None, reason="")
@@ -58,7 +62,7 @@ def pick_up(execution: Execution, resume: Resume, progress: Progress) -> Site:
 def _next_run(execution: Execution, run: Run, resume: Resume, progress: Progress) -> Run:
     steps, ended = run.steps(), run.ended
     is_changed = resume.force or resume.inputs or resume.from_node
-    if not (ended or is_changed or steps.running or steps.status == "failed"):
+    if not (ended or is_changed or steps.running):  # it is new, or has waited for an answer
         return run
     outdated = _outdated(run.plan, execution.verdict()) if ended and ended["status"] == "blocked" else []
     first = resume.from_node or next(iter(outdated), None)

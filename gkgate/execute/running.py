@@ -16,12 +16,14 @@ from gkgate.evidence.verdict import Verdict
 from gkgate.execute.driver import Driver
 from gkgate.execute.execution import Execution
 from gkgate.execute.processes import run_tethered
+from gkgate.execute.progress import Progress
 from gkgate.execute.publish import publish
 from gkgate.execute.resuming import Resume, pick_up
-from gkgate.execute.site import Progress, Site
+from gkgate.execute.site import Site
 from gkgate.git.snapshot import at_worktree
 from gkgate.memory.runs import run_ended
 from gkgate.run.end import end_run
+from gkgate.run.inputs import masker_for
 from gkgate.run.schedule.state import Dispatch
 
 
@@ -93,6 +95,7 @@ def _run_declared_commands(site: Site, stop: Event) -> None:
     for rule in due:
         site.progress("gate", rule.key, rule.command or "")
         draft = Draft(workspace.root, before := at_worktree(workspace.root), rule, Origin(run.id))
+        draft.masker = masker_for(workspace.root, run.inputs)
         ran = run_tethered(rule.command or "", workspace.root, rule.timeout, stop=stop)
         if ran.stopped:
             break

@@ -6,22 +6,20 @@ from pathlib import Path
 from threading import Event, Lock, RLock
 from typing import Any
 
-from gkgate.errors import GkError, counted, some
+from gkgate.errors import GkError, some
 from gkgate.evidence.masking import Masker
 from gkgate.execute import carry, plumbing
 from gkgate.execute.branch import Branch
 from gkgate.execute.execution import Execution
 from gkgate.execute.processes import run_tethered
+from gkgate.execute.progress import Progress
 from gkgate.execute.shared import Shared
 from gkgate.execute.workspace import Workspace
-from gkgate.run.inputs import input_variables
+from gkgate.run.inputs import input_variables, masker_for
 from gkgate.run.ledger import Line
 from gkgate.run.perform import Performer
 from gkgate.run.run import Run
-from gkgate.run.schedule.outcome import Outcome
 from gkgate.run.schedule.state import Dispatch
-
-Progress = Callable[[str, str, str], None]  # a word such as started, what it is about, and a remark
 
 
 class Site:
@@ -33,7 +31,7 @@ class Site:
         self.history: list[Line] = [*run.inherited(), *run.events()]
         self.excludes = carry.Excludes(execution.folder / "excludes", execution.checkout)
         self.excludes.add(self.prefix + path for path in execution.facts["local"])
-        self._masker = Masker(execution.checkout)
+        self._masker = masker_for(execution.checkout, run.inputs)
         self._idle: list[Workspace] = []
         self._pool_turn = Lock()
 
@@ -41,45 +39,19 @@ class Site:
         return Performer(self.run).variables(dispatch)
 
     def performer(self, workspace: Workspace, stop: Event, on_output: Callable[[bytes], object]) -> Performer:
-        return Performer(self.run, workspace.root, on_output, stop)
+        return Performer(self.run, workspace.root, on_output, stop, runner=run_tethered)
 
     def masked(self, value: Any, root: Path) -> Any:
         """The ledger masks only the paths of the run's own worktree."""
         if isinstance(value, dict):
-            return {key: self.masked(each, root) for key, each in value.items()}
+            kept = ("status", "result")  # routes go by these, and the ledger sees to them
+            return {key: each if key in kept else self.masked(each, root) for key, each in value.items()}
         if isinstance(value, list):
             return [self.masked(each, root) for each in value]
         if not isinstance(value, str):
             return value
         text = value.replace(str(root), ".").replace(str(self.execution.folder), "<run>")
         return self._masker.mask(text)
-
-    def announce(self, dispatch: Dispatch) -> None:
-        if dispatch["kind"] in ("agent", "command"):
-            counts = [
-                f"{what} {n}"
-                for what, n in (("round", dispatch["round"]), ("attempt", dispatch["attempt"]))
-                if n > 1
-            ]
-            role = "" if dispatch["purpose"] == "work" else dispatch["purpose"]
-            about = (role, dispatch.get("agent") or dispatch.get("command"), *counts)
-            self.progress("started", dispatch["job"], ", ".join(filter(None, about)))
-
-    def report(self, dispatch: Dispatch, outcome: Outcome, facts: Line) -> None:
-        first_line = outcome["output"].strip().partition("\n")[0]
-        if dispatch["kind"] == "hook" and outcome["status"] == "fail":
-            self.progress("warning", dispatch["job"], f"a hook failed: {first_line}")
-        elif dispatch["kind"] in ("agent", "command"):
-            about = (
-                f"{facts['duration_ms'] / 1000:.1f} s",
-                facts["merged"] and f"{counted(len(facts['files']), 'file')} merged",
-                facts["tokens"] and counted(int(facts["tokens"]), "token"),
-                facts["result"],
-                facts["routed_to"] and f"-> {facts['routed_to']}",
-                first_line if outcome["status"] == "fail" else "",
-            )
-            word = "ok" if outcome["status"] == "ok" else "failed"
-            self.progress(word, dispatch["job"], ", ".join(filter(None, about)))
 
     def take(self, job: str) -> Workspace:
         """The worktree that the job had before, if that is free: what it installed is still there."""

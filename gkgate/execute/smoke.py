@@ -49,9 +49,9 @@ def _request(smoke: Smoke, port: int, deadline: float, stop: Event) -> str | Non
     try:
         connection.request("GET", quote(smoke["path"], safe="/?&=%:@+,;"))
         answer = connection.getresponse()
-        while (
-            wanted not in body and len(body) < 4 * MIB and time.monotonic() < deadline and not stop.is_set()
-        ):
+        while wanted not in body and len(body) < 4 * MIB:
+            if time.monotonic() > deadline or stop.is_set():
+                return None
             if not (chunk := answer.read1(MIB)):
                 break
             body += chunk

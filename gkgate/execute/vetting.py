@@ -1,12 +1,11 @@
 """The build loop's checks: what an attempt has to pass before its work is merged."""
 
-import re
 import shlex
 from collections.abc import Callable
 from threading import Event
 from typing import cast
 
-from gkgate.errors import some
+from gkgate.errors import GkError, some
 from gkgate.evidence.command import Output
 from gkgate.evidence.judge import judge
 from gkgate.evidence.masking import Masker
@@ -20,8 +19,6 @@ from gkgate.git.snapshot import at_worktree
 from gkgate.run.perform import Performer
 from gkgate.run.schedule.outcome import success
 from gkgate.run.schedule.state import Dispatch
-
-_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def without(dispatch: Dispatch, *fields: str) -> Dispatch:
@@ -45,13 +42,18 @@ class Vetting:
     def _performer(self, on_output: Callable[[bytes], object] = lambda chunk: None) -> Performer:
         return self.site.performer(self.workspace, self.stop, on_output)
 
+    def _set_up(self, work: Work) -> str:
+        """It worked before this attempt, so a failure now is the attempt's to mend."""
+        try:
+            self.site.set_up(self.workspace, work.commit, self.stop)
+        except GkError as error:
+            return self._noted("setup", error.message)
+        return ""
+
     def files(self, work: Work, conflicts: list[str], began: float) -> str:
         """What an agent may not leave behind."""
-        top, execution = self.workspace.top, self.site.execution
-        marked = [
-            path for path in conflicts if (top / path).is_file() and _MARKER.search((top / path).read_bytes())
-        ]
-        if marked:
+        execution = self.site.execution
+        if marked := self.workspace.with_markers(conflicts):
             return self._noted("conflicts", f"Conflict markers are left in {some(marked, 20)}.")
         most = self.dispatch.get("constraints", {}).get("max_files")
         if most and len(work.changes) > most:
@@ -67,7 +69,8 @@ class Vetting:
 
     def commands(self, work: Work) -> str:
         """The node's `check` commands, then its `smoke`."""
-        self.site.set_up(self.workspace, work.commit, self.stop)
+        if fault := self._set_up(work):
+            return fault
         for command in self.dispatch.get("check", ()):
             self.site.progress("check", self.dispatch["job"], command)
             output, one = Output(), without(self.dispatch, "proofs")
@@ -104,7 +107,8 @@ class Vetting:
                     fault = f"The evidence '{each.key}' does not count: {each.reason}."
                     remedy = f"After your last change, run `gk evidence add FILE {options}`."
                     return self._noted("evidence", f"{fault} {remedy}")
-        if "proofs" in dispatch:
-            self.site.set_up(self.workspace, work.commit, self.stop)
-            self._performer().checked(without(dispatch, "check"), success(""))
-        return ""
+        if "proofs" not in dispatch:
+            return ""
+        return (
+            self._set_up(work) or self._performer().checked(without(dispatch, "check"), success(""))["output"]
+        )

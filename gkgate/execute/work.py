@@ -15,9 +15,9 @@ from gkgate.graph.plan import APPROVAL
 from gkgate.hosts.headless import Job
 from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import recall_notes, run_ended
+from gkgate.run.briefs import with_briefs
 from gkgate.run.reply import read_reply, reply_format
-from gkgate.run.reporting import find_briefs
-from gkgate.run.schedule.outcome import Outcome, complaint, failure
+from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, failure, try_again
 from gkgate.run.schedule.state import Dispatch
 
 _DENIED = "allow it in the host's settings, or list it in the node's `tools`, as in `Bash(pytest *)`"
@@ -67,23 +67,15 @@ class Worker:
         if self.may_write:
             workspace.claim(workspace.job, base, work.commit)
         self._hand_in(workspace)
-        outcome = self._with_briefs(outcome)
+        outcome = with_briefs(site.run, dispatch, as_meant(dispatch, outcome))
         if fault := self._vet(workspace, work, outcome, conflicts, began, message):
-            return {"status": "fail", "output": fault, "retry": True}
+            return try_again(fault)
         return outcome
 
     def _hand_in(self, workspace: Workspace) -> None:
         run_ended(workspace.root)  # the uses of notes, which wait in a local journal
         with self.site.turn:
             self._held = self.site.shared.take_in(workspace.root, self.site.run.root, self._held)
-
-    def _with_briefs(self, outcome: Outcome) -> Outcome:
-        run = self.site.run
-        node = run.node(self.dispatch["node"])
-        if node and "items" in self.dispatch and "items" not in outcome:
-            briefs = find_briefs(run, run.root, node)
-            return outcome if briefs is None else {**outcome, "items": briefs}
-        return outcome
 
     def _vet(
         self,

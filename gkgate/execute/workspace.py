@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from gkgate.execute.shared import Shared
 from gkgate.git.process import failure
 
 SUBMODULE, SYMLINK = "160000", "120000"
+_MARKER = re.compile(rb"^>{7} [0-9a-f]{40}", re.MULTILINE)
 
 
 class Change(NamedTuple):
@@ -60,7 +62,14 @@ class Workspace:
         files = plumbing.conflicted(self.top) if done.returncode else []
         if done.returncode and not files:
             raise failure(done)
-        return files
+        # An earlier attempt may have left markers, which are then part of the work.
+        changed = plumbing.paths(self.top, "diff-index", "--cached", "--name-only", "HEAD")
+        return list(dict.fromkeys([*files, *self.with_markers(changed)]))
+
+    def with_markers(self, names: list[str]) -> list[str]:
+        """Those that hold the markers of a conflict from `restore`."""
+        files = ((name, self.top / name) for name in names)
+        return [name for name, file in files if file.is_file() and _MARKER.search(file.read_bytes())]
 
     def snapshot(self, base: str, message: str) -> Work:
         """Commits or branches that an agent made for itself count for nothing: only the files do."""
@@ -71,7 +80,7 @@ class Workspace:
             changes = self._staged(base)
         if not changes:
             return Work(base, base, [])
-        commit = plumbing.commit_index(self.top, base, message)
+        commit = plumbing.commit_index(self.top, [base], message)
         plumbing.call(self.top, "update-ref", "--no-deref", "HEAD", commit)
         return Work(base, commit, changes)
 

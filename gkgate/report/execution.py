@@ -49,5 +49,6 @@ def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
     if status != "merged":
         rows.append(("go on", resume))
     elif not facts["pull_request"]:
-        rows.append(("take it", f"git merge {facts['branch']}"))
+        first = f"  (first commit {some(facts['commit_first'])})" if facts["commit_first"] else ""
+        rows.append(("take it", f"git merge {facts['branch']}{first}"))
     return "\n".join([*lines, "", *table([(style(name, dim=True), printable(text)) for name, text in rows])])

@@ -93,6 +93,18 @@ def coverage_text(verdict: "Verdict") -> str:
     return "\n".join([f"evidence: {_word(verdict.word)}", *table(rows)])
 
 
+def execution_text(facts: Facts) -> str:
+    rows = [("gk execute", _word(facts["status"])), ("branch", facts["branch"])]
+    rows += [("worktree", printable(facts["folder"]))]
+    rows += [("pull request", printable(facts["pull_request"]))] if facts["pull_request"] else []
+    return "\n".join(table(rows))
+
+
 def runs_text(runs: Sequence[Facts]) -> str:
-    rows = [(run["id"], _word(str(run["status"])), printable(str(run["graph"] or ""))) for run in runs]
-    return "\n".join(table([("run", "status", "graph"), *rows])) if runs else "there are no runs yet"
+    places = [printable(run.get("pull_request") or run.get("branch") or "") for run in runs]
+    rows = [
+        (run["id"], _word(str(run["status"])), printable(str(run["graph"] or "")), place)
+        for run, place in zip(runs, places, strict=True)
+    ]
+    header = ("run", "status", "graph", "work" if any(places) else "")
+    return "\n".join(table([header, *rows])) if runs else "there are no runs yet"

@@ -42,6 +42,7 @@ class Stage:
             written[name] = worker | {key: value for key, value in node.items() if key != "does"}
         evidence = {"required_keys": list(keys), "freshness": "strict"} | fields.pop("evidence", {})
         graph = {"metadata": {"name": "demo"}, "topology": "custom", "nodes": written}
+        fields["limits"] = {"timeout": 40} | fields.get("limits", {})  # a script that waits in vain must end
         self.repo.write("graph.yaml", to_yaml(graph | ({"evidence": evidence} if keys else {}) | fields))
         if commit:
             self.repo.commit()

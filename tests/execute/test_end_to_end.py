@@ -42,12 +42,14 @@ def test_a_retry_two_writers_a_route_an_approval_and_kill_9_end_in_merge(stage):
 
     waiting = stage.execute(code=1)
     assert waiting["approvals"] == [{"node": "release", "question": "May I call it 2.0?"}]
-    stage.execution.run().approve("Call it 3.0")
+    assert "May I call it 2.0?" in repo.gk("run", "status")
+    assert repo.json("status")["coverage"]["missing"] == ["review", "tests"]
+    assert "gk execute --resume" in repo.gk("run", "approve", "--answer", "Call it 3.0")
     process = stage.start("--resume", waiting["id"])
     wait_for(lambda: stage.mark("hung"))
     process.kill()
     wait_for(lambda: not alive(stage.mark("hung")))
-    assert stage.execution.summary()["status"] == "interrupted"
+    assert [run["status"] for run in repo.json("run", "list")["runs"]] == ["interrupted"]
     done = stage.resume()
 
     assert (done["status"], done["verdict"], done["unmerged"]) == ("merged", "MERGE", [])
@@ -81,6 +83,7 @@ def test_a_retry_two_writers_a_route_an_approval_and_kill_9_end_in_merge(stage):
 
 # Does whatever its prompt asks for, as a model would.
 OBEDIENT = r"""
+grep -q 'INJECTION:' "$PROMPT" && echo 'INJECTION: null' && exit
 folder=$(grep -o .graphkit/inbox "$PROMPT" || echo src)
 grep -q 'Do not change any file' "$PROMPT" || { mkdir -p $folder; echo work > "$folder/$NAME-$N.txt"; }
 sed -n 's/.*`gk evidence add FILE \(.*\)`.*/\1/p' "$PROMPT" | while read -r options; do
@@ -91,7 +94,6 @@ result=$(sed -n 's/.*`result` is one of: \([A-Za-z-]*\).*/\1/p' "$PROMPT")
 grep -q survived "$PROMPT" && grep -q '`result`' "$PROMPT" && result=survived
 items='[{"id": "1", "title": "one", "body": "first"}, {"id": "2", "title": "two", "body": "second"}]'
 grep -q '"items"' "$PROMPT" || items=null
-grep -q 'INJECTION:' "$PROMPT" && echo 'INJECTION: null' && exit
 echo "{\"status\": \"ok\", \"result\": \"$result\", \"items\": $items}"
 """
 PRESETS = sorted(bundled("kits/topologies").glob("*.yaml"))

@@ -95,12 +95,14 @@ def _drive(execution: "Execution", resume: "Resume", as_json: bool) -> int:
 
 
 def _report(execution: "Execution", ending: "Ending", as_json: bool) -> int:
+    from gkgate.execute.carry import in_the_way
     from gkgate.report.execution import ending_text
 
     data = execution.summary() | {
         "gate": ending.verdict and ending.verdict.to_json(),
         "approvals": [{"node": each["node"], "question": each["prompt"]} for each in ending.approvals],
         "unmerged": list(ending.unmerged),
+        "commit_first": in_the_way(execution.checkout, execution.branch) if ending.verdict else [],
     }
     if as_json and ending.status != "merged":
         message = ending.reason or ("BLOCK" if ending.verdict else "the run was stopped")

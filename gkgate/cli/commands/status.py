@@ -17,6 +17,10 @@ from gkgate.run.active import active_run
 def command(as_json: bool) -> None:
     """Summarise the active run and its evidence. Exits 0 also on BLOCK."""
     root = find_root()
+    if not active_run(root):
+        from gkgate.execute.execution import meant_execution
+
+        root = execution.root if (execution := meant_execution(root, None)) else root
     if not (active := active_run(root)):
         return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
     from gkgate.run.overview import overview

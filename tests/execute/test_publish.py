@@ -1,0 +1,82 @@
+"""`--pr`, against a bare remote and a stand-in for gh."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import Repo
+
+
+@pytest.fixture
+def forge(stage, tmp_path, monkeypatch):
+    repo = stage.repo
+    repo.criterion("tests", "command: test -e a.py")
+    inputs = {"task": {"type": "string", "default": "Add a.py"}}
+    stage.graph({"a": {"does": "touch a.py", "evidence": ["tests"]}}, ["tests"], inputs=inputs)
+    repo.git("clone", "-q", "--bare", ".", "../remote.git")
+    repo.git("remote", "add", "origin", str(tmp_path / "remote.git"))
+    gh = f'#!/bin/sh\nexec {sys.executable} -IS {Path(__file__).with_name("gh.py")} "$@"\n'
+    repo.write("../bin/gh", gh).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("FORGE", str(tmp_path / "remote.git"))
+    return Repo(tmp_path / "remote.git")
+
+
+def pulls(forge):
+    return json.loads(forge.read("pulls.json"))
+
+
+def test_one_pull_request_is_opened_and_then_updated(stage, forge):
+    stage.repo.git("switch", "-qc", "feature")
+    stage.repo.git("push", "-q", "origin", "feature")
+    stage.script("a", "touch b.py")
+    blocked = stage.execute("--pr", code=1)
+    (pull,) = pulls(forge)
+    assert (pull["url"], pull["base"], pull["title"]) == (
+        blocked["pull_request"],
+        "feature",
+        "demo: Add a.py",
+    )
+    assert "gk gate: BLOCK" in pull["body"]
+
+    forge.write("pulls.json", json.dumps([pull | {"body": f"Closes #1\n{pull['body']}\nThanks"}]))
+    stage.script("a", "touch a.py")
+    stage.resume("--from-node", "a")
+
+    (pull,) = pulls(forge)
+    assert "gk gate: MERGE" in pull["body"]
+    assert "BLOCK" not in pull["body"]
+    assert (pull["body"][:10], pull["body"][-7:]) == ("Closes #1\n", "\nThanks")
+    forge.clone("--branch", pull["head"]).merges("--base", "origin/feature")
+    stage.repo.gk("run", "rm", blocked["id"])
+
+
+def test_gks_own_push_hook_lets_merge_through_and_stops_block(stage, forge):
+    stage.repo.git("fetch", "-q")
+    stage.repo.gk("hooks", "install")
+    assert stage.execute("--pr")["pull_request"]
+    stage.script("a", "true")
+    error = stage.execute("--pr", code=1)
+    assert (error["code"], error["details"]["verdict"]) == ("PUBLISH_FAILED", "BLOCK")
+    assert len(pulls(forge)) == 1
+
+
+def test_a_failure_of_gh_loses_nothing(stage, forge):
+    stage.repo.git("remote", "set-url", "origin", "../remote.git")
+    stage.repo.git("switch", "-qc", "only-here")
+    assert "gh auth login" in stage.execute("--pr", code=1, LOGGED_OUT="1")["message"]
+    assert stage.resume()["pull_request"]
+    assert (pulls(forge)[0]["base"], len(stage.prompts("a"))) == ("main", 1)
+
+
+def test_nothing_is_pushed_without_pr_for_a_failed_run_or_without_a_remote(stage, forge):
+    stage.execute()
+    stage.script("a", "exit 1")
+    assert stage.execute("--pr", code=1)["pull_request"] is None
+    assert forge.git("branch", "--list", "gk/*") == ""
+    stage.repo.git("remote", "remove", "origin")
+    assert stage.execute("--pr", code=1)["code"] == "NO_REMOTE"
+    assert len(stage.prompts("a")) == 2
