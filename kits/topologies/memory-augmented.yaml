@@ -52,7 +52,8 @@ nodes:
     model: opus
     objective: >-
       Save what later runs should know from the step that just ended, and remind the next agent
-      of a note only if it would change what that agent does.
+      of a note only if it would change what that agent does. Do not change any file except
+      through `gk memory`.
     tools: [Read, Glob, Grep, "Bash(gk memory *)"]  # no_write would stop Codex from saving notes
 
 evidence:
