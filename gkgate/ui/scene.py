@@ -26,7 +26,14 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
             cards[name] = card._replace(worker="not set yet")
     # One lane, so that a card stays where it is when its model changes.
     plain = {name: card._replace(lane=LANES[-1], worker=_WIDE_ENOUGH) for name, card in cards.items()}
-    layout = lay_out(diagram._replace(cards=plain))
+    groups = loaded.graph["loops"] if loaded.graph else []
+    # A loop group's frame says how often it repeats, so its arrow need not.
+    framed = {name for group in groups for name in group.get("nodes", ())}
+    links = [
+        each._replace(label="") if each.kind == "loop" and each.source in framed else each
+        for each in diagram.links
+    ]
+    layout = lay_out(diagram._replace(cards=plain, links=links))
     return {
         "name": diagram.name,
         "cards": [
@@ -45,7 +52,7 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
                 "nodes": [name for name in group.get("nodes", ()) if name in cards],
                 "rounds": group.get("max_rounds"),
             }
-            for group in (loaded.graph["loops"] if loaded.graph else ())
+            for group in groups
         ],
         "findings": [
             finding._asdict() | {"node": _node_of(finding, loaded, cards)} for finding in loaded.findings

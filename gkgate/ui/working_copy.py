@@ -115,6 +115,9 @@ class WorkingCopy:
     def discard(self) -> None:
         self.replace(self.saved, self.places)
 
+    def dismiss_notices(self) -> None:
+        self.notices = []
+
     def save(self) -> None:
         while (on_disk := self._read()) != self.saved:  # it may be written again while a change is merged
             self.refresh()
@@ -138,10 +141,8 @@ class WorkingCopy:
         lost: list[tuple[KeyPath, Any]] = []
         text, _ = rewrite(onto, merged(value_of(before), value_of(after), value_of(onto), lost))
         for path, value in lost:
-            yours = "deleting it" if value is ABSENT else flow(value)
-            self._notice(
-                f"{_dotted(path)} was also changed elsewhere. That change was kept instead of {yours}"
-            )
+            yours = "You had deleted it." if value is ABSENT else f"Yours was: {flow(value)}"
+            self._notice(f"{_dotted(path)} was changed elsewhere too, and that change is kept. {yours}")
         return text
 
     def _refuse_empty(self) -> str:

@@ -3,6 +3,7 @@
 Run `python -m tests.bench.canvas [NODES]`.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -33,6 +34,8 @@ _PAN = """async () => {
 
 
 def main(size):
+    for who in ("AUTHOR", "COMMITTER"):
+        os.environ.update({f"GIT_{who}_NAME": "Test", f"GIT_{who}_EMAIL": "test@example.com"})
     with tempfile.TemporaryDirectory() as folder:
         repo = seeded(Path(folder) / "repo")
         repo.write("graph.yaml", random_graph(size))

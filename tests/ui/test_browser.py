@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from gkgate.execute.execution import executions
 from tests.report.diagram.graphs import AWKWARD, awkward_graph, random_graph
 from tests.support import wait_for
 from tests.ui.served import AGENT
@@ -112,6 +113,12 @@ def test_from_an_empty_canvas_to_merge(repo, ui, page):
     press(page, "Close")
     press(page, "See the verdict")
     expect(page.locator("h1")).to_have_text("MERGE")
+
+    (execution,) = executions(repo.path)
+    execution.save(pull_request="https://example.com/shop/pull/12")
+    page.get_by_role("link", name="Run", exact=True).click()
+    expect(page.locator(".entries li")).to_contain_text(execution.branch)
+    expect(page.get_by_role("link", name="#12")).to_have_attribute("href", execution.facts["pull_request"])
 
 
 def test_findings_appear_while_typing_and_undo_takes_the_word_back(repo, ui, page):

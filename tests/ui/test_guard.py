@@ -114,6 +114,13 @@ def test_a_run_that_links_out_of_the_project_is_not_read(repo, ui):
         ui.read("run_scene", id=run)
 
 
+def test_a_note_that_links_out_of_the_project_is_not_found(repo, ui):
+    repo.gk("memory", "add", "The password is hunter2.")
+    (note,) = (repo.path / ".graphkit/memory").rglob("*password*.md")
+    note.symlink_to(note.rename(repo.path.parent / "note.md"))
+    assert ui.read("memory", query="password") == []
+
+
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_gk_ui_prints_its_address_opens_a_browser_and_ends_quietly(repo, monkeypatch, ending):
     opened = repo.path.parent / "opened"

@@ -96,6 +96,16 @@ def test_a_kits_run_is_followed_on_the_graph_that_it_began_with(repo, ui):
     assert [each["status"] for each in ui.read("runs")] == ["stopped"]
 
 
+def test_a_kits_question_is_rejected_from_the_canvas(repo, ui):
+    run = repo.json("run", "start")["id"]
+    repo.gk("run", "node", "verify", "--status", "ok", "--result", "ask-for-approval", "--notes", "May I?")
+    (asked,) = ui.read("runs")[0]["approvals"]
+    assert (asked["question"], ui.read("run", id=run)["status"]) == ("May I?", "waiting")
+    ui.change("approve", id=run, dispatch=asked["dispatch"], answer="No", reject=True)
+    assert ui.read("runs")[0]["approvals"] == []
+    assert ui.read("run", id=run)["state"] == "failed"
+
+
 @pytest.mark.parametrize("freshness", ["strict", "report"])
 def test_what_is_stale_is_named_and_rerun(repo, ui, freshness):
     repo.criterion("tests", f"command: echo 3 passed\nfreshness: {freshness}")

@@ -138,6 +138,18 @@ def test_line_endings_and_bom_stay(path, value, lines, newline):
     assert edited(saved(TEXT), path, value)[0] == saved(edited(TEXT, path, value)[0])
 
 
+@pytest.mark.parametrize(("path", "value", "lines"), EDITS)
+def test_mixed_line_endings_stay_on_their_lines(path, value, lines):
+    mixed = "".join(line + ("\n", "\r\n")[index % 2] for index, line in enumerate(TEXT.splitlines()))
+    after = edited(mixed, path, value)[0]
+    assert len(changed_lines(mixed.replace("\r", "<CR>"), after.replace("\r", "<CR>"))) == len(lines)
+
+
+@pytest.mark.parametrize(("text", "kept"), [("", ""), ("# mine", "# mine\n"), ("---\n", "---\n")])
+def test_a_file_without_values_keeps_its_comments(text, kept):
+    assert rewrite(text, {"host": "codex"})[0] == f"{kept}host: codex\n"
+
+
 def test_new_entries_follow_the_files_indent_and_last_line():
     text = "nodes:\n    a:\n        run: x"
     after, _ = edited(text, ("nodes", "b"), {"run": "y\nz\n", "loop": {"enabled": True}})

@@ -1,6 +1,7 @@
 """Editing. Every call answers with the graph as it then stands."""
 
 import difflib
+from collections.abc import Callable
 from typing import Any
 
 from gkgate.errors import GkError
@@ -70,35 +71,23 @@ def arrange(workspace: Workspace, file: str, edits: list[Any], places: dict[str,
         return view_of(copy)
 
 
-def undo(workspace: Workspace, file: str) -> View | None:
-    with workspace.copy_of(file) as copy:
-        copy.undo()
-        return view_of(copy)
+def _call_of(action: Callable[[WorkingCopy], None]) -> Callable[..., View | None]:
+    def call(workspace: Workspace, file: str) -> View | None:
+        with workspace.copy_of(file) as copy:
+            action(copy)
+            return view_of(copy)
+
+    call.__name__ = action.__name__
+    return call
 
 
-def redo(workspace: Workspace, file: str) -> View | None:
-    with workspace.copy_of(file) as copy:
-        copy.redo()
-        return view_of(copy)
-
-
-def save(workspace: Workspace, file: str) -> View | None:
-    with workspace.copy_of(file) as copy:
-        copy.save()
-        return view_of(copy)
-
-
-def discard(workspace: Workspace, file: str) -> View | None:
-    with workspace.copy_of(file) as copy:
-        copy.discard()
-        return view_of(copy)
-
-
-def dismiss_notices(workspace: Workspace, file: str) -> View | None:
-    with workspace.copy_of(file) as copy:
-        copy.notices = []
-        return view_of(copy)
-
+_ACTIONS = (
+    WorkingCopy.undo,
+    WorkingCopy.redo,
+    WorkingCopy.save,
+    WorkingCopy.discard,
+    WorkingCopy.dismiss_notices,
+)
 
 READS = (graph, changes)
-CHANGES = (edit, arrange, undo, redo, save, discard, dismiss_notices)
+CHANGES = (edit, arrange, *map(_call_of, _ACTIONS))

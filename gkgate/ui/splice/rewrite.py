@@ -14,6 +14,7 @@ from gkgate.ui.splice.spelling import Source, reads_as, rewordings, scalar
 from gkgate.ui.splice.values import ABSENT, differences, renames, same
 
 _BOM = "\ufeff"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
 
 
 def value_of(text: str) -> dict[str, Any]:
@@ -30,21 +31,15 @@ def value_of(text: str) -> dict[str, Any]:
 
 def rewrite(text: str, wanted: dict[str, Any]) -> tuple[str, list[KeyPath]]:
     """The new text, and what else changes because an anchor shares it."""
-    written, bom = value_of(text), _BOM * text.startswith(_BOM)
-    found = re.search(r"\r\n?|\n", text)
-    newline = found[0] if found else "\n"
-    if parse(text.removeprefix(_BOM))[0] is None:  # nothing but comments
-        start = text if text.endswith(newline) or text == bom else text + newline
-        return start + to_yaml(wanted).replace("\n", newline), []
-    working = newline + text.removeprefix(_BOM)
-    is_classic_mac = newline == "\r"
-    if is_classic_mac:
-        working, newline = working.replace("\r", "\n"), "\n"
+    written, bom, body = value_of(text), _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    working = "\n" + _LINE_BREAK.sub("\n", body)
+    if parse(working)[0] is None:  # nothing but comments
+        comments = working.removesuffix("\n") + "\n"
+        return bom + _with_line_breaks_of(body, comments[1:] + to_yaml(wanted)), []
     top = spans_of(working)
-    editor = _Editor(Sheet(working, newline, _indent_step(working, top)))
+    editor = _Editor(Sheet(working, _indent_step(working, top)))
     editor.change(Entry(top.start, top.start, None, top), written, wanted, in_flow=bool(top.style))
-    result = re.sub(r"\A\r?\n", "", editor.sheet.result())
-    result = bom + (result.replace("\n", "\r") if is_classic_mac else result)
+    result = bom + _with_line_breaks_of(body, editor.sheet.result().removeprefix("\n"))
     try:
         others = list(differences(value_of(result), wanted))
     except GkError:
@@ -55,8 +50,21 @@ def rewrite(text: str, wanted: dict[str, Any]) -> tuple[str, list[KeyPath]]:
     return result, others
 
 
+def _with_line_breaks_of(old: str, new: str) -> str:
+    """Where `old` mixes them, each line keeps its own, and a new line takes its neighbour's."""
+    breaks = _LINE_BREAK.findall(old) or ["\n"]
+    if len(set(breaks)) == 1:
+        return new.replace("\n", breaks[0])
+    *lines, last_line = new.split("\n")
+    ended = []
+    for _, first, last, start, end in SequenceMatcher(None, _LINE_BREAK.split(old), lines).get_opcodes():
+        for step, line in enumerate(lines[start:end]):
+            ended.append(line + breaks[max(0, min(first + step, last - 1, len(breaks) - 1))])
+    return "".join(ended) + last_line
+
+
 def _indent_step(text: str, top: Span) -> int:
-    sheet = Sheet(text, "", 0)
+    sheet = Sheet(text, 0)
     nested = (each for each in top.entries if each.value.kind == "map" and not each.value.style)
     return next((sheet.column(each.value.body) - sheet.column(each.start) for each in nested), 2)
 
@@ -87,7 +95,7 @@ class _Editor:
         span, sheet = entry.value, self.sheet
         if span.kind != "scalar" or type(wanted) is not str:
             return False
-        for source in rewordings(sheet.text[span.body : span.end], span.text, wanted, sheet.newline):
+        for source in rewordings(sheet.text[span.body : span.end], span.text, wanted):
             if reads_as(source, wanted, sheet.column(entry.start), in_flow):
                 sheet.splice(span.body, span.end, source)
                 return True

@@ -8,16 +8,16 @@ from gkgate.ui.splice.spelling import block, block_entry, flow, flow_entry, scal
 
 Added = list[tuple[str | None, Any]]  # keys with their values; a list's items have no key
 
-_LINE_END = re.compile(r"[^\r\n]*")
-_BLANK_LINE = re.compile(r"\r?\n[ \t]*(?=\r?\n)")
+_LINE_END = re.compile(r".*")
+_BLANK_LINE = re.compile(r"\n[ \t]*(?=\n)")
 _COMMA = re.compile(r"(?:[ \t]*,)?[ \t]*")
 
 
 class Sheet:
-    """A line is cut or added together with the break before it, so the text must begin with one."""
+    """A line is cut or added together with the `\\n` before it, so the text must begin with one."""
 
-    def __init__(self, text: str, newline: str, step: int) -> None:
-        self.text, self.newline, self.step = text, newline, step
+    def __init__(self, text: str, step: int) -> None:
+        self.text, self.step = text, step
         self._splices: list[tuple[int, int, str]] = []
 
     def result(self) -> str:
@@ -31,7 +31,7 @@ class Sheet:
         self._splices.append((start, end, text))
 
     def column(self, index: int) -> int:
-        return index - self.text.rindex("\n", 0, index) - 1
+        return index - self._break_before(index) - 1
 
     def replace(self, entry: Entry, value: Any, in_flow: bool) -> None:
         """Write an entry's value anew. Its anchor stays, and so does a comment on the key's line."""
@@ -103,9 +103,7 @@ class Sheet:
                 lines += block_entry(key, value, self.step, self._may_span(at))
         column = self.column(near.start)
         if index < 0 and not self._starts_line(near.start):  # it follows another list's dash
-            self.splice(
-                near.start, near.start, self._lines(lines, column).lstrip() + self.newline + " " * column
-            )
+            self.splice(near.start, near.start, self._lines(lines, column).lstrip() + "\n" + " " * column)
         else:
             self.splice(at, at, self._lines(lines, column))
 
@@ -142,17 +140,16 @@ class Sheet:
 
     def _may_span(self, index: int) -> bool:
         """A block scalar would take in an indented comment below it, and needs a line break to end with."""
-        return bool(re.compile(r"(?:\r?\n)+(?! *#)(?! +\r?\n)").match(self.text, self._line_end(index)))
+        return bool(re.compile(r"\n+(?! *#)(?! +\n)").match(self.text, self._line_end(index)))
 
     def _lines(self, lines: list[str], column: int) -> str:
-        return "".join(self.newline + (line and " " * column + line) for line in lines)
+        return "".join("\n" + (line and " " * column + line) for line in lines)
 
     def _line_end(self, index: int) -> int:
         return past_space(self.text, index, _LINE_END)
 
     def _break_before(self, index: int) -> int:
-        found = self.text.rindex("\n", 0, index)
-        return found - (self.text[found - 1 : found] == "\r")
+        return self.text.rindex("\n", 0, index)
 
     def _starts_line(self, index: int) -> bool:
         return not self.text[index - self.column(index) : index].strip()

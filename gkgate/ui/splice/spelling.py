@@ -11,7 +11,7 @@ from gkgate.graph.yaml_reader import Bare, YamlError, parse
 from gkgate.graph.yaml_writer import to_yaml
 
 _SHORT_LIST = 70  # characters; a longer list gets a line per item
-_TOKEN = re.compile(r"[ \t\r\n]+|[^ \t\r\n]+")
+_TOKEN = re.compile(r"[ \t\n]+|[^ \t\n]+")
 _MAX_TOKENS = 5000  # comparing words is quadratic at worst
 
 
@@ -82,21 +82,21 @@ def _indented(lines: list[str], step: int) -> list[str]:
     return [line and " " * step + line for line in lines]
 
 
-def rewordings(source: str, old: str, new: str, newline: str) -> Iterator[str]:
+def rewordings(source: str, old: str, new: str) -> Iterator[str]:
     """Ways to change the words of a scalar that spans lines, and keep its line breaks. To be tried."""
     wrapping = re.match(r"([|>].*\n\s*)([\s\S]*)()|(['\"])([\s\S]*)(\4)|()([\s\S]*)()", source)
     indent = re.search(r"\n( *)\S", source)
     if not wrapping or not indent:
         return
     opening, inner, closing = (part for part in wrapping.groups() if part is not None)
-    written, before, after = (_TOKEN.findall(each.strip(" \t\r\n")) for each in (inner, old, new))
+    written, before, after = (_TOKEN.findall(each.strip(" \t\n")) for each in (inner, old, new))
     if len(written) != len(before) or len(before) + len(after) > _MAX_TOKENS:
         return
     # Outside a literal block, a single line break reads as a space.
-    breaks = "" if opening.startswith("|") else newline
+    breaks = "" if opening.startswith("|") else "\n"
 
     def indented(word: str) -> str:
-        return re.sub("\n+", lambda run: breaks + newline * len(run[0]) + indent[1], word)
+        return re.sub("\n+", lambda run: breaks + run[0] + indent[1], word)
 
     words: list[str] = []
     for change, first, last, start, end in SequenceMatcher(None, before, after, False).get_opcodes():

@@ -3,10 +3,11 @@
 import { fill, h, redraw, svg } from "../shared/dom.js";
 import { icon } from "../shared/icons.js";
 import { iconButton } from "../shared/parts.js";
-import { around, curve, placed } from "./geometry.js";
+import { around, arrowhead, curve, placed } from "./geometry.js";
 import { Viewport } from "./viewport.js";
 
 const GROUP_MARGIN = 11;
+const SHEET_MARGIN = 1000;
 
 export const wireKey = ({ source, target }) => JSON.stringify([source, target]);
 
@@ -19,10 +20,13 @@ export class Canvas {
   #laidOut = new Map();
 
   constructor(label, tools = []) {
+    // With a box behind them, Chromium takes all cards for one layer. Without, it sorts them anew on every
+    // frame of a pan, which takes six times as long.
+    this.sheet = h("div.sheet");
     this.groupLayer = h("div");
     this.wireLayer = svg("svg.wires", { "aria-hidden": "true" });
     this.cardLayer = h("div");
-    this.world = h("div.world", {}, this.groupLayer, this.wireLayer, this.cardLayer);
+    this.world = h("div.world", {}, this.sheet, this.groupLayer, this.wireLayer, this.cardLayer);
     this.stage = h("div.stage", { tabindex: 0, role: "application", "aria-label": label }, this.world);
     this.viewport = new Viewport(this.stage, this.world, () =>
       this.boxes.size ? around([...this.boxes.values()], 14) : null,
@@ -57,6 +61,7 @@ export class Canvas {
       h("div.group", { "data-group": index }, h("span", {}, icon("loop"), `up to ${rounds ?? "?"} rounds`)),
     );
     fill(this.groupLayer, this.groups);
+    if (this.boxes.size) position(this.sheet, around([...this.boxes.values()], SHEET_MARGIN));
     this.arrange();
     this.viewport.settle();
   }
@@ -121,8 +126,9 @@ function keep(elements, layer, entries, draw, make) {
 function drawCard(element, { id, kind, tier, lines }) {
   element.dataset.kind = kind;
   redraw(element, [kind, tier, lines], () => [
-    h("div.title", { title: id }, icon(kind), h("b", {}, id), tier && h("span.tier", {}, tier)),
-    lines.map(([text, style]) => h(`div.line.is-${style}`, {}, text)),
+    h("div.title", { title: id }, icon(kind), h("b", {}, id)),
+    h("div.worker", {}, h("span.line", {}, lines[0][0]), tier && h("span.tier", {}, tier)),
+    lines.slice(1).map(([text, style]) => h(`div.line.is-${style}`, {}, text)),
     h("span.badge"),
     h("span.port.after", { title: "Drag to the node that comes next" }),
     h("span.port.route", { title: "Drag to route a result" }),
@@ -144,17 +150,6 @@ function drawWire(element, { kind, caption }) {
         svg("text", { y: 4 }, caption),
       ),
   ]);
-}
-
-/** A path ends level, on the left or right side of its target. */
-function arrowhead(path, [left, , width]) {
-  let x, y;
-  for (const [, step, numbers] of path.matchAll(/([MCH])([^MCH]+)/g)) {
-    const values = numbers.split(" ").map(Number);
-    [x, y] = step === "H" ? [values[0], y] : values.slice(-2);
-  }
-  const back = x < left + width / 2 ? -8 : 8;
-  return `M${x} ${y}l${back} -4v8z`;
 }
 
 function position(element, [x, y, width, height]) {

@@ -1,7 +1,7 @@
 // Boxes are [x, y, width, height]. The server lays the graph out; this is for what was moved by hand.
 
 const GAP = 24;
-const LANE = 22; // how far below the cards a wire runs back
+const DIP = 56; // how far below two cards that stand level a wire turns back
 
 export function around(boxes, margin = 0) {
   const left = Math.min(...boxes.map(([x]) => x)) - margin;
@@ -37,25 +37,35 @@ export function freeSpot(wanted, boxes) {
   return box;
 }
 
-/** From the right side of one box to the left side of another: the path, and where its label stands. */
+/** A wire's path, and where its label stands. One that cannot go from left to right goes up or down. */
 export function curve(from, to) {
-  const [x0, y0, x1, y1] = [from[0] + from[2], from[1] + from[3] / 2, to[0], to[1] + to[3] / 2];
-  if (x1 > x0 + 12 || !to[2]) {
-    const reach = Math.max(24, Math.abs(x1 - x0) / 2);
-    return {
-      path: `M${x0} ${y0}C${x0 + reach} ${y0} ${x1 - reach} ${y1} ${x1} ${y1}`,
-      at: [(x0 + x1) / 2, (y0 + y1) / 2],
-    };
+  const [start, end] = [sideOf(from, 1, 0.5), sideOf(to, 0, 0.5)];
+  if (end[0] > start[0] + GAP / 2) {
+    const reach = Math.max(GAP, Math.abs(end[0] - start[0]) / 2);
+    return bezier(start, [start[0] + reach, start[1]], [end[0] - reach, end[1]], end);
   }
-  const [upper, lower] = from[1] < to[1] ? [from, to] : [to, from];
-  const fitsBetween = lower[1] - upper[1] - upper[3] > LANE;
-  const bottom = Math.max(from[1] + from[3], to[1] + to[3]);
-  const y = fitsBetween ? (upper[1] + upper[3] + lower[1]) / 2 : bottom + LANE;
-  const turn = 36;
-  return {
-    path: `M${x0} ${y0}C${x0 + turn} ${y0} ${x0 + turn} ${y} ${x0} ${y}H${x1 - 8}C${x1 - turn} ${y} ${x1 - turn} ${y1} ${x1} ${y1}`,
-    at: [(x0 + x1) / 2, y],
-  };
+  const [isAbove, isBelow] = [to[1] + to[3] + GAP / 2 < from[1], from[1] + from[3] + GAP / 2 < to[1]];
+  const [out, into] = [sideOf(from, 0.4, isAbove ? 0 : 1), sideOf(to, 0.6, isBelow ? 0 : 1)];
+  const turn = isAbove || isBelow ? (out[1] + into[1]) / 2 : Math.max(out[1], into[1]) + DIP;
+  return bezier(out, [out[0], turn], [into[0], turn], into);
+}
+
+const sideOf = ([x, y, width, height], across, down) => [x + width * across, y + height * down];
+
+function bezier(a, b, c, d) {
+  const at = [0, 1].map((axis) => (a[axis] + 3 * b[axis] + 3 * c[axis] + d[axis]) / 8);
+  return { path: `M${a.join(" ")}C${[b, c, d].flat().join(" ")}`, at };
+}
+
+/** The head of the arrow at a path's end, which lies on an edge of `box` and points into it. */
+export function arrowhead(path, [left, top, width]) {
+  let x, y;
+  for (const [, step, numbers] of path.matchAll(/([MCH])([^MCH]+)/g)) {
+    const values = numbers.split(" ").map(Number);
+    [x, y] = step === "H" ? [values[0], y] : values.slice(-2);
+  }
+  const shape = x <= left ? "-8 -4v8" : x >= left + width ? "8 -4v8" : y <= top ? "-4 -8h8" : "-4 8h8";
+  return `M${x} ${y}l${shape}z`;
 }
 
 /** The id of the nearest box in the direction [dx, dy]. */

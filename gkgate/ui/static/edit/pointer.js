@@ -23,7 +23,7 @@ export function listenToPointer(editor) {
   stage.addEventListener("dblclick", (event) => {
     const card = event.target.closest(".card");
     if (card) editor.open(card.dataset.node);
-    else if (event.target === stage) editor.add("agent", viewport.pointOf(event));
+    else if (!event.target.closest(".wire, .group")) editor.add("agent", viewport.pointOf(event));
   });
 }
 
