@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 from gkgate.errors import GkError
 from gkgate.files import MIB, Disk
@@ -22,14 +21,14 @@ def with_briefs(run: Run, dispatch: Dispatch, outcome: Outcome) -> Outcome:
     if outcome["status"] == "fail" or "items" not in dispatch or "items" in outcome:
         return outcome
     try:
-        briefs = find_briefs(run, run.root, node) if (node := run.node(dispatch["node"])) else None
+        briefs = _find(run, node) if (node := run.node(dispatch["node"])) else None
     except GkError as error:
         return try_again(error.message)
     return outcome if briefs is None else {**outcome, "items": briefs}
 
 
-def find_briefs(run: Run, root: Path, node: PlanNode) -> list[Item] | None:
-    folder = node["evidence_dir"]
+def _find(run: Run, node: PlanNode) -> list[Item] | None:
+    root, folder = run.root, node["evidence_dir"]
     began = datetime.fromisoformat(run.meta["started_at"]).timestamp() - _CLOCK_LAG
     for place in (*(f"{folder}/{name}" for name in (node["id"], *node["evidence"])), folder):
         with suppress(OSError):

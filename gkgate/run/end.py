@@ -20,7 +20,7 @@ def end_run(run: Run, status: str) -> Line:
     if status not in STATUSES:
         raise GkError("BAD_STATUS", f"a run cannot end as '{status[:100]}'", f"use {', '.join(STATUSES)}")
     if status == "merged":
-        require_merge(run)
+        _require_merge(run)
     unfinished = _require_no_objection(run) if status == "merged" else []
     with locked(run.folder.parent), locked(run.folder):
         if run.ended:
@@ -49,7 +49,7 @@ def end_run(run: Run, status: str) -> Line:
     return summary
 
 
-def require_merge(run: Run) -> None:
+def _require_merge(run: Run) -> None:
     """By the graph as it is and as the run began, so that no node can edit its own duties away."""
     from gkgate.evidence.gate import run_gate
     from gkgate.graph.load import read_graph

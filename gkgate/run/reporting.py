@@ -9,13 +9,13 @@ from gkgate.errors import GkError, some
 from gkgate.files import locked
 from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
-from gkgate.run.briefs import find_briefs as find_briefs
 from gkgate.run.briefs import with_briefs
 from gkgate.run.ledger import Line
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
+from gkgate.run.stamps import stamp
 
 if TYPE_CHECKING:
     from gkgate.run.perform import Performer
@@ -110,6 +110,12 @@ def report(
         advance(run, performer, _is_bookkeeping)
     reported = _record(run, name, dispatch_id, outcome, facts, performer)
     advance(run, performer, is_urgent)
+    if node and is_evidence and not outcome["output"] and run.node_states()[name] == "ok":
+        reported.warnings.extend(
+            f"there is no evidence for '{key}': the reply, which gk records for this node, was blank"
+            for key in node["evidence"]
+            if not stamp(run.root, node["evidence_dir"], key)
+        )
     return reported
 
 
@@ -151,7 +157,7 @@ def _open_dispatch(
 
 def _in_turn(run: Run, dispatch: Dispatch, outcome: Outcome, facts: dict[str, Any], fault: str) -> Reported:
     line = run.finish(dispatch, outcome, **facts)
-    absent = [key for key, stamp in line.get("stamps", {}).items() if not stamp and line["status"] == "ok"]
+    absent = [key for key, found in line.get("stamps", {}).items() if not found and line["status"] == "ok"]
     warnings = [f"there is no evidence for '{key}' yet" for key in absent]
     return Reported(line, [*warnings, *([f"{fault} This counts as a failed attempt."] if fault else [])])
 

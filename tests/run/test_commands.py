@@ -215,7 +215,7 @@ def test_a_read_only_nodes_reply_is_its_evidence_and_its_failure_a_rejection(rep
 
 def test_a_note_is_never_taken_for_evidence(repo):
     start(repo, {"a": {"evidence": ["tests"], "constraints": {"no_write": True}}}, evidence=REQUIRED)
-    report(repo, "a", "--notes", "done")
+    assert "was blank" in report(repo, "a", "--notes", "done")["warnings"][0]
     assert repo.json("run", "next")["status"] == "done"
     repo.blocks()
 
