@@ -55,9 +55,9 @@ def _code_seen(site: Site, node: str) -> str:
     for event in site.history:
         if event.get("node") == node and event.get("kind") == "record" and event["status"] != "started":
             latest.clear()
-        elif event.get("node") == node and event.get("purpose") == "work" and event.get("commit"):
+        elif event.get("node") == node and event.get("purpose") == "work" and event.get("saw"):
             latest.pop(event["job"], None)
-            latest[event["job"]] = event["commit"]
+            latest[event["job"]] = event["saw"]
     return next(iter(latest.values()), site.branch.tip)
 
 
@@ -83,7 +83,7 @@ def _land(worker: Worker, outcome: Outcome, workspace: Workspace | None, began: 
         with site.run.held() as scheduler:
             is_wanted = is_wanted and dispatch["id"] in scheduler.open  # a route may have withdrawn it
         conflicts = site.branch.merge(work.commit, dispatch["job"]) if work.changes and is_wanted else []
-        facts["commit"] = work.commit
+        facts |= {"commit": work.commit, "saw": worker.saw}
         if work.changes:
             facts["merged"] = is_wanted and not conflicts
             local["files"] = [{"path": path, "change": change} for path, change, _ in work.changes]

@@ -21,7 +21,6 @@ from gkgate.execute.publish import publish
 from gkgate.execute.resuming import Resume, pick_up
 from gkgate.execute.site import Site
 from gkgate.git.snapshot import at_worktree
-from gkgate.memory.runs import run_ended
 from gkgate.run.end import end_run
 from gkgate.run.inputs import masker_for
 from gkgate.run.schedule.state import Dispatch
@@ -47,9 +46,12 @@ def execute(execution: Execution, stop: Event, progress: Progress, resume: Resum
                     site.clear()
             if ending.status == "merged":
                 verdict = execution.verdict()
+                if verdict.merge:  # the ledger may still object
+                    end_run(site.run, "merged")
                 ending = Ending("merged" if verdict.merge else "blocked", verdict=verdict)
         except (GkError, OSError) as error:
-            ending = Ending("stopped") if stop.is_set() else Ending("failed", _said(error))
+            status = "blocked" if isinstance(error, GkError) and error.code == "GATE_BLOCK" else "failed"
+            ending = Ending("stopped") if stop.is_set() else Ending(status, _said(error))
         ending = close(site, ending)
         if ending.verdict and execution.choice.pr:
             publish(execution, ending.verdict, progress)
@@ -59,10 +61,9 @@ def execute(execution: Execution, stop: Event, progress: Progress, resume: Resum
 def close(site: Site, ending: Ending) -> Ending:
     """End the run and commit its evidence and ledger, unless it waits for an answer."""
     run = site.run
-    if ending.status != "waiting" and not run.ended:
-        end_run(run, ending.status)
-        run_ended(run.root)
     if ending.status != "waiting":
+        if not run.ended:
+            end_run(run, ending.status)
         site.branch.commit(f"Record run {run.id}: {ending.status}")
     site.execution.save(verdict=ending.verdict and ending.verdict.word, reason=ending.reason)
     return ending._replace(unmerged=site.branch.unmerged)

@@ -2,9 +2,10 @@
 
 import json
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 from gkgate.files import MIB
 from gkgate.graph.plan import APPROVAL, Task
@@ -14,7 +15,9 @@ from gkgate.run.reply import items_of
 from gkgate.run.schedule.outcome import Outcome
 
 MAX_BYTES = 16 * MIB
-_MAX_TIMELINE = 500
+_MAX_TIMELINE, _MAX_BROKEN = 500, 1000
+_OPENING = re.compile(r"\{[^\r\n]*")
+_SAYS_FAILED = re.compile(r'\{[^{}]{0,2000}?"stat(?:e|us)"\s*:\s*"fail', re.IGNORECASE)
 _ENDINGS = {
     **dict.fromkeys(("completed", "ok", "done", "success"), True),
     **dict.fromkeys(("failed", "fail", "error", "stopped"), False),
@@ -28,7 +31,7 @@ def instructions(path: Path, task: Task) -> str:
 
 
 class StatusFile:
-    """Lines that are no JSON object are skipped. The last one that ends the work counts."""
+    """What is no JSON object is skipped. The last one that ends the work counts."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -50,7 +53,9 @@ class StatusFile:
             return []
         # An agent's editing tool writes the whole file anew.
         new, self._seen = data.removeprefix(self._seen), data
-        entries = [self._take(line) for line in _objects(new.decode("utf-8-sig", "replace"))]
+        entries = [self._take(line) for line in _objects(new.decode(errors="replace"))]
+        for line in _objects(data.decode(errors="replace")) if is_over else ():
+            self._take(line)  # again, since an earlier look may have seen only half of one
         self.timeline = [*self.timeline, *entries][-_MAX_TIMELINE:]
         return entries[-_MAX_TIMELINE:]
 
@@ -81,11 +86,14 @@ class StatusFile:
         return outcome
 
 
-def _objects(text: str) -> list[dict[str, Any]]:
-    found = []
-    for line in text.split("\n"):
+def _objects(text: str) -> Iterator[Line]:
+    """Agents also spread an object over lines. A stray comma must not turn a failure into a success."""
+    position = broken = 0
+    while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
         try:
-            found.append(json.loads(line) if line.lstrip().startswith("{") else None)
+            found, position = json.JSONDecoder().raw_decode(text, opening.start())
+            yield found
         except (ValueError, RecursionError):
-            continue
-    return [each for each in found if each]
+            position, broken = opening.end(), broken + 1
+            if _SAYS_FAILED.match(text, opening.start()):
+                yield {"state": "failed", "summary": opening[0]}

@@ -31,6 +31,7 @@ class Worker:
         self.limits = limits_of(dispatch.get("tools", ()), dispatch.get("constraints", {}))
         self.may_write = dispatch["kind"] != "record" and not self.limits.no_write
         self.work: Work | None = None
+        self.saw = ""  # the commit that its reply speaks of: before any edit by a check
         self.is_sound = True  # whether the work may be merged even though it failed
         self.spent: dict[str, float] = {}
         self._held: dict[str, int | None] = {}
@@ -59,6 +60,7 @@ class Worker:
         message = site.masked(f"{dispatch['job']}: {outcome['output'].strip() or 'work'}", workspace.root)
         message = f"{message.splitlines()[0][:72]}\n\nMade in run {site.run.id} of gk execute."
         self.work = work = workspace.snapshot(base, message)
+        self.saw = work.commit if self.may_write else base
         if work.changes and not self.may_write:
             names = [each.path for each in work.changes]
             self.work = Work(base, base, [])

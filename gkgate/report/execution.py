@@ -32,10 +32,10 @@ def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
     lines = [""]
     if verdict:
         lines.append(scorecard_text(verdict))
-    elif status == "failed":
+    elif status in ("failed", "blocked"):
         reason = printable(facts["reason"], keep_lines=True).split("\n")
         shown = reason if len(reason) <= _REASON_LINES else [reason[0], "...", *reason[-_REASON_LINES:]]
-        lines.append(f"{style('FAILED', fg='red', bold=True)}  " + "\n".join(shown))
+        lines.append(f"{style(status.upper(), fg='red', bold=True)}  " + "\n".join(shown))
     elif status == "stopped":
         lines.append(style("STOPPED", fg="yellow", bold=True))
     for each in facts["approvals"]:

@@ -193,3 +193,14 @@ def test_plain_evidence_and_memory_reach_later_nodes_and_the_branch(stage):
     clone = stage.clone()
     assert clone.read(".graphkit/evidence/notes.md") == "new\n"
     assert "jitter" in clone.gk("memory", "list")
+
+
+def test_a_reply_does_not_speak_for_what_a_check_edited_afterwards(stage):
+    node = {
+        "does": "echo 1 > a.py; echo made",
+        "tools": ["Write"],
+        "check": ["echo 2 > a.py"],
+        "evidence": ["a"],
+    }
+    stage.graph({"a": node}, ["a"])
+    assert stage.execute(code=1)["gate"]["stale"] == ["a"]

@@ -27,6 +27,8 @@ FAILS = status(state="failed", summary="no way")
             "fail",
             "x",
         ),
+        ("""say '{"summary": "torn", "state": "failed",}'""", "fail", "torn"),
+        ("""say '{'; say '"state": "failed",'; sleep 0.3; say '"detail": "spread"}'""", "fail", "spread"),
         ("rm $GK_STATUS_FILE; echo fine", "ok", "fine"),
     ],
 )
