@@ -116,6 +116,7 @@ def test_from_an_empty_canvas_to_merge(repo, ui, page):
 
     (execution,) = executions(repo.path)
     execution.save(pull_request="https://example.com/shop/pull/12")
+    expect(page.locator("#tabs .live")).to_have_count(0)
     page.get_by_role("link", name="Run", exact=True).click()
     expect(page.locator(".entries li")).to_contain_text(execution.branch)
     expect(page.get_by_role("link", name="#12")).to_have_attribute("href", execution.facts["pull_request"])

@@ -145,8 +145,9 @@ export function runView(project) {
         way,
         trail(["Run", ...inside], (depth) => address("run", { id, inside: inside.slice(0, depth) })),
       );
-      if (!id) drawList();
-      turnToNewRun();
+      if (id) noticed.add(id);
+      else drawList();
+      runs.refresh();
       watch.start();
     },
     hide() {
