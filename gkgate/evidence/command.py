@@ -64,11 +64,13 @@ class Finished(NamedTuple):
         return self.exit == 0 and not self.timed_out and not self.stopped
 
 
-def _shell(script: str) -> list[str]:
+def argv_of(script: str | Sequence[str]) -> Sequence[str]:
     """A failed line of a script is a failure, and so is one that `| tee` or `| tail` would hide.
 
     Other pipes keep the shell's rule, because `yes | head` ends its writer on purpose.
     """
+    if not isinstance(script, str):
+        return script
     options = ["-e"] if "\n" in script.strip() else []
     bash = shutil.which("bash")  # /bin/sh differs from one system to the next
     if bash and re.search(r"(?<!\|)\|&?\s*(tee|tail)\b", script):
@@ -90,7 +92,7 @@ def run_command(
     started = time.monotonic()
     output = Output()
     process = subprocess.Popen(
-        _shell(command) if isinstance(command, str) else command,
+        argv_of(command),
         cwd=cwd,
         env=clean_environment() | {"PWD": str(cwd)} | dict(env or {}),
         stdin=stdin or subprocess.DEVNULL,

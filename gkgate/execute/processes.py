@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import IO
 
-from gkgate.evidence.command import Finished, run_command
+from gkgate.evidence.command import Finished, argv_of, run_command
 
 _GRACE_SECONDS = 4
 _POLL_SECONDS = 0.05
@@ -57,12 +57,11 @@ def run_tethered(
     stderr: Path | None = None,
 ) -> Finished:
     """Like `run_command`. With `stderr`, that stream is added to the file instead of the output."""
-    argv = ["/bin/sh", "-c", command] if isinstance(command, str) else command
     deadline, enough = time.monotonic() + timeout, Event()
     stopped = timed_out = False
     with tempfile.TemporaryDirectory(prefix="gk-") as folder, ThreadPoolExecutor(1) as pool:
         os.mkfifo(pipe := f"{folder}/tether")
-        wrapped = ["/bin/sh", "-c", _WRAPPER, "gk", pipe, str(stderr or ""), *argv]
+        wrapped = ["/bin/sh", "-c", _WRAPPER, "gk", pipe, str(stderr or ""), *argv_of(command)]
         try:
             with open(pipe, "r+b", buffering=0):
                 running = pool.submit(
