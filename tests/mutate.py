@@ -1,5 +1,5 @@
-"""python -m tests.mutate [FILE...]: change the gate's decision code one spot at a time, and print each
-change that the tests do not notice. Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
+"""python -m tests.mutate [FILE[:LINE,...]...]: print each small change to the gate's decision code that
+the tests do not notice. Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
 """
 
 import ast
@@ -69,15 +69,15 @@ def main():
             (shutil.copytree if (PROJECT / name).is_dir() else shutil.copy)(
                 PROJECT / name, Path(folder, name)
             )
-        for file in sys.argv[1:] or DECIDING:
+        for file, _, lines in (argument.partition(":") for argument in sys.argv[1:] or DECIDING):
             source, path = (PROJECT / file).read_text(), Path(folder, file)
-            found = sorted(mutants(source))
+            found = sorted(each for each in mutants(source) if not lines or str(each[0]) in lines.split(","))
             for line, change, text in found:
                 path.write_text(text)
                 Path(cache_from_source(path)).unlink(missing_ok=True)
                 env = os.environ | {"KILLERS": "\n".join(killers), "PYTHONPATH": folder}
                 env.pop("PYTHONDONTWRITEBYTECODE", None)
-                tests = ACTION_TESTS if "github" in file else TESTS + ACTION_TESTS * ("merged" in change)
+                tests = ACTION_TESTS if "github" in file else TESTS + ACTION_TESTS
                 command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "tests.mutate", *tests]
                 done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
                 if done.returncode == 0:

@@ -110,6 +110,16 @@ class Repo:
         """The key's record files, oldest first."""
         return sorted((self.path / ".graphkit/evidence" / key).glob("*T*-*-*-*.json"))
 
+    @contextlib.contextmanager
+    def records_aside(self):
+        """What is recorded meanwhile knows of no earlier record, as on a parallel branch."""
+        held = {path: path.read_bytes() for path in self.records()}
+        for path in held:
+            path.unlink()
+        yield
+        for path, content in held.items():
+            path.write_bytes(content)
+
     def ssh_key(self, name):
         """Make a key pair beside the repository; returns the public key."""
         if not shutil.which("ssh-keygen"):

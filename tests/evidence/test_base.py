@@ -215,3 +215,24 @@ def test_a_change_may_bring_the_first_files_that_the_bases_pattern_wants(repo):
     repo.blocks(*BASE, naming="'/web' matches no file")
     repo.write("web/index.html", "")
     repo.blocks(*BASE, naming="missing")
+
+
+def test_a_rejection_that_the_base_holds_still_counts(repo):
+    repo.add("tests", b"no", "--fail")
+    repo.write("src/fix.py", "")
+    repo.commit()
+    repo.git("rm", "-q", "src/fix.py")
+    with repo.records_aside():
+        repo.add()
+    repo.blocks(*BASE, naming="rejected")
+
+
+def test_plain_evidence_stays_inherited_after_the_base_has_replaced_it(repo):
+    repo.graph(extra="")
+    repo.write(".graphkit/evidence/tests.md", "Approved\n")
+    branch(repo)
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write(".graphkit/evidence/tests.md", "Approved, for another change\n")
+    repo.commit()
+    repo.blocks(*BASE, "--rev", "topic")

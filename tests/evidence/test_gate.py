@@ -365,3 +365,41 @@ def test_a_criterion_in_the_wrong_case_is_not_silently_off(repo):
     repo.add()
     repo.write("criteria/Tests.md", "---\ncommand: 'false'\n---\n")
     assert "rename it to tests.md" in repo.gk("gate", code=1)
+
+
+def test_an_approval_whose_source_has_changed_does_not_outrank_a_later_rejection(repo):
+    repo.graph(extra="")
+    repo.write("review.md", "yes")
+    repo.gk("evidence", "add", "review.md", "--key", "tests")
+    repo.write("review.md", "now it is code")
+    repo.write("src/app.py", "x = 2\n")
+    repo.add("tests", b"no", "--fail")
+    repo.write("src/app.py", "x = 1\n")
+    repo.blocks(naming="rejected")
+
+
+def test_a_damaged_newest_record_is_not_passed_over(repo):
+    repo.graph(extra="")
+    for number in range(2):
+        repo.add()
+        repo.write("src/app.py", f"y = {number}\n")
+    repo.records()[-1].write_text("")
+    assert state(repo) == "corrupt"
+
+
+def test_of_two_records_for_the_same_code_the_stricter_decides(repo):
+    repo.graph(extra="")
+    repo.gk("evidence", "run", "--key", "tests", "true")
+    with repo.records_aside():
+        repo.add()
+    repo.write("src/app.py", "x = 2\n")
+    repo.blocks()
+
+
+def test_a_record_from_outside_git_is_unknown_inside(folder):
+    folder.graph()
+    folder.criterion("tests", "paths: [/graph.yaml]")
+    folder.add()
+    folder.blocks()
+    folder.git("init", "-q")
+    folder.blocks(naming="unknown")

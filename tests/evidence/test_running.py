@@ -78,3 +78,8 @@ def test_a_rejection_stands_until_a_person_records_again(repo, option):
     repo.add("tests", b"still fake", "--fail")
     repo.write("src/app.py", "mended")
     repo.merges(option)
+
+
+def test_rerun_leaves_attached_evidence_its_say(repo):
+    repo.add()
+    repo.merges("--rerun")

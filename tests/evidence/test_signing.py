@@ -160,3 +160,33 @@ def test_a_signed_run_that_the_base_holds_does_not_approve_a_return_to_its_tree(
     repo.git("rm", "-q", "src/fix.py")
     repo.merges()
     repo.blocks("--base", "HEAD")
+
+
+def test_an_unsigned_record_cannot_lift_a_signed_rejection(repo, keys):
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nfreshness: report")
+    sign(repo, "lead", "--fail")
+    repo.write("src/app.py", "x = 3\n")
+    sign(repo, "lead")
+    repo.write("src/app.py", "x = 2\n")
+    repo.add("review")
+    repo.blocks(naming="rejected")
+
+
+def test_an_unsigned_record_cannot_make_an_old_approval_the_newest(repo, keys):
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nfreshness: report")
+    sign(repo, "lead")
+    repo.write("src/app.py", "x = 3\n")
+    sign(repo, "lead", "--fail")
+    repo.write("src/app.py", "x = 2\n")
+    repo.add("review")
+    repo.write("src/app.py", "x = 4\n")
+    repo.blocks(naming="rejected")
+
+
+def test_a_rejection_counts_under_whatever_rules_it_was_signed(repo, keys):
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nwhen: changed")
+    sign(repo, "lead")
+    repo.git("restore", "criteria")
+    sign(repo, "lead", "--fail")
+    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nwhen: changed")
+    repo.blocks("--base", "main", naming="rejected")
