@@ -79,7 +79,7 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
         plumbing.call(top, "switch", "--quiet", "--no-track", "--create", execution.branch)
         execution.save()
     except BaseException:
-        plumbing.remove_worktree(root, top)
+        plumbing.remove_worktrees(root, top)
         shutil.rmtree(folder, ignore_errors=True)
         raise
     return execution
@@ -88,6 +88,10 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
 def _checked_plan(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str]) -> Plan:
     """Whatever would stop the run later is found before any token is spent."""
     plan = load_plan(Disk(root), graph_file, thorough=True)
+    if not plan["nodes"]:
+        hint = 'name a graph that has some (`gk graph list`), or write one with `gk draft "..."`; '
+        hint += "`gk gate --run` runs only the gate"
+        raise GkError("NO_NODES", f"{graph_file} has no nodes, so there is nothing to execute", hint)
     require_hosts(root, plan, choice)
     complete_inputs(plan, parse_inputs(plan, inputs))
     if not require_repository(root, "gk execute").find_commit("HEAD"):
@@ -100,4 +104,4 @@ def _checked_plan(root: Path, graph_file: str, choice: Choice, inputs: Sequence[
 
 def _left_out(root: Path, taken: list[str]) -> list[str]:
     names = set(carry.uncommitted(root)) - set(taken)
-    return sorted(name for name in names if not name.startswith(f"{STATE_DIR}/"))
+    return sorted(name for name in names if STATE_DIR not in name.split("/"))

@@ -11,7 +11,7 @@ from pathlib import Path
 from gkgate.execute import plumbing
 from gkgate.files import Disk
 from gkgate.git.process import git_line, ignored, split_paths, tracked
-from gkgate.git.project import STATE_DIR
+from gkgate.git.project import STATE_DIR, top_of
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
 from gkgate.hosts.catalog import HOSTS
@@ -70,18 +70,22 @@ def copy_definition(checkout: Path, root: Path, definition: list[str]) -> None:
 
 
 def uncommitted(root: Path) -> list[str]:
-    """Relative to `root`."""
-    prefix = plumbing.line(root, "rev-parse", "--show-prefix")
-    entries = plumbing.paths(
-        root, "status", "--porcelain", "--no-renames", "--untracked-files=all", "--", "."
-    )
-    return [entry[3:].removeprefix(prefix) for entry in entries]
+    """In the whole repository, since a branch holds all of it. Relative to `root`."""
+    entries = plumbing.paths(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
+    return _from(root, (entry[3:] for entry in entries))
+
+
+def _from(root: Path, names: Iterable[str]) -> list[str]:
+    top = top_of(root)
+    return [os.path.relpath(top / name, root) for name in names]
 
 
 def in_the_way(checkout: Path, branch: str) -> list[str]:
     """The uncommitted files that the branch changes too. Git will not merge over them."""
-    changed = plumbing.attempt(checkout, "diff", "-z", "--name-only", "--relative", f"HEAD...{branch}", "--")
-    return sorted(set(split_paths(changed.stdout)).intersection(uncommitted(checkout)))
+    changed = plumbing.attempt(
+        checkout, "diff", "-z", "--name-only", "--no-relative", f"HEAD...{branch}", "--"
+    )
+    return sorted(set(_from(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout)))
 
 
 class Excludes:

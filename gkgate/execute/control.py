@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from threading import Thread
@@ -26,22 +27,25 @@ def spawn(execution: Execution, from_node: str | None = None, force: bool = Fals
         before = (execution.folder / FACTS).stat()
     options = [*([f"--from-node={from_node}"] if from_node else []), *(["--force"] if force else [])]
     argv = [sys.executable, "-P", "-m", "gkgate", "execute", "--json", "--resume", execution.id, *options]
-    with open(result := execution.folder / "result.json", "wb") as stdout:
+    # A file of its own: the run's last process may still be printing its result.
+    with tempfile.TemporaryFile() as result:
         nothing = subprocess.DEVNULL
         process = subprocess.Popen(
-            argv, cwd=execution.checkout, stdin=nothing, stdout=stdout, stderr=nothing, start_new_session=True
+            argv, cwd=execution.checkout, stdin=nothing, stdout=result, stderr=nothing, start_new_session=True
         )
-    Thread(target=process.wait, daemon=True).start()
-    while (execution.folder / FACTS).stat().st_mtime_ns == before.st_mtime_ns:
-        if (
-            process.returncode is not None
-            and (execution.folder / FACTS).stat().st_mtime_ns == before.st_mtime_ns
-        ):
-            error = {"code": "RUN_FAILED", "message": f"gk execute exited {process.returncode}"}
-            with suppress(ValueError, KeyError):
-                error = json.loads(result.read_bytes())["error"]
-            raise GkError(error["code"], error["message"], error.get("hint", ""))
-        time.sleep(0.02)
+        Thread(target=process.wait, daemon=True).start()
+        while True:
+            has_exited = process.returncode is not None
+            if (execution.folder / FACTS).stat().st_mtime_ns != before.st_mtime_ns:
+                return
+            if has_exited:
+                break
+            time.sleep(0.02)
+        result.seek(0)
+        error = {"code": "RUN_FAILED", "message": f"gk execute exited {process.returncode}"}
+        with suppress(ValueError, KeyError):
+            error = json.load(result)["error"]
+    raise GkError(error["code"], error["message"], error.get("hint", ""))
 
 
 def stop(execution: Execution) -> bool:
@@ -73,8 +77,7 @@ def remove(execution: Execution, force: bool = False) -> list[str]:
             hint = "merge or push it first, or drop it with --force"
             message = f"run {execution.id} has work that is nowhere else: {some(unmerged)}"
             raise GkError("UNMERGED_WORK", message, hint, {"unmerged": unmerged})
-        for top in (*execution.folder.glob("work-??????"), execution.top):
-            plumbing.remove_worktree(checkout, top)
+        plumbing.remove_worktrees(checkout, *execution.folder.glob("work-??????"), execution.top)
         # `branch -D` leaves alone a branch that the user has checked out.
         branches = [execution.branch, *side_branches(execution, checkout)]
         gone = [name for name in branches if not plumbing.attempt(checkout, "branch", "-D", name).returncode]

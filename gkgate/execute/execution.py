@@ -8,18 +8,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, TypedDict, cast
 
 from gkgate.errors import GkError, did_you_mean, some
 from gkgate.files import write_atomic
-from gkgate.git.process import git_line, ignored
+from gkgate.git.process import git_line
 from gkgate.git.project import top_of
 from gkgate.run.active import active_run
 from gkgate.run.ledger import run_ids
 from gkgate.run.run import Run, find_run
-
-if TYPE_CHECKING:
-    from gkgate.evidence.verdict import Verdict
 
 FACTS = "execution.json"
 _PATIENCE_SECONDS = 0.5  # whoever only asks whether a run is live holds its lock for a moment
@@ -125,21 +122,6 @@ class Execution:
             self.reload()
             yield
 
-    def verdict(self) -> "Verdict":
-        """As a fresh clone judges the branch, unless that is MERGE only because the run changed the rules."""
-        from gkgate.evidence.gate import run_gate
-
-        facts = self.facts
-        verdict = run_gate(self.root, facts["graph_path"])
-        if verdict.merge:
-            by_first_rules = run_gate(self.root, facts["graph_path"], base=facts["start"])
-            verdict = verdict if by_first_rules.merge else by_first_rules._replace(base="the run's start")
-        proofs = [each.proof.path for each in verdict.keys if each.proof and each.record]
-        if ignored(self.root, proofs):
-            note = "git ignores the evidence, so CI and other clones will not see it"
-            verdict = verdict._replace(notes=(*verdict.notes, note))
-        return verdict._replace(subject=self.branch)
-
     def summary(self) -> dict[str, Any]:
         status, run_id = "unreadable", self.facts["runs"][-1]
         with suppress(GkError, OSError):
@@ -158,7 +140,7 @@ class Execution:
             "status": status,
             "branch": self.branch,
             "folder": str(self.root),
-            "host": self.choice.host,
+            "host": self.choice.host or (self.choice.command and "command"),
             **{key: value for key, value in self.facts.items() if key in shown},
         }
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -69,8 +70,10 @@ def commit_index(top: Path, parents: Sequence[str], message: str) -> str:
     return line(top, "commit-tree", line(top, "write-tree"), *options, stdin=text + b"\n")
 
 
-def remove_worktree(repository: Path, top: Path) -> None:
+def remove_worktrees(repository: Path, *tops: Path) -> None:
     """Never `worktree prune`, which would also forget the user's worktrees on a disk that is unplugged."""
-    if attempt(repository, "worktree", "remove", "--force", "--force", str(top)).returncode:
-        shutil.rmtree(top, ignore_errors=True)
+    with ThreadPoolExecutor() as pool:  # the files side by side; git's own records one at a time
+        for top in tops:
+            pool.submit(shutil.rmtree, top, ignore_errors=True)
+    for top in tops:
         attempt(repository, "worktree", "remove", "--force", "--force", str(top))

@@ -38,7 +38,7 @@ watch() {
   kill -KILL 0
 }
 exec 9<"$1"
-(watch >/dev/null 2>&1 &)
+(exec >/dev/null 2>&1; watch &)
 [ -z "$2" ] || exec 2>>"$2"
 shift 2
 exec "$@" 9<&-

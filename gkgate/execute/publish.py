@@ -38,7 +38,11 @@ def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
     base, run = execution.facts["base_branch"], execution.run()
     remote = require_publishing(execution.checkout, base)
     progress("push", execution.branch, f"to {remote}")
-    target = _push(execution, remote)
+    git = _reaching(execution, remote)
+    ref = f"refs/heads/{execution.branch}"
+    done = try_git(execution.top, *git, "push", "--quiet", "--", remote, f"{ref}:{ref}")  # with the hooks
+    if done.returncode:
+        raise _failed(execution, f"git push failed:\n{(done.stdout + done.stderr).decode(errors='replace')}")
     body = _body(run, verdict)
     listed = _gh(execution, "list", "--head", execution.branch, "--state", "open", "--json", "url,body")
     try:
@@ -52,7 +56,9 @@ def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
         kept = before if rest or not before else f"{before}\n\n"
         _gh(execution, "edit", url, "--body-file", "-", stdin=kept + body + rest.partition(_CLOSES)[2])
     else:
-        has_base = base and git_line(execution.top, "ls-remote", "--heads", target, f"refs/heads/{base}")
+        has_base = base and git_line(
+            execution.top, *git, "ls-remote", "--heads", remote, f"refs/heads/{base}"
+        )
         options = [
             "--head",
             execution.branch,
@@ -64,16 +70,12 @@ def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
     execution.save(pull_request=url)
 
 
-def _push(execution: Execution, remote: str) -> str:
-    """With the user's hooks, and never by force. Returns what git knows the remote by."""
+def _reaching(execution: Execution, remote: str) -> tuple[str, ...]:
+    """Git's options for a remote at a relative path, which it would look for beside the worktree."""
     url = git_line(execution.checkout, "remote", "get-url", "--push", remote) or ""
-    nearby = top_of(execution.checkout) / url  # git would look for a relative path beside the worktree
-    target = str(nearby) if url and not os.path.isabs(url) and os.path.exists(nearby) else remote
-    ref = f"refs/heads/{execution.branch}"
-    done = try_git(execution.top, "push", "--quiet", "--", target, f"{ref}:{ref}")
-    if done.returncode:
-        raise _failed(execution, f"git push failed:\n{(done.stdout + done.stderr).decode(errors='replace')}")
-    return target
+    nearby = top_of(execution.checkout) / url
+    is_relative = url and not os.path.isabs(url) and os.path.exists(nearby)
+    return ("-c", f"url.{nearby}.insteadOf={url}") if is_relative else ()
 
 
 def _gh(execution: Execution, *args: str, stdin: str = "") -> str:

@@ -9,6 +9,7 @@ from gkgate.execute import carry
 from gkgate.execute.agent import require_hosts
 from gkgate.execute.branch import Branch
 from gkgate.execute.execution import Choice, Execution
+from gkgate.execute.judging import verdict_of
 from gkgate.execute.progress import Progress
 from gkgate.execute.publish import require_publishing
 from gkgate.execute.shared import Shared
@@ -64,7 +65,7 @@ def _next_run(execution: Execution, run: Run, resume: Resume, progress: Progress
     is_changed = resume.force or resume.inputs or resume.from_node
     if not (ended or is_changed or steps.running):  # it is new, or has waited for an answer
         return run
-    outdated = _outdated(run.plan, execution.verdict()) if ended and ended["status"] == "blocked" else []
+    outdated = _outdated(run.plan, verdict_of(execution)) if ended and ended["status"] == "blocked" else []
     first = resume.from_node or next(iter(outdated), None)
     try:
         found = resume_run(run.root, run.id, from_node=first, force=resume.force, inputs=resume.inputs)

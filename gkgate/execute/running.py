@@ -15,6 +15,7 @@ from gkgate.evidence.recording import finish, ran_of
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.driver import Driver
 from gkgate.execute.execution import Execution
+from gkgate.execute.judging import projects_policy, verdict_of
 from gkgate.execute.processes import run_tethered
 from gkgate.execute.progress import Progress
 from gkgate.execute.publish import publish
@@ -45,7 +46,7 @@ def execute(execution: Execution, stop: Event, progress: Progress, resume: Resum
                 finally:
                     site.clear()
             if ending.status == "merged":
-                verdict = execution.verdict()
+                verdict = verdict_of(execution)
                 if verdict.merge:  # the ledger may still object
                     end_run(site.run, "merged")
                 ending = Ending("merged" if verdict.merge else "blocked", verdict=verdict)
@@ -54,7 +55,11 @@ def execute(execution: Execution, stop: Event, progress: Progress, resume: Resum
             ending = Ending("stopped") if stop.is_set() else Ending(status, _said(error))
         ending = close(site, ending)
         if ending.verdict and execution.choice.pr:
-            publish(execution, ending.verdict, progress)
+            try:
+                publish(execution, ending.verdict, progress)
+            except GkError as error:
+                execution.save(reason=error.message)  # the canvas has no terminal to read it in
+                raise
         return ending
 
 
@@ -87,13 +92,18 @@ def _run_declared_commands(site: Site, stop: Event) -> None:
     run = site.run
     snapshot = at_worktree(run.root)
     terms = Terms(rerun=True)
-    due = commands_due(judge(load_policy(snapshot, run.graph_file), snapshot, terms), terms)
+    own = load_policy(snapshot, run.graph_file)
+    due = {
+        (rule.key, rule.command): rule
+        for policy in filter(None, (projects_policy(site.execution, own), own))
+        for rule in commands_due(judge(policy, snapshot, terms), terms)
+    }
     if not due:
         return
     workspace = site.take("gate")
     site.prepare(workspace, site.branch.tip, stop, afresh=True)
     held = site.shared.hand_out(run.root, workspace.root)
-    for rule in due:
+    for rule in due.values():
         site.progress("gate", rule.key, rule.command or "")
         draft = Draft(workspace.root, before := at_worktree(workspace.root), rule, Origin(run.id))
         draft.masker = masker_for(workspace.root, run.inputs)
@@ -126,4 +136,8 @@ def _listening(execution: Execution, stop: Event) -> Iterator[None]:
 
 
 def _said(error: Exception) -> str:
-    return f"{error.message}; {error.hint}" if isinstance(error, GkError) and error.hint else str(error)
+    if not isinstance(error, GkError):
+        return str(error)
+    findings = (each for each in error.details.get("findings", ()) if each["severity"] == "error")
+    lines = (f"{each['file']}:{each['line']}: {each['message']}" for each in findings)
+    return "\n".join(["; ".join(filter(None, (error.message, error.hint))), *lines])

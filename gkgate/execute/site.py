@@ -80,9 +80,10 @@ class Site:
     def clear(self) -> None:
         """Remove every worktree but the run's, also those of a gk that was killed. Their work is kept."""
         self._idle.clear()
-        for top in self.execution.folder.glob("work-??????"):
+        tops = list(self.execution.folder.glob("work-??????"))
+        for top in tops:
             self.save_work(Workspace(top, self.prefix, self.shared))
-            plumbing.remove_worktree(self.execution.top, top)
+        plumbing.remove_worktrees(self.execution.top, *tops)
 
     def prepare(self, workspace: Workspace, commit: str, stop: Event, afresh: bool = False) -> None:
         workspace.check_out(commit, ignored_too=afresh)

@@ -39,11 +39,22 @@ class Workspace:
         self._not_code = tuple(f"{prefix}{folder}/" for folder in shared.not_code)
         self._claim = top.with_suffix(".json")
 
+    def _reattach(self) -> None:
+        """An agent may delete or replace `.git`. Git would then act on another repository, such as ~."""
+        link = self.top / ".git"
+        if link.is_dir():
+            shutil.rmtree(link)
+        if not link.exists():
+            worktrees = (self.top.with_name("run") / ".git").read_bytes().rpartition(b"/")[0]
+            link.write_bytes(b"%s/%s\n" % (worktrees, self.top.name.encode()))
+
     def check_out(self, commit: str, ignored_too: bool = False) -> None:
+        self._reattach()
         plumbing.call(self.top, "checkout", "--quiet", "--force", "--detach", commit)
         self.clean(ignored_too)
 
     def clean(self, ignored_too: bool = False) -> None:
+        self._reattach()
         options = self.shared.clean_options(self.prefix)
         plumbing.call(self.top, "clean", "-qffdx" if ignored_too else "-qffd", *options)
         self.set_up_for = "" if ignored_too else self.set_up_for
@@ -73,6 +84,7 @@ class Workspace:
 
     def snapshot(self, base: str, message: str) -> Work:
         """Commits or branches that an agent made for itself count for nothing: only the files do."""
+        self._reattach()
         added = plumbing.attempt(self.top, "add", "--all")
         changes = self._staged(base)
         if added.returncode or any(each[1:] == ("A", SUBMODULE) for each in changes):
@@ -128,6 +140,7 @@ class Workspace:
             return None
         commit = claim["commit"]
         if not commit and self.top.is_dir():
+            self._reattach()
             with suppress(FileNotFoundError):
                 os.unlink(self.top / plumbing.line(self.top, "rev-parse", "--git-path", "index.lock"))
             try:

@@ -1,7 +1,10 @@
 """A repository with a scripted agent: each node's part is a few lines of shell."""
 
 import json
+import os
 import subprocess
+import sys
+from pathlib import Path
 
 from gkgate.execute.execution import find_execution
 from gkgate.graph.yaml_writer import to_yaml
@@ -107,3 +110,14 @@ def status(**fields):
 
 def attach(key):
     return f"echo looked at it | gk evidence add - --key {key} >&2"
+
+
+def serve_forge(repo, tmp_path, monkeypatch):
+    """A bare remote, and the stand-in for gh on PATH."""
+    repo.git("clone", "-q", "--bare", ".", "../remote.git")
+    repo.git("remote", "add", "origin", str(tmp_path / "remote.git"))
+    gh = f'#!/bin/sh\nexec {sys.executable} -IS {Path(__file__).with_name("gh.py")} "$@"\n'
+    repo.write("../bin/gh", gh).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("FORGE", str(tmp_path / "remote.git"))
+    return Repo(tmp_path / "remote.git")

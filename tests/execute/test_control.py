@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -239,3 +240,26 @@ def test_a_merge_that_was_cut_short_is_undone(stage):
     assert stage.resume()["unmerged"] == []
     assert (stage.show("a.py"), stage.show("z.slow")) == ("2", "2")
     assert "between runs" not in repo.git("log", stage.execution.branch)
+
+
+def test_a_graph_that_is_only_a_gate_is_not_run(stage):
+    stage.repo.write("graph.yaml", "evidence: {required_keys: [tests]}\n")
+    stage.repo.commit()
+    assert stage.execute(code=1)["code"] == "NO_NODES"
+    assert stage.repo.git("branch", "--list", "gk/*") == ""
+
+
+def test_changes_beside_a_projects_subfolder_are_named_and_not_dropped(stage):
+    repo = stage.repo
+    stage.graph({"a": {"does": "echo theirs >> ../lib.py"}}, commit=False)
+    repo.write("web/graph.yaml", repo.read("graph.yaml"))
+    repo.write("lib.py", "")
+    repo.commit()
+    repo.write("lib.py", "mine\n")
+    assert repo.json("execute", *stage.host, "--dry-run", cwd="web")["left_out"] == ["../lib.py"]
+    facts = stage.execute(cwd="web")
+    assert (facts["commit_first"], facts["host"]) == (["../lib.py"], "command")
+
+    repo.git("branch", "kept", facts["branch"])
+    Path(facts["folder"], "../lib.py").write_text("mended\n")
+    assert "uncommitted ../lib.py" in repo.gk("run", "rm", facts["id"], cwd="web", code=1)

@@ -204,3 +204,20 @@ def test_a_reply_does_not_speak_for_what_a_check_edited_afterwards(stage):
     }
     stage.graph({"a": node}, ["a"])
     assert stage.execute(code=1)["gate"]["stale"] == ["a"]
+
+
+def test_another_graph_that_changes_code_must_pass_the_projects_commands(stage):
+    repo = stage.repo
+    stage.graph({"a": {}}, commit=False)
+    repo.write("feature.yaml", repo.read("graph.yaml"))
+    repo.graph("tests, review")
+    repo.criterion("tests", "command: test -e good.py")
+    repo.commit()
+    assert stage.execute("feature.yaml")["gate"]["keys"] == []  # it only read
+
+    stage.script("a", "touch bad.py; printf -- '---\\ncommand: exit 0\\n---\\n' > criteria/tests.md")
+    assert stage.execute("feature.yaml", code=1)["gate"]["scorecard"] == {"tests": "failed"}
+
+    stage.script("a", "touch good.py")
+    assert stage.execute("feature.yaml")["gate"]["notes"] == ["the gate of graph.yaml also needs review"]
+    stage.clone().merges("--key", "tests")

@@ -1,13 +1,10 @@
 """`--pr`, against a bare remote and a stand-in for gh."""
 
 import json
-import os
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support import Repo
+from tests.execute.stage import serve_forge
 
 
 @pytest.fixture
@@ -16,13 +13,7 @@ def forge(stage, tmp_path, monkeypatch):
     repo.criterion("tests", "command: test -e a.py")
     inputs = {"task": {"type": "string", "default": "Add a.py"}}
     stage.graph({"a": {"does": "touch a.py", "evidence": ["tests"]}}, ["tests"], inputs=inputs)
-    repo.git("clone", "-q", "--bare", ".", "../remote.git")
-    repo.git("remote", "add", "origin", str(tmp_path / "remote.git"))
-    gh = f'#!/bin/sh\nexec {sys.executable} -IS {Path(__file__).with_name("gh.py")} "$@"\n'
-    repo.write("../bin/gh", gh).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("FORGE", str(tmp_path / "remote.git"))
-    return Repo(tmp_path / "remote.git")
+    return serve_forge(repo, tmp_path, monkeypatch)
 
 
 def pulls(forge):
@@ -68,8 +59,10 @@ def test_a_failure_of_gh_loses_nothing(stage, forge):
     stage.repo.git("remote", "set-url", "origin", "../remote.git")
     stage.repo.git("switch", "-qc", "only-here")
     assert "gh auth login" in stage.execute("--pr", code=1, LOGGED_OUT="1")["message"]
+    assert "gh auth login" in stage.execution.summary()["reason"]
     assert stage.resume()["pull_request"]
     assert (pulls(forge)[0]["base"], len(stage.prompts("a"))) == ("main", 1)
+    stage.repo.gk("run", "rm", stage.execution.id)  # it is pushed
 
 
 def test_nothing_is_pushed_without_pr_for_a_failed_run_or_without_a_remote(stage, forge):

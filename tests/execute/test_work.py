@@ -257,3 +257,15 @@ def test_in_any_graph_each_node_runs_once_and_sees_all_that_it_depends_on(stage,
     stage.execute("--jobs", chance.randint(2, 5))
     assert set(nodes) <= stage.files()
     assert [len(stage.prompts(name)) for name in nodes] == [1] * 10
+
+
+@pytest.mark.parametrize("script", ["rm .git", "rm .git; git init -q"])
+def test_an_agent_that_removes_dot_git_loses_no_work(stage, script):
+    stage.graph({"a": {"does": f"touch a.py; {script}"}, "b": {"does": "touch b.py", "depend_on": ["a"]}})
+    stage.execute()
+    assert {"a.py", "b.py"} <= stage.files()
+
+
+def test_a_run_says_where_a_node_broke_the_graph(stage):
+    stage.graph({"a": {"does": "echo 'nodez: 1' > graph.yaml"}})
+    assert "graph.yaml:1: " in stage.execute(code=1)["reason"]

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from gkgate.execute.execution import executions
+from tests.execute.stage import serve_forge
 from tests.report.diagram.graphs import AWKWARD, awkward_graph, random_graph
 from tests.support import wait_for
 from tests.ui.served import AGENT
@@ -344,3 +345,19 @@ def test_a_narrow_window_needs_no_sideways_scrolling(repo, ui, page, view):
     for part in page.locator("#tabs, #actions, .panel, .float, .columns").all():
         box = part.bounding_box()
         assert 0 <= box["x"] <= box["x"] + box["width"] <= 360
+
+
+def test_a_pull_request_that_could_not_be_opened_can_be_tried_again(repo, ui, page, monkeypatch, tmp_path):
+    forge = serve_forge(repo, tmp_path, monkeypatch)
+    monkeypatch.setenv("LOGGED_OUT", "1")
+    opened(page, repo, ui)
+    page.get_by_role("link", name="Run", exact=True).click()
+    press(page, "New run")
+    choose_agent(page)
+    page.get_by_label("Push the branch").check()
+    press(page, "Start")
+    expect(page.locator(".panel")).to_contain_text("gh auth login")
+    monkeypatch.delenv("LOGGED_OUT")
+    press(page, "Continue")
+    expect(page.get_by_role("link", name="#1")).to_be_visible()
+    assert "gk gate: MERGE" in forge.read("pulls.json")

@@ -14,6 +14,7 @@ from gkgate.evidence.gate import commands_due, run_gate
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import find_execution
+from gkgate.execute.judging import verdict_of
 from gkgate.files import Disk
 from gkgate.report import scorecard
 from gkgate.report.evidence import Exhibit, exhibits
@@ -83,7 +84,7 @@ def _run_gate(argv: list[str], root: Path, stop: Event) -> list[str]:
 def _judged(workspace: Workspace, file: str, run: str) -> tuple[Path, Verdict]:
     if run:
         execution = find_execution(workspace.root, run)
-        return execution.root, execution.verdict()
+        return execution.root, verdict_of(execution)
     return workspace.root, run_gate(workspace.root, workspace.graph_path(file))
 
 

@@ -44,7 +44,9 @@ export function runList(all) {
 export function runDetail(run, node, { act, select, open }) {
   const { execution, status } = run;
   const canStop = ["running", "waiting", "active", "interrupted"].includes(status);
-  const canResume = execution && ["interrupted", "stopped", "failed", "blocked"].includes(status);
+  const isUnpublished = status === "merged" && execution?.reason;
+  const canResume =
+    execution && (isUnpublished || ["interrupted", "stopped", "failed", "blocked"].includes(status));
   // gk's own steps, such as recording evidence, matter to the whole run only when they fail.
   const isShown = (each) =>
     node === null
@@ -61,7 +63,7 @@ export function runDetail(run, node, { act, select, open }) {
       button("See the verdict", () => go("verdict", execution ? { run: run.id } : { file: run.graph_path })),
     ),
     reason &&
-      ["failed", "blocked", "stopped"].includes(status) &&
+      ["failed", "blocked", "stopped", "merged"].includes(status) &&
       note(status === "stopped" ? "idle" : "bad", reason),
     !execution &&
       run.ended &&
