@@ -184,9 +184,10 @@ def test_an_unsigned_record_cannot_make_an_old_approval_the_newest(repo, keys):
 
 
 def test_a_rejection_counts_under_whatever_rules_it_was_signed(repo, keys):
-    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nwhen: changed")
+    amended = f"lead@example.com {keys['lead']}\nother@example.com {keys['other']}\n"
+    repo.write(ALLOWED, amended)
     sign(repo, "lead")
-    repo.git("restore", "criteria")
+    repo.git("restore", ALLOWED)
     sign(repo, "lead", "--fail")
-    repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nwhen: changed")
+    repo.write(ALLOWED, amended)
     repo.blocks("--base", "main", naming="rejected")

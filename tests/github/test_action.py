@@ -255,3 +255,40 @@ def test_an_event_with_secrets_runs_no_foreign_code(team, tmp_path):
         event={"GITHUB_REF": "refs/heads/main", "GITHUB_SHA": team.git("rev-parse", "main")},
     )
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_pushed_branch_is_held_to_the_default_branchs_rules_whatever_is_checked_out(team):
+    team.add("review")
+    team.merges("--run")
+    team.commit()
+    team.git("switch", "-qc", "topic")
+    team.graph("")
+    team.commit()
+    job = push(team, "topic")
+    job.run(code=1)
+    job._replace(workspace=push(team).workspace).run(code=1)
+
+
+def test_a_merged_commit_answers_to_its_own_rules_and_its_own_changes(team):
+    team.graph("docs", extra="")
+    team.criterion("docs", "paths: [/docs]\nwhen: changed")
+    team.commit()
+    push(team).run()
+    push(team, before="0" * 40).run(code=1)
+
+
+def test_against_merge_never_falls_back_to_the_head(team):
+    propose(team)
+    job = pull_request(team)._replace(workspace=push(team, "topic").workspace)
+    job.run()
+    assert "no test merge" in job.run(code=1, against="merge").log
+
+
+def test_gathered_records_are_records_and_nothing_else(team, tmp_path):
+    propose(team, review=False, run=False)
+    (tmp_path / "gathered").mkdir()
+    (tmp_path / "gathered/graph.yaml").write_text("evidence: {required_keys: []}")
+    job = push(team, "topic")
+    del job.payload["repository"]
+    job.run(code=1, records=tmp_path / "gathered")
+    assert "running" not in job.run(matrix="true", run="true").log
