@@ -78,7 +78,18 @@ def main():
                 env = os.environ | {"KILLERS": "\n".join(killers), "PYTHONPATH": folder}
                 env.pop("PYTHONDONTWRITEBYTECODE", None)
                 tests = ACTION_TESTS if "github" in file else TESTS + ACTION_TESTS
-                command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "tests.mutate", *tests]
+                command = [
+                    "timeout",
+                    "120",
+                    sys.executable,
+                    "-m",
+                    "pytest",
+                    "-xq",
+                    "--tb=no",
+                    "-p",
+                    "tests.mutate",
+                    *tests,
+                ]
                 done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
                 if done.returncode == 0:
                     print(f"{file}:{line}: {change}", flush=True)

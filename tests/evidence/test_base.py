@@ -2,6 +2,9 @@
 
 import pytest
 
+from gkgate.evidence.gate import judge_change, run_gate
+from gkgate.git.snapshot import at_worktree
+
 BASE = ("--base", "main")
 
 
@@ -236,3 +239,23 @@ def test_plain_evidence_stays_inherited_after_the_base_has_replaced_it(repo):
     repo.write(".graphkit/evidence/tests.md", "Approved, for another change\n")
     repo.commit()
     repo.blocks(*BASE, "--rev", "topic")
+
+
+def test_key_keeps_the_changes_own_rule_too(repo):
+    branch(repo)
+    repo.criterion("tests", "command: 'false'")
+    repo.add()
+    repo.blocks(*BASE, "--key", "tests")
+
+
+def test_no_graph_on_either_side_is_an_error(repo):
+    assert repo.json("gate", "misspelt.yaml", *BASE, code=1)["code"] == "GRAPH_FILE_NOT_FOUND"
+
+
+def test_the_library_defaults_to_the_working_tree_and_the_bases_rules(repo):
+    repo.add()
+    branch(repo)
+    assert not run_gate(repo.path).merge
+    repo.graph("")
+    assert not run_gate(repo.path, base="main").merge
+    assert not judge_change(at_worktree(repo.path), "graph.yaml", "main").merge

@@ -292,3 +292,15 @@ def test_gathered_records_are_records_and_nothing_else(team, tmp_path):
     del job.payload["repository"]
     job.run(code=1, records=tmp_path / "gathered")
     assert "running" not in job.run(matrix="true", run="true").log
+
+
+def test_a_signed_command_runs_on_a_merged_commit(team):
+    team.write(".graphkit/allowed_signers", f"lead@example.com {team.ssh_key('lead')}\n")
+    team.git("config", "user.signingKey", str(team.path.parent / "lead"))
+    team.graph("tests")
+    team.criterion("tests", "command: test ! -f src/b\nsigners: [lead@example.com]")
+    team.gk("evidence", "run", "--key", "tests", "--sign")
+    advance(team, "src/a")
+    push(team).run()
+    advance(team, "src/b")
+    assert "exited 1" in push(team).run(code=1).summary
