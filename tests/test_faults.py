@@ -38,8 +38,9 @@ def failing_at(step, fault):
     """Patches that call `fault` in place of the write numbered `step`."""
     counter, stack = itertools.count(), ExitStack()
     for name in _WRITES:
+        real = getattr(os, name)
 
-        def write(*args, real=getattr(os, name), name=name, **options):
+        def write(*args, real=real, name=name, **options):
             is_new = name != "mkdir" or not os.path.exists(args[0])
             if is_new and next(counter) == step:
                 fault()

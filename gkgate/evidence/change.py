@@ -21,7 +21,7 @@ class Change(NamedTuple):
     base: Snapshot  # whose rules hold
     start: Snapshot  # the change is what differs between these two
     end: Snapshot
-    allow_policy_change: bool = False
+    allow_policy_change: bool
 
     def touches(self, rule: Rule) -> bool:
         scope = (rule.paths, (rule.folder,))

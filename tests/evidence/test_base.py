@@ -259,3 +259,15 @@ def test_the_library_defaults_to_the_working_tree_and_the_bases_rules(repo):
     repo.graph("")
     assert not run_gate(repo.path, base="main").merge
     assert not judge_change(at_worktree(repo.path), "graph.yaml", "main").merge
+
+
+def test_a_merge_in_progress_has_no_bearing_on_a_commit(repo):
+    repo.criterion("tests", "paths: [/src]\nwhen: changed")
+    branch(repo)
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write("src/pay.py", "z = 1\n")
+    repo.commit("the same edit")
+    repo.git("switch", "-q", "topic")
+    repo.git("merge", "-q", "--no-commit", "--no-ff", "main")
+    repo.blocks(*BASE, "--rev", "HEAD")

@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from gkgate.evidence.record import id_of, sha256
 from tests.support import GK
 
 VIEW = ".graphkit/evidence/tests.md"
@@ -247,6 +248,7 @@ def test_a_damaged_artifact_blocks_until_it_is_recorded_again(repo, damage):
     repo.merges()
 
 
+APP_SHA = sha256("x = 1\n")
 CONFLICT = "<<<<<<< ours\na\n=======\nb\n>>>>>>> theirs\n"
 
 
@@ -403,3 +405,35 @@ def test_a_record_from_outside_git_is_unknown_inside(folder):
     folder.blocks()
     folder.git("init", "-q")
     folder.blocks(naming="unknown")
+
+
+def test_a_failed_run_cannot_be_edited_into_a_pass(repo):
+    repo.gk("evidence", "run", "--key", "tests", "false", code=1)
+    [path] = repo.records()
+    path.write_bytes(path.read_bytes().replace(b'"fail"', b'"pass"'))
+    repo.blocks(naming="was edited")
+
+
+def test_a_record_must_fit_its_name_and_the_format(repo):
+    repo.add()
+    [path] = repo.records()
+    record = json.loads(path.read_bytes()) | {"outcome": "unsure"}
+    path = path.rename(path.with_name(path.name.replace(record["id"], id_of(record))))
+    repo.blocks(naming="was edited")
+    path.write_text(json.dumps(record | {"id": id_of(record)}))
+    repo.blocks(naming="not in the record format")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<<<<<<< ours\n```\n=======\nb\n>>>>>>> theirs\n",
+        "---\nkey: tests\nartifact: tests/gone.txt\n---\nText\n",
+        "---\nartifact: tests/gone.txt\nartifact_sha256: abc\n---\nText\n",
+        f"---\nartifact: ../../src/app.py\nartifact_sha256: {APP_SHA}\n---\n{CONFLICT}",
+    ],
+)
+def test_damaged_plain_evidence_and_markers_block(repo, text):
+    repo.graph(extra="")
+    repo.write(VIEW, text)
+    assert state(repo) == "corrupt"

@@ -2,6 +2,9 @@ import json
 
 import pytest
 
+from gkgate.evidence.gate import run_gate
+from tests.support import GK
+
 ALLOWED = ".graphkit/allowed_signers"
 
 
@@ -191,3 +194,26 @@ def test_a_rejection_counts_under_whatever_rules_it_was_signed(repo, keys):
     sign(repo, "lead", "--fail")
     repo.write(ALLOWED, amended)
     repo.blocks("--base", "main", naming="rejected")
+
+
+def test_an_allowed_signer_is_not_thereby_this_keys_signer(repo, keys):
+    repo.write(ALLOWED, f"lead@example.com {keys['lead']}\nother@example.com {keys['other']}\n")
+    sign(repo, "other")
+    repo.blocks(naming="not signed by them")
+    repo.criterion("review", "paths: [/src]")
+    assert "signed by other@example.com" in repo.merges()
+
+
+def test_a_signed_rejection_is_not_a_wait_for_a_signer(repo, keys):
+    assert run_gate(repo.path).keys[0].awaits_signer
+    sign(repo, "lead", "--fail")
+    assert not run_gate(repo.path).keys[0].awaits_signer
+
+
+def test_a_key_in_an_agent_signs_and_a_failure_to_sign_records_nothing(repo, keys):
+    repo.git("config", "user.signingKey", f"key::{keys['lead']}")
+    add = f"{GK} evidence add docs/guide.md --key review --sign"
+    assert "signing failed" in repo.run("sh", "-c", add).stderr
+    assert repo.records("review") == []
+    assert repo.run("ssh-agent", "sh", "-c", f"ssh-add -q ../lead && {add}").returncode == 0
+    repo.merges()
