@@ -10,12 +10,14 @@ def _start_git_early(arguments: list[str]) -> None:
     from contextlib import suppress
 
     from gkgate.errors import GkError
-    from gkgate.git.process import STATUS, start_early
+    from gkgate.git.process import LOCATE, STATUS, start_early
     from gkgate.git.project import find_root
 
-    if not any(argument.startswith(("--rev", "--staged", "--help", "-h")) for argument in arguments):
-        with suppress(GkError, OSError):  # the command meets the same fault and reports it
-            start_early(find_root(), STATUS)
+    with suppress(GkError, OSError):  # the command meets the same fault and reports it
+        root = find_root()
+        start_early(root, LOCATE)
+        if not any(argument.startswith(("--rev", "--staged", "--help", "-h")) for argument in arguments):
+            start_early(root, STATUS)
 
 
 def main() -> None:

@@ -17,6 +17,14 @@ _REPOSITORY_VARIABLES = frozenset(
     )
 )
 
+LOCATE = (
+    "rev-parse",
+    "--show-object-format",
+    "--show-cdup",
+    "--path-format=absolute",
+    "--git-path",
+    "objects",
+)
 # Each flag overrides a setting that could hide a change.
 STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),

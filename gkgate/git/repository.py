@@ -7,20 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gkgate.errors import GkError
-from gkgate.git.process import failure, git, git_line, try_git
+from gkgate.git.process import LOCATE, failure, git, git_line, try_git
 from gkgate.git.trees import EMPTY_TREE, TREE, Trees
 
 if TYPE_CHECKING:
     import pygit2
-
-LOCATE = (
-    "rev-parse",
-    "--show-object-format",
-    "--show-cdup",
-    "--path-format=absolute",
-    "--git-path",
-    "objects",
-)
 
 
 class Repository:
