@@ -4,9 +4,9 @@ import { editView } from "./edit/view.js";
 import { showApprovals } from "./run/approvals.js";
 import { isLive, runs } from "./run/runs.js";
 import { runView } from "./run/view.js";
-import { read } from "./shared/api.js";
-import { fill, h } from "./shared/dom.js";
-import { address, go, here } from "./shared/place.js";
+import { read } from "./common/api.js";
+import { fill, h } from "./common/dom.js";
+import { address, go, here } from "./common/place.js";
 import { verdictView } from "./verdict/view.js";
 
 const project = await read("project");

@@ -1,8 +1,8 @@
 // A scene on screen: cards, wires and loop groups. Editing and following a run both build on this.
 
-import { fill, h, redraw, svg } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { iconButton } from "../shared/parts.js";
+import { fill, h, redraw, svg } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { iconButton } from "../common/parts.js";
 import { around, arrowhead, curve, placed } from "./geometry.js";
 import { Viewport } from "./viewport.js";
 

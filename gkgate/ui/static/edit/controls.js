@@ -1,6 +1,6 @@
 // The form's controls. A binding has the value with its path and rules, and takes changes by `type` or `pick`.
 
-import { h } from "../shared/dom.js";
+import { h } from "../common/dom.js";
 
 const attributesOf = ({ path }, place = "") => ({
   "aria-label": path.at(-1),

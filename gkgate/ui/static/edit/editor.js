@@ -2,8 +2,8 @@
 
 import { wireKey } from "../canvas/canvas.js";
 import { freeSpot } from "../canvas/geometry.js";
-import { toast } from "../shared/overlays.js";
-import { go, here } from "../shared/place.js";
+import { toast } from "../common/overlays.js";
+import { go, here } from "../common/place.js";
 import { isMap, listOf, mapOf, own } from "./session.js";
 
 const NEW_NAMES = { agent: "agent", run: "command", graph: "subgraph" };

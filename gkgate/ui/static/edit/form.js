@@ -1,7 +1,7 @@
 // A form for any part of a graph, built from the JSON Schema. It knows no field by name.
 
-import { h } from "../shared/dom.js";
-import { iconButton, withCode } from "../shared/parts.js";
+import { h } from "../common/dom.js";
+import { iconButton, withCode } from "../common/parts.js";
 import { choice, jsonBox, nameBox, switchBox, textBox, wordList } from "./controls.js";
 import { isMap, listOf, mapOf, own } from "./session.js";
 

@@ -1,8 +1,8 @@
 // The panel beside the canvas: the selection's fields, with each finding under the field that it is about.
 
-import { fill, h, keepingFocus, redraw } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { button, counted, findingNote, iconButton, note } from "../shared/parts.js";
+import { fill, h, keepingFocus, redraw } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { button, counted, findingNote, iconButton, note } from "../common/parts.js";
 import { nameBox } from "./controls.js";
 import { Form } from "./form.js";
 import { isMap, listOf, mapOf } from "./session.js";

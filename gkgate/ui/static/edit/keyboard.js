@@ -1,8 +1,8 @@
 // Editing without a pointer.
 
 import { ARROWS, navigate } from "../canvas/keys.js";
-import { h } from "../shared/dom.js";
-import { dialog, toast } from "../shared/overlays.js";
+import { h } from "../common/dom.js";
+import { dialog, toast } from "../common/overlays.js";
 
 const STEP = 16;
 const HELP = [

@@ -2,7 +2,7 @@
 
 import { around, curve, overlaps } from "../canvas/geometry.js";
 import { track } from "../canvas/viewport.js";
-import { h, svg } from "../shared/dom.js";
+import { h, svg } from "../common/dom.js";
 
 export function listenToPointer(editor) {
   const { stage, viewport } = editor.canvas;

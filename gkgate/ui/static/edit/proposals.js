@@ -1,12 +1,12 @@
 // Asking an agent to draft or review the graph. Its answer waits on the server, as a diff to accept.
 
-import { change, poller, read } from "../shared/api.js";
-import { h, redraw } from "../shared/dom.js";
-import { hostChoice } from "../shared/host_choice.js";
-import { icon } from "../shared/icons.js";
-import { dialog, formDialog } from "../shared/overlays.js";
-import { button, diff, failureNote, labelled } from "../shared/parts.js";
-import { go } from "../shared/place.js";
+import { change, poller, read } from "../common/api.js";
+import { h, redraw } from "../common/dom.js";
+import { hostChoice } from "../common/host_choice.js";
+import { icon } from "../common/icons.js";
+import { dialog, formDialog } from "../common/overlays.js";
+import { button, diff, failureNote, labelled } from "../common/parts.js";
+import { go } from "../common/place.js";
 
 export class Proposals {
   element = h("div");

@@ -1,6 +1,6 @@
 // The graph that is being edited, as the server last described it. Requests go one at a time, in order.
 
-import { change, read } from "../shared/api.js";
+import { change, read } from "../common/api.js";
 
 export const own = (holder, key) => (holder != null && Object.hasOwn(holder, key) ? holder[key] : undefined);
 export const isMap = (value) => typeof value === "object" && value !== null && !Array.isArray(value);

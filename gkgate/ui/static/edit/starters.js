@@ -1,9 +1,9 @@
 // Beginning a graph: empty, from a topology, from a template or from a sentence.
 
-import { read } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { dialog, formDialog } from "../shared/overlays.js";
-import { labelled, section } from "../shared/parts.js";
+import { read } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { dialog, formDialog } from "../common/overlays.js";
+import { labelled, section } from "../common/parts.js";
 
 export async function chooseStarter(editor, proposals) {
   const { session, canvas } = editor;

@@ -1,9 +1,9 @@
 // The Edit view.
 
 import { Canvas } from "../canvas/canvas.js";
-import { poller, read } from "../shared/api.js";
-import { fill, h, redraw } from "../shared/dom.js";
-import { dialog } from "../shared/overlays.js";
+import { poller, read } from "../common/api.js";
+import { fill, h, redraw } from "../common/dom.js";
+import { dialog } from "../common/overlays.js";
 import {
   blank,
   button,
@@ -15,8 +15,8 @@ import {
   output,
   pill,
   trail,
-} from "../shared/parts.js";
-import { address } from "../shared/place.js";
+} from "../common/parts.js";
+import { address } from "../common/place.js";
 import { Editor } from "./editor.js";
 import { Inspector } from "./inspector.js";
 import { listenToKeys, onPageKey, showHelp } from "./keyboard.js";

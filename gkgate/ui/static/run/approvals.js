@@ -1,9 +1,9 @@
 // A run's question, above whichever view is shown.
 
-import { change } from "../shared/api.js";
-import { h, redraw } from "../shared/dom.js";
-import { button, mark } from "../shared/parts.js";
-import { address } from "../shared/place.js";
+import { change } from "../common/api.js";
+import { h, redraw } from "../common/dom.js";
+import { button, mark } from "../common/parts.js";
+import { address } from "../common/place.js";
 import { runs } from "./runs.js";
 
 /** One at a time, the oldest run's first. */

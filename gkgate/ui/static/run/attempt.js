@@ -1,9 +1,9 @@
 // One attempt in full: what was asked, what came of it, its checks and the files that it changed.
 
-import { poller, read } from "../shared/api.js";
-import { fill, h, redraw } from "../shared/dom.js";
-import { dialog } from "../shared/overlays.js";
-import { facts, failureNote, output, section } from "../shared/parts.js";
+import { poller, read } from "../common/api.js";
+import { fill, h, redraw } from "../common/dom.js";
+import { dialog } from "../common/overlays.js";
+import { facts, failureNote, output, section } from "../common/parts.js";
 import { duration, spending, stateMark, statePill, when } from "./runs.js";
 
 const CHANGES = {

@@ -1,11 +1,11 @@
 // Starting a run of the saved graph.
 
-import { change, read } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { hostChoice } from "../shared/host_choice.js";
-import { dialog, formDialog, toast } from "../shared/overlays.js";
-import { counted, failureNote, labelled, note } from "../shared/parts.js";
-import { go } from "../shared/place.js";
+import { change, read } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { hostChoice } from "../common/host_choice.js";
+import { dialog, formDialog, toast } from "../common/overlays.js";
+import { counted, failureNote, labelled, note } from "../common/parts.js";
+import { go } from "../common/place.js";
 import { runs } from "./runs.js";
 
 export async function launch(project, file) {

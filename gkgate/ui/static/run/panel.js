@@ -1,9 +1,9 @@
 // The panel of the Run view: all runs, or one run with its attempts.
 
-import { h } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { button, counted, facts, note, section } from "../shared/parts.js";
-import { address, go } from "../shared/place.js";
+import { h } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { button, counted, facts, note, section } from "../common/parts.js";
+import { address, go } from "../common/place.js";
 import { showAttempt } from "./attempt.js";
 import { duration, spending, stateMark, statePill, when } from "./runs.js";
 

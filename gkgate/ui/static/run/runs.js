@@ -1,7 +1,7 @@
 // The list of runs, kept current for the whole page, and the words for how things stand.
 
-import { poller, read } from "../shared/api.js";
-import { mark, pill } from "../shared/parts.js";
+import { poller, read } from "../common/api.js";
+import { mark, pill } from "../common/parts.js";
 
 const listeners = [];
 

@@ -3,10 +3,10 @@
 import { Canvas } from "../canvas/canvas.js";
 import { around } from "../canvas/geometry.js";
 import { navigate } from "../canvas/keys.js";
-import { change, poller, read } from "../shared/api.js";
-import { fill, h, redraw } from "../shared/dom.js";
-import { button, failureNote, iconButton, trail } from "../shared/parts.js";
-import { address, go } from "../shared/place.js";
+import { change, poller, read } from "../common/api.js";
+import { fill, h, redraw } from "../common/dom.js";
+import { button, failureNote, iconButton, trail } from "../common/parts.js";
+import { address, go } from "../common/place.js";
 import { launch } from "./launch.js";
 import { runDetail, runList } from "./panel.js";
 import { paintProgress } from "./progress.js";

@@ -1,9 +1,9 @@
 // Searching the project's memory.
 
-import { read } from "../shared/api.js";
-import { fill, h } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { failureNote, pill } from "../shared/parts.js";
+import { read } from "../common/api.js";
+import { fill, h } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { failureNote, pill } from "../common/parts.js";
 
 /** A search counts as a use of the notes that it finds, so it waits for Enter. */
 export function memorySearch() {

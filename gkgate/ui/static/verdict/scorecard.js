@@ -1,9 +1,9 @@
 // The verdict's keys, each with what it rests on.
 
-import { urlOf } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { counted, facts, mark, output, pill, section } from "../shared/parts.js";
+import { urlOf } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { counted, facts, mark, output, pill, section } from "../common/parts.js";
 
 function lookOf({ blocks, state, freshness }) {
   if (blocks) return ["bad", "cross"];

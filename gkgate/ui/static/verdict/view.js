@@ -1,10 +1,10 @@
 // The Verdict view.
 
 import { runs, when } from "../run/runs.js";
-import { change, poller, read } from "../shared/api.js";
-import { fill, h, redraw } from "../shared/dom.js";
-import { blank, button, failureNote, mark, note } from "../shared/parts.js";
-import { go } from "../shared/place.js";
+import { change, poller, read } from "../common/api.js";
+import { fill, h, redraw } from "../common/dom.js";
+import { blank, button, failureNote, mark, note } from "../common/parts.js";
+import { go } from "../common/place.js";
 import { memorySearch } from "./memory.js";
 import { keyCard } from "./scorecard.js";
 
