@@ -244,11 +244,12 @@ def test_a_branch_from_before_a_project_existed_owes_it_nothing(team):
     pull_request(team).run(working_directory="api", run="true")
 
 
-def test_an_event_with_secrets_runs_no_foreign_code(team, tmp_path):
+@pytest.mark.parametrize("repository", [{"default_branch": "main"}, {}])
+def test_an_event_with_secrets_runs_no_foreign_code(team, tmp_path, repository):
     team.criterion("tests", f"command: touch {tmp_path}/ran")
     team.commit()
     propose(team, run=False)
-    job = push(team, "topic")._replace(name="workflow_run")
+    job = push(team, "topic")._replace(name="workflow_run", payload={"repository": repository})
     job.run(
         code=1,
         run="true",
