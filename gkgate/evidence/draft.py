@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from gkgate.clock import iso
 from gkgate.errors import GkError, some
 from gkgate.evidence.masking import Masker
 from gkgate.evidence.policy import Rule
@@ -111,7 +112,7 @@ class Draft:
     def _stamp(self) -> str:
         """Later than every record here, even if another machine's clock is ahead."""
         now = datetime.now(UTC)
-        self.record["time"] = now.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self.record["time"] = iso(now.timestamp())
         for newest in self._store.names[-1:]:
             try:
                 then = datetime.fromisoformat(f"{newest.stamp[:15]}.{newest.stamp[15:]}Z")

@@ -93,7 +93,7 @@ def run_gate(
     notes = []
     if commands != "none" and (due := commands_due(verdict, terms)):
         from gkgate.evidence.draft import Origin
-        from gkgate.evidence.recording import ignore_lines, leftovers
+        from gkgate.evidence.leftovers import leftovers
         from gkgate.evidence.running import run_rules
 
         batch = run_rules(root, snapshot, due, jobs, progress, Origin(run=run))
@@ -103,9 +103,10 @@ def run_gate(
         terms = terms._replace(change=change, ran=set(batch.ids))
         verdict = judge(policies.own, after, terms, policies.base)
         for index, each in enumerate(verdict.keys):
-            if each.blocks and each.state == "ok" and (lines := ignore_lines(snapshot, after, [each.rule])):
+            is_stale = each.blocks and each.state == "ok"
+            if is_stale and (lines := leftovers(snapshot, after, [each.rule]).ignore_lines):
                 verdict.keys[index] = each._replace(fix=f"add {lines} to .gitignore, then {each.fix}")
-        notes = [*batch.warnings, *leftovers(snapshot, after, due)]
+        notes = [*batch.warnings, *leftovers(snapshot, after, due).warnings()]
     plain = [each.rule.view for each in verdict.keys if each.proof and not each.record]
     if plain and isinstance(snapshot, Worktree):
         notes += [

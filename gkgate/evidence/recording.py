@@ -12,6 +12,7 @@ from gkgate.errors import GkError, some
 from gkgate.evidence.command import Finished, run_command
 from gkgate.evidence.content import MAX_ARTIFACT_BYTES, inspect
 from gkgate.evidence.draft import Draft, Origin
+from gkgate.evidence.leftovers import leftovers
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Ran, Record, sha256
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
@@ -77,7 +78,7 @@ def run_and_record(
     draft = Draft(root, before, rule, origin)
     finished = run_command(command, root, rule.timeout, on_output=on_output)
     name = draft.write_run(root, ran_of(draft, command, finished), finished.passed)
-    warnings = [*finish(root, before, draft, name), *leftovers(before, at_worktree(root), [rule])]
+    warnings = [*finish(root, before, draft, name), *leftovers(before, at_worktree(root), [rule]).warnings()]
     if rule.command and command != rule.command:
         warnings.append(f"this run does not satisfy '{rule.key}': only `{rule.command}` does")
     return Recorded(draft.record, f"{rule.records}/{name.file}", warnings)
@@ -112,43 +113,6 @@ def finish(root: Path, snapshot: Files, draft: Draft, name: Name) -> Iterator[st
     if rule.signers and not Keyring(snapshot).signer(record, rule.signers):
         how = f"your key is not theirs in {ALLOWED_SIGNERS}" if "signature" in record else "add --sign"
         yield f"'{rule.key}' counts only records signed by {' or '.join(rule.signers)}: {how}"
-
-
-def touched(before: Files, after: Files, rules: Sequence[Rule]) -> list[str]:
-    """The files in these rules' scopes that differ after their commands have run."""
-    if not isinstance(before, Worktree) or not isinstance(after, Worktree):
-        return []
-    scopes = [Scope(rule.paths) for rule in rules]
-    differing = after.changed_from(before, tuple({rule.folder for rule in rules}))
-    return [path for path in differing if any(after.in_scope(scope, path) for scope in scopes)]
-
-
-def leftovers(before: Files, after: Files, rules: Sequence[Rule]) -> Iterator[str]:
-    """Warnings about what commands did to the files in their own scope."""
-    paths = touched(before, after, rules)
-    edited = [path for path in paths if isinstance(before, Worktree) and before.entry(path)]
-    if edited:
-        yield f"the command changed {some(edited)}, so its result is stale: run it again on these files"
-    if lines := ignore_lines(before, after, rules):
-        made = some(sorted({*paths} - {*edited}))
-        yield f"the command left {made}, so its result is stale: add to .gitignore: {lines}"
-
-
-def ignore_lines(before: Files, after: Files, rules: Sequence[Rule]) -> str:
-    """What .gitignore needs so that the files that these rules' commands make are not code."""
-    if not isinstance(before, Worktree):
-        return ""
-    made = (path for path in touched(before, after, rules) if not before.entry(path))
-    return some(dict.fromkeys(_ignore_line(before, path) for path in made), 10)
-
-
-def _ignore_line(before: Worktree, path: str) -> str:
-    """The outermost folder that is new, else the file."""
-    parts = path.split("/")
-    new = next(end for end in range(1, len(parts) + 1) if not before.entry("/".join(parts[:end])))
-    if parts[new - 1] == "__pycache__":
-        return "__pycache__/"
-    return re.sub(r"[*?\[\\]", r"\\\g<0>", "/" + "/".join(parts[:new])) + ("/" if new < len(parts) else "")
 
 
 def _untracked_in_scope(snapshot: Files, rule: Rule) -> list[str]:

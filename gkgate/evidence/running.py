@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from gkgate.evidence.command import run_command
 from gkgate.evidence.draft import Draft, Origin
+from gkgate.evidence.leftovers import leftovers
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
-from gkgate.evidence.recording import finish, ran_of, touched
+from gkgate.evidence.recording import finish, ran_of
 from gkgate.evidence.verdict import MAX_LISTED
 from gkgate.files import Files
 from gkgate.git.snapshot import Worktree
@@ -59,8 +60,10 @@ def run_rules(
             for draft in drafts:
                 ran = ran_of(draft, command, finished)
                 # A commit cannot go stale as the working tree does, so here an edit must fail the run.
-                if destination and (edited := touched(before, _as_edited_since(before), [draft.rule])):
-                    ran["edited"] = edited[:MAX_LISTED]
+                if destination:
+                    left = leftovers(before, _as_edited_since(before), [draft.rule])
+                    if edited := [*left.edited, *left.made]:
+                        ran["edited"] = edited[:MAX_LISTED]
                 name = draft.write_run(destination or root, ran, finished.passed and "edited" not in ran)
                 batch.ids.append(name.id)
                 if destination is None:

@@ -9,6 +9,7 @@ from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
 from gkgate.files import locked, write_atomic
 from gkgate.git.process import tracked
+from gkgate.git.scope import literal_pattern
 
 _MARK = "generated_by: gk"
 _IGNORE_HEADER = "# Written by gk for this checkout: it hides the <key>.md views.\n/.gitignore\n.gk-*.tmp\n"
@@ -53,7 +54,7 @@ def write_view(root: Path, rule: Rule, record: Record) -> None:
     """Also keeps the key's folder from being ignored. Leaves tracked and foreign files alone."""
     view, rules = root / rule.view, root / rule.folder / ".gitignore"
     in_git = tracked(root, rule.view, f"{rule.folder}/.gitignore")
-    pattern = re.sub(r"[*?\[\\]", r"\\\g<0>", rule.key)
+    pattern = literal_pattern(rule.key)
     with locked(root / rule.folder):
         text = rules.read_text(errors="replace") if os.path.lexists(rules) else _IGNORE_HEADER
         if f"{rule.folder}/.gitignore" in in_git or not text.startswith(_IGNORE_HEADER):

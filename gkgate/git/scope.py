@@ -35,6 +35,11 @@ def _matcher(segment: str) -> Callable[[str], object]:
     return re.compile(fnmatch.translate(glob)).match if re.search(r"[*?\[]", glob) else {glob}.__contains__
 
 
+def literal_pattern(path: str) -> str:
+    """`path` with git's wildcards escaped."""
+    return re.sub(r"[*?\[\\]", r"\\\g<0>", path)
+
+
 class Pattern:
     def __init__(self, text: str) -> None:
         self.text = text

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gkgate.clock import iso
 from gkgate.errors import GkError
 from gkgate.evidence.masking import Masker
 from gkgate.evidence.view import is_view
@@ -17,7 +18,7 @@ from gkgate.git.project import state_dir
 from gkgate.graph.sessions import slug
 from gkgate.memory.cache import with_index
 from gkgate.memory.index import Entry, Index
-from gkgate.memory.notes import MAX_NOTE_BYTES, Note, iso, parse_note, render
+from gkgate.memory.notes import MAX_NOTE_BYTES, Note, parse_note, render
 from gkgate.memory.store import find, restore
 
 _MAX_FILE_BYTES = 64 * MAX_NOTE_BYTES

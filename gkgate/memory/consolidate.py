@@ -5,11 +5,12 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gkgate.clock import iso
 from gkgate.memory.cache import with_index
 from gkgate.memory.derived import GENERATOR, Derived
 from gkgate.memory.events import Event, History, record
 from gkgate.memory.index import Index, Malformed
-from gkgate.memory.notes import PATTERNS, SUGGESTIONS, Note, iso
+from gkgate.memory.notes import PATTERNS, SUGGESTIONS, Note
 from gkgate.memory.past_runs import past_runs
 from gkgate.memory.patterns import Advice, Pattern, find_patterns
 

@@ -6,10 +6,11 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from gkgate.clock import iso
 from gkgate.git.project import state_dir
 from gkgate.memory.events import Event, flush_journal, open_no_link, record
 from gkgate.memory.index import Malformed
-from gkgate.memory.notes import fading, iso
+from gkgate.memory.notes import fading
 from gkgate.memory.settings import setting
 from gkgate.memory.store import Stored, list_notes
 

@@ -12,10 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from gkgate.clock import iso
 from gkgate.files import MIB, create, locked
 from gkgate.git.project import STATE_DIR, local_dir, state_dir
 from gkgate.memory.folder import EVENTS
-from gkgate.memory.notes import iso, malformed, seconds
+from gkgate.memory.notes import malformed, seconds
 
 MAX_EVENT_BYTES = 64 * MIB
 

@@ -61,10 +61,6 @@ def seconds(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 def fading(age: float) -> float:
     """The share of a weight that is left after `age` seconds."""
     return float(0.5 ** (max(age, 0) / HALF_LIFE))

@@ -4,11 +4,12 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gkgate.clock import iso
 from gkgate.errors import GkError, did_you_mean
 from gkgate.memory.cache import with_index
 from gkgate.memory.events import Event, History, histories, journal_uses, pending_uses, record
 from gkgate.memory.index import Entry, Index, Malformed
-from gkgate.memory.notes import Note, iso
+from gkgate.memory.notes import Note
 
 
 class Stored(NamedTuple):

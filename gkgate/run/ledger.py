@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import time
 import zlib
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
+from gkgate.clock import iso
 from gkgate.errors import GkError, did_you_mean
 from gkgate.files import MIB, read_file
 from gkgate.run.active import RUNS_DIR
@@ -52,7 +53,7 @@ class Meta(TypedDict):
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return iso(time.time())
 
 
 def encode(value: object, indent: int | None = None) -> bytes:

@@ -4,11 +4,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from gkgate.clock import iso
 from gkgate.errors import GkError
 from gkgate.files import inside, write_atomic
 from gkgate.git.project import state_dir
 from gkgate.memory.cbm.client import Call, Result, converse
-from gkgate.memory.notes import MEMORY_DIR, iso
+from gkgate.memory.notes import MEMORY_DIR
 
 
 def _call(root: Path, tool: str, **arguments: Any) -> Result:

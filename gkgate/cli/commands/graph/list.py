@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from gkgate.cli.output import emit, json_option, warn
+from gkgate.clock import iso
 from gkgate.errors import GkError
 from gkgate.files import Disk
 from gkgate.git.project import find_root
@@ -11,7 +12,6 @@ from gkgate.graph.document import Document
 from gkgate.graph.load import read_graph
 from gkgate.graph.schema import load_schema
 from gkgate.graph.sessions import Session, active_session, sessions
-from gkgate.memory.notes import iso
 from gkgate.report.diagram.model import visible
 from gkgate.report.terminal import table
 
