@@ -9,7 +9,7 @@ def _start_git_early(arguments: list[str]) -> None:
     """On a large repository `git status` takes longer than all imports: run the two side by side."""
     from contextlib import suppress
 
-    from gkgate.errors import GkError
+    from gkgate.base.errors import GkError
     from gkgate.git.process import LOCATE, STATUS, start_early
     from gkgate.git.project import find_root
 

@@ -7,10 +7,31 @@ from itertools import takewhile
 import click
 
 from gkgate import __version__
-from gkgate.cli.lazy import LazyGroup
+from gkgate.base.errors import GkError
+from gkgate.cli.groups import LazyGroup
 from gkgate.cli.output import emit_failure
-from gkgate.errors import GkError
 
+_MODULES = {
+    "action": ("action",),
+    "authoring": ("draft", "review"),
+    "compile": ("compile",),
+    "doctor": ("doctor",),
+    "drawing": ("visualize",),
+    "evidence": ("evidence",),
+    "execute": ("execute",),
+    "gate": ("gate",),
+    "graph": ("graph",),
+    "hooks": ("hooks",),
+    "kit": ("kit", "init", "new", "inventory", "models"),
+    "memory": ("memory", "suggest"),
+    "reference": ("schema", "completion"),
+    "run": ("run",),
+    "setup": ("setup",),
+    "status": ("status",),
+    "template": ("template",),
+    "ui": ("ui",),
+    "validate": ("validate",),
+}
 _SECTIONS = {
     "The gate": ("setup", "gate", "evidence", "validate", "hooks"),
     "Graphs": ("graph", "template", "visualize", "draft", "review", "ui"),
@@ -31,7 +52,8 @@ class _Gk(LazyGroup):
 
 
 cli = _Gk(
-    "gkgate.cli.commands",
+    "gk",
+    _MODULES,
     help="A merge gate for work done by AI coding agents: was the required evidence produced for exactly "
     "this code?",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

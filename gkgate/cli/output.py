@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.report.terminal import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
@@ -27,8 +27,8 @@ def emit_failure(as_json: bool, error: GkError) -> None:
         click.echo(json.dumps({"status": "fail", "error": body}))
         return
     if "findings" in error.details:
-        from gkgate.graph.findings import Finding
-        from gkgate.report.findings import findings_text
+        from gkgate.formats.findings import Finding
+        from gkgate.report.finding_text import findings_text
 
         click.echo(findings_text([Finding(**found) for found in error.details["findings"]]), err=True)
     label = click.style(f"error[{error.code}]:", fg="red", bold=True)

@@ -3,13 +3,13 @@
 import re
 from typing import NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.evidence.policy import Policy, Rule, policy_of
+from gkgate.formats.document import MAX_BYTES
+from gkgate.formats.findings import errors_in
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import Snapshot, at_commit
-from gkgate.graph.checks.evidence import CRITERIA_DIR
-from gkgate.graph.document import MAX_BYTES
-from gkgate.graph.findings import errors_in
+from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.load import check_graph
 
 # A fault in these parts of the base's graph cannot alter what it requires.

@@ -4,12 +4,12 @@ import json
 import re
 from typing import NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import sha256
 from gkgate.evidence.verdict import Proof, State
 from gkgate.evidence.view import is_view
-from gkgate.files import MIB, Files
 
 MAX_ARTIFACT_BYTES = 100 * MIB  # the ceiling for evidence_max_bytes: GitHub refuses larger files
 

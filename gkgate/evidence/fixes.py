@@ -3,11 +3,11 @@
 import shlex
 
 from gkgate.evidence.change import Change
-from gkgate.evidence.masking import MASK
 from gkgate.evidence.policy import Policy
 from gkgate.evidence.verdict import KeyVerdict
 from gkgate.git.project import GRAPH_FILE
-from gkgate.graph.checks.evidence import CRITERIA_DIR
+from gkgate.graph.checks import CRITERIA_DIR
+from gkgate.masking import MASK
 
 _ACCEPT = "have a maintainer accept the new rules (--allow-policy-change)"
 

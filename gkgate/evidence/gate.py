@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import Files
 from gkgate.evidence.change import Change, change_against
 from gkgate.evidence.judge import judge
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import Policy, Rule, load_policy
 from gkgate.evidence.record import is_rejection
 from gkgate.evidence.verdict import Verdict
-from gkgate.files import Files
 from gkgate.git.process import ignored
 from gkgate.git.project import GRAPH_FILE
 from gkgate.git.snapshot import Snapshot, Worktree, at_worktree, take_snapshot
 
 if TYPE_CHECKING:
-    from gkgate.evidence.running import Progress
+    from gkgate.evidence.running import CommandProgress
 
 Commands = Literal["none", "unsatisfied", "all"]
 
@@ -77,7 +77,7 @@ def run_gate(
     keys: Sequence[str] = (),
     commands: Commands = "none",
     jobs: int | None = None,
-    progress: "Progress" = lambda rule, record: None,
+    progress: "CommandProgress" = lambda rule, record: None,
     run: str | None = None,
 ) -> Verdict:
     """Judge the working tree, the index or a commit. `commands` are recorded for the run `run`."""
@@ -92,8 +92,8 @@ def run_gate(
     verdict = judge(policies.own, snapshot, terms, policies.base)
     notes = []
     if commands != "none" and (due := commands_due(verdict, terms)):
-        from gkgate.evidence.draft import Origin
         from gkgate.evidence.leftovers import leftovers
+        from gkgate.evidence.recorder import Origin
         from gkgate.evidence.running import run_rules
 
         batch = run_rules(root, snapshot, due, jobs, progress, Origin(run=run))
@@ -106,7 +106,7 @@ def run_gate(
             is_stale = each.blocks and each.state == "ok"
             if is_stale and (lines := leftovers(snapshot, after, [each.rule]).ignore_lines):
                 verdict.keys[index] = each._replace(fix=f"add {lines} to .gitignore, then {each.fix}")
-        notes = [*batch.warnings, *leftovers(snapshot, after, due).warnings()]
+        notes = batch.warnings
     plain = [each.rule.view for each in verdict.keys if each.proof and not each.record]
     if plain and isinstance(snapshot, Worktree):
         notes += [

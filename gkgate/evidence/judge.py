@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gkgate.errors import some
+from gkgate.base.errors import some
+from gkgate.base.files import Files
 from gkgate.evidence.change import Change
 from gkgate.evidence.key_judge import KeyJudge, Terms
 from gkgate.evidence.policy import Policy, Rule
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.files import Files
 from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot

@@ -4,16 +4,15 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from gkgate.errors import counted, some
+from gkgate.base.errors import counted, some
+from gkgate.base.files import Files
 from gkgate.evidence.change import Change
 from gkgate.evidence.content import check_artifact, check_plain, plain_bytes
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Ran, Record, is_rejection, names_among, sha256
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
-from gkgate.evidence.stale import changed_since
-from gkgate.evidence.store import Store
+from gkgate.evidence.store import Store, changed_since
 from gkgate.evidence.verdict import KeyVerdict, Proof, Trust
-from gkgate.files import Files
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import EMPTY_TREE

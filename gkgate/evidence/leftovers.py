@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gkgate.errors import some
+from gkgate.base.errors import some
+from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
-from gkgate.files import Files
 from gkgate.git.scope import Scope, literal_pattern
 from gkgate.git.snapshot import Worktree
 

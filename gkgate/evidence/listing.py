@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from gkgate.errors import counted
+from gkgate.base.errors import counted
+from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name
 from gkgate.evidence.store import Store
-from gkgate.files import Files
 
 
-class Row(NamedTuple):
+class ListedRecord(NamedTuple):
     key: str
     id: str
     path: str
@@ -24,7 +24,7 @@ class Row(NamedTuple):
     note: str | None = None
 
 
-def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tuple[list[Row], int]:
+def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tuple[list[ListedRecord], int]:
     """The newest records of each key, and how many there are in all."""
     rows, total = [], 0
     for rule in rules:
@@ -35,11 +35,11 @@ def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tu
     return rows, total
 
 
-def _row(store: Store, name: Name, stands: bool) -> Row:
+def _row(store: Store, name: Name, stands: bool) -> ListedRecord:
     record = store.read(name)
     known = (store.rule.key, name.id, store.path(name))
     if record is None:
-        return Row(*known, "", "corrupt", "unknown", f"{name.file} {store.faults[name]}")
+        return ListedRecord(*known, "", "corrupt", "unknown", f"{name.file} {store.faults[name]}")
     if "command" in record:
         what = f"$ {record['command']['text']}"
     else:
@@ -49,7 +49,7 @@ def _row(store: Store, name: Name, stands: bool) -> Row:
         f": {record['note']:.60}" if "note" in record else ""
     )
     facts = (record["fingerprint"], record.get("node"), record.get("run"), record.get("note"))
-    row = Row(*known, record["time"], record["outcome"], "unknown", what, *facts)
+    row = ListedRecord(*known, record["time"], record["outcome"], "unknown", what, *facts)
     if store.matches(record):
         return row._replace(standing="fresh" if stands else "superseded")
     return row._replace(standing="stale") if store.snapshot and record["fingerprint"] else row

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gkgate.errors import GkError, did_you_mean, some
-from gkgate.files import Files
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import Files
+from gkgate.formats.schema import load_schema
 from gkgate.git.project import GRAPH_FILE
 from gkgate.graph.load import Loaded, load_graph
 from gkgate.graph.model import Criterion, Freshness, declared_keys
-from gkgate.graph.schema import load_schema
 
 
 class Rule(NamedTuple):

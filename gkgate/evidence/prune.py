@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError, some
+from gkgate.base.errors import GkError, some
 from gkgate.evidence.content import graphkit_marker, plain_bytes
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import Policy

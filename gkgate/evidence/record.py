@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
-from gkgate.files import MIB
-from gkgate.graph.schema import load_schema
+from gkgate.base.files import MIB
+from gkgate.formats.schema import load_schema
 
 FORMAT = 1
 MAX_RECORD_BYTES = 4 * MIB
@@ -31,7 +31,7 @@ class Artifact(TypedDict):
     bytes: int
 
 
-class Source(TypedDict):
+class AttachedFrom(TypedDict):
     path: str
     entry: str
 
@@ -54,7 +54,7 @@ class Record(TypedDict):
     entries: dict[str, str]
     supersedes: list[str]
     earlier: Earlier
-    source: NotRequired[Source]
+    source: NotRequired[AttachedFrom]
     head: NotRequired[str]
     run: NotRequired[str]
     node: NotRequired[str]

@@ -4,20 +4,17 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Event, Lock
+from threading import Event
 from typing import NamedTuple
 
-from gkgate.evidence.command import run_command
-from gkgate.evidence.draft import Draft, Origin
-from gkgate.evidence.leftovers import leftovers
+from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
-from gkgate.evidence.recording import finish, ran_of
-from gkgate.evidence.verdict import MAX_LISTED
-from gkgate.files import Files
-from gkgate.git.snapshot import Worktree
+from gkgate.evidence.recorder import Origin, as_edited_since, run_and_record
 
-Progress = Callable[[Rule, Record | None], None]  # called as a command starts, and again with its record
+CommandProgress = Callable[
+    [Rule, Record | None], None
+]  # called as a command starts, and again with its record
 
 
 class Batch(NamedTuple):
@@ -30,7 +27,7 @@ def run_rules(
     before: Files,
     rules: Sequence[Rule],
     jobs: int | None,
-    progress: Progress,
+    progress: CommandProgress,
     origin: Origin,
     destination: Path | None = None,
 ) -> Batch:
@@ -41,52 +38,32 @@ def run_rules(
     shared: dict[tuple[str, str], dict[tuple[str, tuple[str, ...]], Rule]] = {}
     for rule in rules:
         shared.setdefault((rule.key, rule.command or ""), {}).setdefault((rule.folder, rule.paths), rule)
-    batch, stop, one_at_a_time = Batch([], []), Event(), Lock()
+    batch = Batch([], [])
+    stop = Event()
     workers = jobs or os.cpu_count() or 1
 
-    def bind(snapshot: Files, group: list[Rule]) -> list[Draft]:
-        return [Draft(root, snapshot, rule, origin) for rule in group]
-
-    def run(command: str, group: list[Rule], drafts: list[Draft] | None) -> None:
-        with one_at_a_time:
-            if stop.is_set():
-                return
-            drafts = drafts or bind(_as_edited_since(before), group)
-            progress(group[0], None)
-        finished = run_command(command, root, min(rule.timeout for rule in group), stop=stop)
-        if finished.stopped:
+    def run(position: int, command: str, group: list[Rule]) -> None:
+        if stop.is_set():
             return
-        with one_at_a_time:
-            for draft in drafts:
-                ran = ran_of(draft, command, finished)
-                # A commit cannot go stale as the working tree does, so here an edit must fail the run.
-                if destination:
-                    left = leftovers(before, _as_edited_since(before), [draft.rule])
-                    if edited := [*left.edited, *left.made]:
-                        ran["edited"] = edited[:MAX_LISTED]
-                name = draft.write_run(destination or root, ran, finished.passed and "edited" not in ran)
-                batch.ids.append(name.id)
-                if destination is None:
-                    batch.warnings.extend(finish(root, before, draft, name))
-            progress(group[0], drafts[0].record)
+        progress(group[0], None)
+        snapshot = before if position < workers else as_edited_since(before)
+        run = run_and_record(
+            root, command, group, origin, stop=stop, before=snapshot, destination=destination
+        )
+        for recorded in run.recorded:
+            batch.ids.append(recorded.record["id"])
+            batch.warnings.extend(recorded.warnings)
+        if run.recorded:
+            progress(group[0], run.recorded[0].record)
 
-    work = [(command, list(group.values())) for (_, command), group in shared.items()]
-    first = [bind(before, group) for _, group in work[:workers]]
     with ThreadPoolExecutor(workers) as pool:
         try:
             futures = [
-                pool.submit(run, command, group, first[index] if index < workers else None)
-                for index, (command, group) in enumerate(work)
+                pool.submit(run, position, command, list(group.values()))
+                for position, ((_, command), group) in enumerate(shared.items())
             ]
             for future in futures:
                 future.result()
         finally:
             stop.set()
     return batch._replace(warnings=list(dict.fromkeys(batch.warnings)))
-
-
-def _as_edited_since(before: Files) -> Files:
-    """An earlier command may have edited the code that a later one sees. Its build output is not code."""
-    if not isinstance(before, Worktree):
-        return before
-    return Worktree(before.repository, only_untracked=set(before.status.untracked))

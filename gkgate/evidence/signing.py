@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record, sha256, signed_bytes
-from gkgate.files import MIB, Files
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
 

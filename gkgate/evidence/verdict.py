@@ -9,6 +9,7 @@ State = Literal[
     "ok", "skipped", "missing", "empty", "failed", "corrupt", "no-match", "wrong-command", "unsigned"
 ]
 Trust = Literal["attached", "recorded", "signed", "rerun"]
+Level = Literal["pass", "warn", "block", "skip"]
 
 MAX_LISTED = 200  # file names in one list of a result
 
@@ -50,6 +51,15 @@ class KeyVerdict(NamedTuple):
     @property
     def blocks(self) -> bool:
         return not self.satisfied and not self.waived
+
+    @property
+    def level(self) -> Level:
+        """How every format shows the key."""
+        if self.blocks:
+            return "block"
+        if self.state == "skipped":
+            return "skip"
+        return "pass" if self.satisfied and self.freshness == "fresh" else "warn"
 
     @property
     def awaits_signer(self) -> bool:

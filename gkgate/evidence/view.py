@@ -5,9 +5,9 @@ import os
 import re
 from pathlib import Path
 
+from gkgate.base.files import locked, write_atomic
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record
-from gkgate.files import locked, write_atomic
 from gkgate.git.process import tracked
 from gkgate.git.scope import literal_pattern
 

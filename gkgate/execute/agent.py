@@ -8,17 +8,16 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.evidence.command import Finished
-from gkgate.evidence.masking import Masker
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB
+from gkgate.base.processes import Finished, run_command
 from gkgate.execute.execution import Choice
-from gkgate.execute.processes import run_tethered
-from gkgate.files import MIB
 from gkgate.graph.plan import Plan, Task
 from gkgate.hosts import headless
 from gkgate.hosts.agents import find_agent
 from gkgate.hosts.catalog import HOSTS, host_named
-from gkgate.hosts.headless import Job
+from gkgate.hosts.headless import AgentRequest
+from gkgate.masking import Masker
 
 COMMAND = "command"
 PROMPT, STDOUT, STDERR, STATUS = "prompt.md", "stdout.log", "stderr.log", "status/status.jsonl"
@@ -27,7 +26,7 @@ _HOST_BYTES = 256 * MIB  # a host's events are read whole before they are cut
 
 
 class Answer(NamedTuple):
-    said: headless.Outcome
+    said: headless.HostResult
     finished: Finished
 
 
@@ -71,7 +70,7 @@ def _agent_tasks(plan: Plan) -> Iterator[Task]:
 def ask(
     host: str,
     choice: Choice,
-    job: Job,
+    job: AgentRequest,
     root: Path,
     folder: Path,
     timeout: float,
@@ -97,7 +96,7 @@ def ask(
         def keep(chunk: bytes) -> None:
             log.write(chunk[: max(0, room - log.tell())])
 
-        finished = run_tethered(
+        finished = run_command(
             argv, root, timeout, env=env, stdin=stdin, on_output=keep, stop=stop, stderr=folder / STDERR
         )
     trim(folder / STDERR)
@@ -108,16 +107,16 @@ def ask(
     return Answer(said, finished)
 
 
-def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.Outcome:
+def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.HostResult:
     errors = (folder / STDERR).read_text(errors="replace") if (folder / STDERR).exists() else ""
     errors = Masker(root).mask(errors[-20_000:])  # before it is cut, so that no half of a secret is left
     with open(folder / STDOUT, encoding="utf-8-sig", errors="replace") as stdout:
         if host != COMMAND:
             return headless.read_outcome(host_named(host), stdout, finished.exit, errors)
         is_whole = finished.output.size <= KEPT_BYTES
-        text = stdout.read() if is_whole else finished.output.masked(Masker(root))
+        text = stdout.read() if is_whole else finished.output.masked(Masker(root).mask)
     error = f"The command exited {finished.exit}. {errors[-2000:]}".strip() if finished.exit else ""
-    return headless.Outcome(text, error)
+    return headless.HostResult(text, error)
 
 
 def trim(log: Path) -> None:

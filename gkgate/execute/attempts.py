@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.execute.agent import KEPT_BYTES, PROMPT, STDERR, STDOUT
 from gkgate.execute.execution import Execution
 from gkgate.run.ledger import Line, now

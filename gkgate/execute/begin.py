@@ -5,13 +5,14 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from gkgate.errors import GkError
-from gkgate.execute import carry, plumbing
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
+from gkgate.execute import carry
 from gkgate.execute.agent import host_of, require_hosts
 from gkgate.execute.branch import commit_all
 from gkgate.execute.execution import Choice, Execution, Facts, store_of
 from gkgate.execute.publish import require_publishing
-from gkgate.files import Disk
+from gkgate.git import worktrees
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR, state_dir
 from gkgate.git.repository import require_repository
@@ -45,14 +46,14 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
     plan = _checked_plan(root, graph_file, choice, inputs)
     definition = carry.definition_files(root, plan)
     local = carry.local_files(root, definition, choice.command)
-    prefix = plumbing.line(root, "rev-parse", "--show-prefix")
+    prefix = worktrees.line(root, "rev-parse", "--show-prefix")
     store = store_of(root)
     assert store
     store.mkdir(mode=0o700, parents=True, exist_ok=True)  # transcripts are not masked
     folder = store / os.urandom(3).hex()
     top = folder / "run"
     try:
-        plumbing.call(root, "worktree", "add", "--quiet", "--detach", str(top), "HEAD")
+        worktrees.call(root, "worktree", "add", "--quiet", "--detach", str(top), "HEAD")
         carry.copy_definition(root, top / prefix, definition)
         state_dir(top / prefix)
         start = commit_all(top, f"Add the files that {plan['name']} runs by")
@@ -76,10 +77,10 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
             pull_request=None,
         )
         execution = Execution(folder, facts)
-        plumbing.call(top, "switch", "--quiet", "--no-track", "--create", execution.branch)
+        worktrees.call(top, "switch", "--quiet", "--no-track", "--create", execution.branch)
         execution.save()
     except BaseException:
-        plumbing.remove_worktrees(root, top)
+        worktrees.remove_worktrees(root, top)
         shutil.rmtree(folder, ignore_errors=True)
         raise
     return execution

@@ -5,30 +5,30 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from gkgate.errors import GkError
-from gkgate.execute import plumbing
+from gkgate.base.errors import GkError
 from gkgate.execute.execution import Execution
+from gkgate.git import worktrees
 from gkgate.git.process import failure, git_line
 
 
 def commit_all(top: Path, message: str) -> str:
     """Commit whatever differs in a worktree, if anything does. Returns its head."""
-    plumbing.call(top, "add", "--all")
+    worktrees.call(top, "add", "--all")
     return _commit_staged(top, message)
 
 
 def _commit_staged(top: Path, message: str) -> str:
-    head = plumbing.line(top, "rev-parse", "HEAD")
-    if plumbing.attempt(top, "diff-index", "--cached", "--quiet", head).returncode:
-        head = plumbing.commit_index(top, [head], message)
-        plumbing.call(top, "update-ref", "HEAD", head)
+    head = worktrees.line(top, "rev-parse", "HEAD")
+    if worktrees.attempt(top, "diff-index", "--cached", "--quiet", head).returncode:
+        head = worktrees.commit_index(top, [head], message)
+        worktrees.call(top, "update-ref", "HEAD", head)
     return head
 
 
 def side_branches(execution: Execution, repository: Path) -> dict[str, str]:
     """Each one's name and commit."""
     form = "--format=%(refname:lstrip=2) %(objectname)"
-    listed = plumbing.line(repository, "for-each-ref", form, f"refs/heads/{execution.branch}.*")
+    listed = worktrees.line(repository, "for-each-ref", form, f"refs/heads/{execution.branch}.*")
     return dict(entry.split(" ") for entry in listed.splitlines())
 
 
@@ -39,68 +39,68 @@ class Branch:
         self.execution, self.top = execution, execution.top
         self._merging = execution.folder / "merging"
         self._mend()
-        self.tip = plumbing.line(self.top, "rev-parse", "HEAD")
+        self.tip = worktrees.line(self.top, "rev-parse", "HEAD")
         self._kept = side_branches(execution, self.top)
 
     def _mend(self) -> None:
         """Undo a merge of ours that was cut short. One that the user has begun is theirs to end."""
         top, name = self.top, self.execution.branch
         if self._merging.exists():
-            Path(top, plumbing.line(top, "rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
-            plumbing.call(top, "reset", "--quiet", "--hard")
-            plumbing.on_paths(top, ["add"], self._half_written())
-            plumbing.call(top, "reset", "--quiet", "--hard")
+            Path(top, worktrees.line(top, "rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
+            worktrees.call(top, "reset", "--quiet", "--hard")
+            worktrees.on_paths(top, ["add"], self._half_written())
+            worktrees.call(top, "reset", "--quiet", "--hard")
             self._merging.unlink()
-        if git_line(top, "rev-parse", "--quiet", "--verify", "MERGE_HEAD") or plumbing.conflicted(top):
+        if git_line(top, "rev-parse", "--quiet", "--verify", "MERGE_HEAD") or worktrees.conflicted(top):
             raise GkError("MERGE_UNFINISHED", f"a merge is under way in {top}", "commit or abort it there")
         if git_line(top, "branch", "--show-current") != name:
             raise GkError("WRONG_BRANCH", f"{top} is not on its branch", f"run `git switch {name}` there")
 
     def _half_written(self) -> list[str]:
-        incoming = plumbing.attempt(self.top, "ls-tree", "-rz", "--name-only", self._merging.read_text())
+        incoming = worktrees.attempt(self.top, "ls-tree", "-rz", "--name-only", self._merging.read_text())
         names = set(incoming.stdout.decode(errors="surrogateescape").split("\0"))
         return sorted(
-            names.intersection(plumbing.paths(self.top, "ls-files", "--others", "--exclude-standard"))
+            names.intersection(worktrees.paths(self.top, "ls-files", "--others", "--exclude-standard"))
         )
 
     def commit(self, message: str, without: Sequence[str] = ()) -> None:
-        plumbing.call(self.top, "add", "--all")
-        plumbing.on_paths(self.top, ["reset", "--quiet"], without)
+        worktrees.call(self.top, "add", "--all")
+        worktrees.on_paths(self.top, ["reset", "--quiet"], without)
         self.tip = _commit_staged(self.top, message)
 
     def restart(self, start: str, names: list[str]) -> str:
         """Commit these files on `start`, and merge that. Returns the new start, which has no later work."""
         top, message = self.top, "Change the files that the run goes by"
-        plumbing.call(top, "read-tree", start)
+        worktrees.call(top, "read-tree", start)
         try:
-            plumbing.on_paths(top, ["add"], names)
-            start = plumbing.commit_index(top, [start], message)
+            worktrees.on_paths(top, ["add"], names)
+            start = worktrees.commit_index(top, [start], message)
         finally:
-            plumbing.call(top, "reset", "--quiet")
-        plumbing.on_paths(top, ["add"], names)
-        self.tip = plumbing.commit_index(top, [self.tip, start], "Merge the changed graph")
-        plumbing.call(top, "update-ref", "HEAD", self.tip)
+            worktrees.call(top, "reset", "--quiet")
+        worktrees.on_paths(top, ["add"], names)
+        self.tip = worktrees.commit_index(top, [self.tip, start], "Merge the changed graph")
+        worktrees.call(top, "update-ref", "HEAD", self.tip)
         return start
 
     def merge(self, commit: str, title: str) -> list[str]:
         """The files that conflict; then nothing is merged."""
         self._merging.write_text(commit)
         options = ("--quiet", "--ff", "--commit", "--no-squash", "--no-edit", "--no-stat", "--no-log")
-        done = plumbing.attempt(self.top, "merge", *options, "-m", f"Merge {title}", commit)
-        files = plumbing.conflicted(self.top) if done.returncode else []
+        done = worktrees.attempt(self.top, "merge", *options, "-m", f"Merge {title}", commit)
+        files = worktrees.conflicted(self.top) if done.returncode else []
         if files:
-            plumbing.call(self.top, "merge", "--abort")
+            worktrees.call(self.top, "merge", "--abort")
         if done.returncode >= 0:  # not ended by a signal
             self._merging.unlink()
         if done.returncode and not files:
             raise failure(done)
-        self.tip = plumbing.line(self.top, "rev-parse", "HEAD")
+        self.tip = worktrees.line(self.top, "rev-parse", "HEAD")
         return files
 
     def changed_since(self, base: str, commit: str, files: list[str]) -> bool:
         """Whether `commit` is newer than `base` and touches one of `files`."""
         return bool(
-            plumbing.line(self.top, "log", "--format=%H", f"{commit}^!", f"^{base}", "--", *files[:500])
+            worktrees.line(self.top, "log", "--format=%H", f"{commit}^!", f"^{base}", "--", *files[:500])
         )
 
     def side_name(self, job: str) -> str:
@@ -113,13 +113,13 @@ class Branch:
 
     def keep(self, job: str, commit: str) -> str:
         name = self.side_name(job)
-        plumbing.call(self.top, "update-ref", "--create-reflog", f"refs/heads/{name}", commit)
+        worktrees.call(self.top, "update-ref", "--create-reflog", f"refs/heads/{name}", commit)
         self._kept[name] = commit
         return name
 
     def drop(self, job: str) -> None:
         if self._kept.pop(name := self.side_name(job), None):
-            plumbing.call(self.top, "update-ref", "-d", f"refs/heads/{name}")
+            worktrees.call(self.top, "update-ref", "-d", f"refs/heads/{name}")
 
     @property
     def unmerged(self) -> list[str]:

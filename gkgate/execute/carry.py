@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gkgate.execute import plumbing
-from gkgate.files import Disk
+from gkgate.base.files import Disk
+from gkgate.git import worktrees
 from gkgate.git.process import git_line, ignored, split_paths, tracked
 from gkgate.git.project import STATE_DIR, top_of
 from gkgate.graph.load import load_graph
@@ -44,7 +44,7 @@ def local_files(root: Path, definition: list[str], command: str | None) -> list[
         words = [os.path.normpath(word) for word in shlex.split(command or "")]
     scripts = [word for word in words if not word.startswith(("/", "..")) and os.path.isfile(root / word)]
     wanted = [*_HOST_SETTINGS, *scripts]
-    untracked = plumbing.paths(root, "ls-files", "--others", "--", *wanted)
+    untracked = worktrees.paths(root, "ls-files", "--others", "--", *wanted)
     files = [*untracked, *ignored(root, definition)]
     return [path for path in dict.fromkeys(files) if (root / path).exists()]
 
@@ -71,7 +71,7 @@ def copy_definition(checkout: Path, root: Path, definition: list[str]) -> None:
 
 def uncommitted(root: Path) -> list[str]:
     """In the whole repository, since a branch holds all of it. Relative to `root`."""
-    entries = plumbing.paths(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
+    entries = worktrees.paths(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
     return _from(root, (entry[3:] for entry in entries))
 
 
@@ -82,7 +82,7 @@ def _from(root: Path, names: Iterable[str]) -> list[str]:
 
 def in_the_way(checkout: Path, branch: str) -> list[str]:
     """The uncommitted files that the branch changes too. Git will not merge over them."""
-    changed = plumbing.attempt(
+    changed = worktrees.attempt(
         checkout, "diff", "-z", "--name-only", "--no-relative", f"HEAD...{branch}", "--"
     )
     return sorted(set(_from(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout)))

@@ -9,13 +9,14 @@ import time
 from contextlib import suppress
 from threading import Thread
 
-from gkgate.errors import GkError, some
-from gkgate.execute import carry, plumbing
+from gkgate.base.errors import GkError, some
+from gkgate.execute import carry
 from gkgate.execute.branch import Branch, side_branches
 from gkgate.execute.execution import FACTS, Execution
 from gkgate.execute.progress import quietly
 from gkgate.execute.running import Ending, close
 from gkgate.execute.site import Site
+from gkgate.git import worktrees
 from gkgate.git.project import STATE_DIR
 
 _STOP_SECONDS = 60
@@ -77,10 +78,10 @@ def remove(execution: Execution, force: bool = False) -> list[str]:
             hint = "merge or push it first, or drop it with --force"
             message = f"run {execution.id} has work that is nowhere else: {some(unmerged)}"
             raise GkError("UNMERGED_WORK", message, hint, {"unmerged": unmerged})
-        plumbing.remove_worktrees(checkout, *execution.folder.glob("work-??????"), execution.top)
+        worktrees.remove_worktrees(checkout, *execution.folder.glob("work-??????"), execution.top)
         # `branch -D` leaves alone a branch that the user has checked out.
         branches = [execution.branch, *side_branches(execution, checkout)]
-        gone = [name for name in branches if not plumbing.attempt(checkout, "branch", "-D", name).returncode]
+        gone = [name for name in branches if not worktrees.attempt(checkout, "branch", "-D", name).returncode]
         shutil.rmtree(execution.folder)
     return gone
 
@@ -102,7 +103,7 @@ def _unmerged(execution: Execution) -> list[str]:
             "--branches",
             "--remotes",
         )
-        ahead = plumbing.attempt(
+        ahead = worktrees.attempt(
             checkout, "rev-list", f"refs/heads/{name}", *elsewhere, "--tags", "--"
         ).stdout
         if ahead and _adds_to_checkout(execution, name):
@@ -115,7 +116,7 @@ def _adds_to_checkout(execution: Execution, name: str) -> bool:
     checkout, facts = execution.checkout, execution.facts
 
     def differing(commit: str) -> set[str]:
-        return set(plumbing.paths(checkout, "diff-tree", "-r", "--name-only", commit, f"refs/heads/{name}"))
+        return set(worktrees.paths(checkout, "diff-tree", "-r", "--name-only", commit, f"refs/heads/{name}"))
 
     ledger = f"{facts['prefix']}{STATE_DIR}/runs/"
     return any(not path.startswith(ledger) for path in differing(facts["start"]) & differing("HEAD"))

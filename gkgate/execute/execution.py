@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, cast
 
-from gkgate.errors import GkError, did_you_mean, some
-from gkgate.files import write_atomic
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import write_atomic
 from gkgate.git.process import git_line
 from gkgate.git.project import top_of
 from gkgate.run.active import active_run

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gkgate.execute import plumbing
+from gkgate.base.files import MIB
 from gkgate.execute.workspace import SYMLINK, Work, Workspace
-from gkgate.files import MIB
+from gkgate.git import worktrees
 
 MAX_FAULTS = 40
 _MAX_BYTES = 2 * MIB
@@ -44,7 +44,7 @@ def _leaves(link: Path, top: Path) -> bool:
 def _ignored_links(workspace: Workspace, began: float) -> Iterator[str]:
     """Such as another project's node_modules. They are removed, or the next job here would use them."""
     options = ("--others", "--ignored", "--exclude-standard", "--directory")
-    for path in plumbing.paths(workspace.top, "ls-files", *options):
+    for path in worktrees.paths(workspace.top, "ls-files", *options):
         link = workspace.top / path
         if link.is_symlink() and link.lstat().st_ctime >= began and _leaves(link, workspace.top):
             target = os.readlink(link)
@@ -62,7 +62,7 @@ def _absolute_paths(
     roots = (*_HOMES, *_SCRATCH, *(f"{folder}/" for folder in (*private, Path.home()) if folder.name))
     if not any(root[:-1] in text for root in roots):
         return
-    before = plumbing.attempt(workspace.top, "cat-file", "blob", f"{work.base}:{path}").stdout
+    before = worktrees.attempt(workspace.top, "cat-file", "blob", f"{work.base}:{path}").stdout
     old = set(_PATH.findall(before.decode(errors="replace")))
     for number, line in enumerate(text.split("\n"), 1):
         if _COMMENT.match(line):

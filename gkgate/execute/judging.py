@@ -1,13 +1,13 @@
 """The verdict on a run's branch."""
 
-from gkgate.errors import GkError, some
+from gkgate.base.errors import GkError, some
 from gkgate.evidence.gate import run_gate
 from gkgate.evidence.judge import judge
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import Policy, load_policy
 from gkgate.evidence.verdict import Verdict
-from gkgate.execute import plumbing
 from gkgate.execute.execution import Execution
+from gkgate.git import worktrees
 from gkgate.git.process import ignored
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import at_worktree, take_snapshot
@@ -34,7 +34,7 @@ def projects_policy(execution: Execution, own: Policy) -> Policy | None:
     root, start = execution.root, execution.facts["start"]
     if own.file == GRAPH_FILE:
         return None
-    changed = plumbing.paths(root, "diff-tree", "-r", "--name-only", "--relative", start, "HEAD")
+    changed = worktrees.paths(root, "diff-tree", "-r", "--name-only", "--relative", start, "HEAD")
     if all(path.startswith((f"{STATE_DIR}/", f"{own.folder}/")) for path in changed):
         return None
     try:

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from gkgate.errors import GkError, some
+from gkgate.base.errors import GkError, some
 from gkgate.execute.attempts import OUTPUT
 from gkgate.execute.progress import tell_end
 from gkgate.execute.site import Site

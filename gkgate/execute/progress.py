@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gkgate.errors import counted
+from gkgate.base.errors import counted
 from gkgate.run.ledger import Line
 from gkgate.run.schedule.outcome import Outcome
 from gkgate.run.schedule.state import Dispatch

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gkgate.errors import some
+from gkgate.base.errors import some
 from gkgate.graph.lowering.nodes import section
 from gkgate.run.ledger import Line
 from gkgate.run.schedule.state import Dispatch

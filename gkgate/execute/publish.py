@@ -6,11 +6,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from gkgate.errors import GkError, counted
+from gkgate.base.environment import clean_environment
+from gkgate.base.errors import GkError, counted
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import Execution
 from gkgate.execute.progress import Progress
-from gkgate.git.process import clean_environment, git_line, try_git
+from gkgate.git.process import git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown
 from gkgate.run.ledger import is_work

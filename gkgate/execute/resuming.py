@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute import carry
 from gkgate.execute.agent import require_hosts
@@ -14,7 +15,6 @@ from gkgate.execute.progress import Progress
 from gkgate.execute.publish import require_publishing
 from gkgate.execute.shared import Shared
 from gkgate.execute.site import Site
-from gkgate.files import Disk
 from gkgate.git.process import ignored
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan

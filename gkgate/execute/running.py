@@ -5,18 +5,16 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.evidence.draft import Draft, Origin
+from gkgate.base.errors import GkError
 from gkgate.evidence.gate import commands_due
 from gkgate.evidence.judge import judge
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import load_policy
-from gkgate.evidence.recording import finish, ran_of
+from gkgate.evidence.recorder import Origin, run_and_record
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.driver import Driver
 from gkgate.execute.execution import Execution
 from gkgate.execute.judging import projects_policy, verdict_of
-from gkgate.execute.processes import run_tethered
 from gkgate.execute.progress import Progress
 from gkgate.execute.publish import publish
 from gkgate.execute.resuming import Resume, pick_up
@@ -105,13 +103,11 @@ def _run_declared_commands(site: Site, stop: Event) -> None:
     held = site.shared.hand_out(run.root, workspace.root)
     for rule in due.values():
         site.progress("gate", rule.key, rule.command or "")
-        draft = Draft(workspace.root, before := at_worktree(workspace.root), rule, Origin(run.id))
-        draft.masker = masker_for(workspace.root, run.inputs)
-        ran = run_tethered(rule.command or "", workspace.root, rule.timeout, stop=stop)
-        if ran.stopped:
+        origin = Origin(run.id, masker=masker_for(workspace.root, run.inputs))
+        ran = run_and_record(workspace.root, rule.command or "", [rule], origin, stop=stop)
+        if ran.finished.stopped:
             break
-        name = draft.write_run(workspace.root, ran_of(draft, rule.command or "", ran), ran.passed)
-        for warning in finish(workspace.root, before, draft, name):
+        for warning in ran.recorded[0].warnings:
             site.progress("warning", rule.key, warning)
         held = site.shared.take_in(workspace.root, run.root, held)
         workspace.revert()  # what one command leaves is not the next one's code

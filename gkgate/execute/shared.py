@@ -8,7 +8,7 @@ import os
 import re
 from pathlib import Path
 
-from gkgate.files import write_atomic
+from gkgate.base.files import write_atomic
 from gkgate.git.project import STATE_DIR, own_folder
 from gkgate.graph.plan import Plan
 from gkgate.memory.notes import MEMORY_DIR

@@ -6,15 +6,16 @@ from pathlib import Path
 from threading import Event, Lock, RLock
 from typing import Any
 
-from gkgate.errors import GkError, some
-from gkgate.evidence.masking import Masker
-from gkgate.execute import carry, plumbing
+from gkgate.base.errors import GkError, some
+from gkgate.base.processes import run_command
+from gkgate.execute import carry
 from gkgate.execute.branch import Branch
 from gkgate.execute.execution import Execution
-from gkgate.execute.processes import run_tethered
 from gkgate.execute.progress import Progress
 from gkgate.execute.shared import Shared
 from gkgate.execute.workspace import Workspace
+from gkgate.git import worktrees
+from gkgate.masking import Masker
 from gkgate.run.inputs import input_variables, masker_for
 from gkgate.run.ledger import Line
 from gkgate.run.perform import Performer
@@ -39,7 +40,7 @@ class Site:
         return Performer(self.run).variables(dispatch)
 
     def performer(self, workspace: Workspace, stop: Event, on_output: Callable[[bytes], object]) -> Performer:
-        return Performer(self.run, workspace.root, on_output, stop, runner=run_tethered)
+        return Performer(self.run, workspace.root, on_output, stop)
 
     def masked(self, value: Any, root: Path) -> Any:
         """The ledger masks only the paths of the run's own worktree."""
@@ -62,7 +63,7 @@ class Site:
             else:
                 top = self.execution.folder / f"work-{os.urandom(3).hex()}"
                 options = ("--quiet", "--no-checkout", "--detach")
-                plumbing.call(self.execution.top, "worktree", "add", *options, str(top), self.branch.tip)
+                worktrees.call(self.execution.top, "worktree", "add", *options, str(top), self.branch.tip)
                 workspace = Workspace(top, self.prefix, self.shared)
         workspace.job = job
         return workspace
@@ -83,7 +84,7 @@ class Site:
         tops = list(self.execution.folder.glob("work-??????"))
         for top in tops:
             self.save_work(Workspace(top, self.prefix, self.shared))
-        plumbing.remove_worktrees(self.execution.top, *tops)
+        worktrees.remove_worktrees(self.execution.top, *tops)
 
     def prepare(self, workspace: Workspace, commit: str, stop: Event, afresh: bool = False) -> None:
         workspace.check_out(commit, ignored_too=afresh)
@@ -117,8 +118,8 @@ class Site:
     def _run_setup(self, workspace: Workspace, env: Mapping[str, str], stop: Event) -> str:
         for command in self.run.plan["setup"]:
             self.progress("setup", workspace.job, command)
-            ran = run_tethered(command, workspace.root, self.run.timeout, env=env, stop=stop)
+            ran = run_command(command, workspace.root, self.run.timeout, env=env, stop=stop)
             if not ran.passed:
                 how = "timed out" if ran.timed_out else f"exited {ran.exit}"
-                return f"The setup command `{command}` {how}.\n\n{ran.output.masked(Masker(workspace.root))}"
+                return f"The setup command `{command}` {how}.\n\n{ran.output.masked(Masker(workspace.root).mask)}"
         return ""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from threading import Lock
 
-from gkgate.files import MIB
+from gkgate.base.files import MIB
 from gkgate.graph.plan import APPROVAL, Task
 from gkgate.run.inputs import as_text
 from gkgate.run.ledger import Line, now

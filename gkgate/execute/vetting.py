@@ -5,20 +5,20 @@ from collections.abc import Callable
 from threading import Event
 from typing import cast
 
-from gkgate.errors import GkError, some
-from gkgate.evidence.command import Output
+from gkgate.base.errors import GkError, some
+from gkgate.base.processes import Output
 from gkgate.evidence.judge import judge
-from gkgate.evidence.masking import Masker
 from gkgate.evidence.policy import load_policy
 from gkgate.execute import isolation
 from gkgate.execute.attempts import Attempt
 from gkgate.execute.site import Site
-from gkgate.execute.smoke import smoke_fault
 from gkgate.execute.workspace import Work, Workspace
 from gkgate.git.snapshot import at_worktree
+from gkgate.masking import Masker
 from gkgate.run.perform import Performer
 from gkgate.run.schedule.outcome import success
 from gkgate.run.schedule.state import Dispatch
+from gkgate.run.smoke import smoke_fault
 
 
 def without(dispatch: Dispatch, *fields: str) -> Dispatch:
@@ -76,7 +76,9 @@ class Vetting:
             output, one = Output(), without(self.dispatch, "proofs")
             one["check"] = [command]
             outcome = self._performer(output.add).checked(one, success(""))
-            if fault := self._noted(command, outcome["output"], output.masked(Masker(self.workspace.root))):
+            if fault := self._noted(
+                command, outcome["output"], output.masked(Masker(self.workspace.root).mask)
+            ):
                 return fault
         if smoke := self.dispatch.get("smoke"):
             self.site.progress("smoke", self.dispatch["job"], smoke["command"])

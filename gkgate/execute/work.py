@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from threading import Event
 
-from gkgate.errors import some
+from gkgate.base.errors import some
 from gkgate.execute import agent, prompts, status_file
 from gkgate.execute.attempts import Attempt
 from gkgate.execute.site import Site
@@ -12,7 +12,7 @@ from gkgate.execute.vetting import Vetting, without
 from gkgate.execute.workspace import Work, Workspace
 from gkgate.graph.lowering.nodes import section
 from gkgate.graph.plan import APPROVAL
-from gkgate.hosts.headless import Job
+from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import recall_notes, run_ended
 from gkgate.run.briefs import with_briefs
@@ -129,7 +129,7 @@ class Worker:
             budget = run.plan["limits"].get("budget_usd")
             left = budget and max(budget - scheduler.spent["cost_usd"], 0.0001)
         prompt += reply_format(dispatch)
-        job = Job(
+        job = AgentRequest(
             prompt,
             dispatch.get("agent"),
             dispatch.get("model"),

@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.execute import plumbing
+from gkgate.base.errors import GkError
 from gkgate.execute.shared import Shared
+from gkgate.git import worktrees
 from gkgate.git.process import failure
 
 SUBMODULE, SYMLINK = "160000", "120000"
 _MARKER = re.compile(rb"^>{7} [0-9a-f]{40}", re.MULTILINE)
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     path: str  # from the top of the repository
     change: str  # A, M, D or T
     mode: str
@@ -28,7 +28,7 @@ class Work(NamedTuple):
 
     base: str
     commit: str
-    changes: list[Change]
+    changes: list[FileChange]
 
 
 class Workspace:
@@ -50,31 +50,31 @@ class Workspace:
 
     def check_out(self, commit: str, ignored_too: bool = False) -> None:
         self._reattach()
-        plumbing.call(self.top, "checkout", "--quiet", "--force", "--detach", commit)
+        worktrees.call(self.top, "checkout", "--quiet", "--force", "--detach", commit)
         self.clean(ignored_too)
 
     def clean(self, ignored_too: bool = False) -> None:
         self._reattach()
         options = self.shared.clean_options(self.prefix)
-        plumbing.call(self.top, "clean", "-qffdx" if ignored_too else "-qffd", *options)
+        worktrees.call(self.top, "clean", "-qffdx" if ignored_too else "-qffd", *options)
         self.set_up_for = "" if ignored_too else self.set_up_for
 
     def edited(self) -> list[str]:
         """The tracked code that differs from the index."""
-        names = plumbing.paths(self.top, "diff", "--name-only", "--no-renames", "--ignore-submodules=all")
+        names = worktrees.paths(self.top, "diff", "--name-only", "--no-renames", "--ignore-submodules=all")
         return [name for name in names if not name.startswith(self._not_code)]
 
     def revert(self) -> None:
-        plumbing.on_paths(self.top, ["checkout", "--quiet"], self.edited())
+        worktrees.on_paths(self.top, ["checkout", "--quiet"], self.edited())
 
     def restore(self, commit: str) -> list[str]:
         """Lay earlier work over the checkout, uncommitted. Returns the files left with conflict markers."""
-        done = plumbing.attempt(self.top, "merge", "--quiet", "--squash", "--ff", commit)
-        files = plumbing.conflicted(self.top) if done.returncode else []
+        done = worktrees.attempt(self.top, "merge", "--quiet", "--squash", "--ff", commit)
+        files = worktrees.conflicted(self.top) if done.returncode else []
         if done.returncode and not files:
             raise failure(done)
         # An earlier attempt may have left markers, which are then part of the work.
-        changed = plumbing.paths(self.top, "diff-index", "--cached", "--name-only", "HEAD")
+        changed = worktrees.paths(self.top, "diff-index", "--cached", "--name-only", "HEAD")
         return list(dict.fromkeys([*files, *self.with_markers(changed)]))
 
     def with_markers(self, names: list[str]) -> list[str]:
@@ -85,38 +85,38 @@ class Workspace:
     def snapshot(self, base: str, message: str) -> Work:
         """Commits or branches that an agent made for itself count for nothing: only the files do."""
         self._reattach()
-        added = plumbing.attempt(self.top, "add", "--all")
+        added = worktrees.attempt(self.top, "add", "--all")
         changes = self._staged(base)
         if added.returncode or any(each[1:] == ("A", SUBMODULE) for each in changes):
             self._absorb_repositories(base)
             changes = self._staged(base)
         if not changes:
             return Work(base, base, [])
-        commit = plumbing.commit_index(self.top, [base], message)
-        plumbing.call(self.top, "update-ref", "--no-deref", "HEAD", commit)
+        commit = worktrees.commit_index(self.top, [base], message)
+        worktrees.call(self.top, "update-ref", "--no-deref", "HEAD", commit)
         return Work(base, commit, changes)
 
-    def _staged(self, base: str) -> list[Change]:
-        fields = plumbing.paths(self.top, "diff-index", "--cached", "--no-renames", base)
+    def _staged(self, base: str) -> list[FileChange]:
+        fields = worktrees.paths(self.top, "diff-index", "--cached", "--no-renames", base)
         pairs = zip(fields[::2], fields[1::2], strict=True)
-        changes = [Change(path, about.split()[4], about.split()[1]) for about, path in pairs]
+        changes = [FileChange(path, about.split()[4], about.split()[1]) for about, path in pairs]
         not_code = self._not_code
         shared = [folder for folder in not_code if any(each.path.startswith(folder) for each in changes)]
-        plumbing.on_paths(self.top, ["reset", "--quiet", base], shared)
+        worktrees.on_paths(self.top, ["reset", "--quiet", base], shared)
         return [each for each in changes if not each.path.startswith(not_code)]
 
     def _absorb_repositories(self, base: str) -> None:
         """Project generators run `git init` in a new folder, whose files git would then leave out."""
         new = [each.path for each in self._staged(base) if each[1:] == ("A", SUBMODULE)]
-        plumbing.on_paths(self.top, ["reset", "--quiet", base], new)
-        for path in plumbing.paths(self.top, "ls-files", "--others", "--exclude-standard"):
+        worktrees.on_paths(self.top, ["reset", "--quiet", base], new)
+        for path in worktrees.paths(self.top, "ls-files", "--others", "--exclude-standard"):
             if path.endswith("/") and (self.top / path / ".git").is_dir():  # a submodule's is a file
                 shutil.rmtree(self.top / path / ".git")
-        plumbing.call(self.top, "add", "--all")
+        worktrees.call(self.top, "add", "--all")
 
     def untracked(self) -> list[str]:
         """A new folder counts as one."""
-        names = plumbing.paths(
+        names = worktrees.paths(
             self.top, "ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory"
         )
         ours = self._not_code
@@ -142,7 +142,7 @@ class Workspace:
         if not commit and self.top.is_dir():
             self._reattach()
             with suppress(FileNotFoundError):
-                os.unlink(self.top / plumbing.line(self.top, "rev-parse", "--git-path", "index.lock"))
+                os.unlink(self.top / worktrees.line(self.top, "rev-parse", "--git-path", "index.lock"))
             try:
                 commit = self.snapshot(claim["base"], f"{claim['job']}: unfinished").commit
             except GkError as error:

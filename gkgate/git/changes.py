@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gkgate.errors import GkError, some
+from gkgate.base.errors import GkError, some
 from gkgate.git.process import STATUS, git, split_paths
 from gkgate.git.repository import Repository
 from gkgate.git.trees import EMPTY_TREE, Entry
@@ -24,7 +24,7 @@ _SCRATCH_SETTINGS = (
 )
 
 
-class Status(NamedTuple):
+class WorktreeStatus(NamedTuple):
     head: str | None
     changes: Changes
     untracked: list[str]
@@ -37,7 +37,7 @@ def _entry(mode: bytes, oid: bytes) -> Entry | None:
 
 def worktree_status(
     repository: Repository, skip: tuple[str, ...], only_untracked: Collection[str] | None
-) -> Status:
+) -> WorktreeStatus:
     """What `git add -A` would change in HEAD's tree. Files below a `skip` folder are not hashed."""
     prefix = os.fsencode(repository.prefix)
     skipped = tuple(prefix + os.fsencode(folder) + b"/" for folder in skip)
@@ -73,7 +73,7 @@ def worktree_status(
         return [os.fsdecode(path[len(prefix) :]) for path in paths if not path.startswith(skipped)]
 
     inside = {path[len(prefix) :]: entry for path, entry in changes.items() if path.startswith(prefix)}
-    return Status(head, inside, relative(untracked), relative(dirty))
+    return WorktreeStatus(head, inside, relative(untracked), relative(dirty))
 
 
 def _hash_files(repository: Repository, files: dict[bytes, bytes]) -> Changes:

@@ -5,17 +5,8 @@ import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gkgate.errors import GkError
-
-# Git sets these for hooks. Inherited, they point a child at the wrong repository, index or top folder.
-_REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
-        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "OBJECT_DIRECTORY", "PREFIX", "SHALLOW_FILE", "WORK_TREE"),
-        *("GLOB_PATHSPECS", "ICASE_PATHSPECS", "LITERAL_PATHSPECS", "NOGLOB_PATHSPECS"),
-    )
-)
+from gkgate.base.environment import clean_environment
+from gkgate.base.errors import GkError
 
 LOCATE = (
     "rev-parse",
@@ -33,11 +24,6 @@ STATUS = (
 )
 
 _started_early: dict[tuple[Path, tuple[str, ...]], subprocess.Popen[bytes]] = {}
-
-
-def clean_environment() -> dict[str, str]:
-    """This process's environment, safe to give to a command that may use git on its own."""
-    return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
 
 
 def _environment(cwd: Path) -> dict[str, str]:

@@ -4,8 +4,8 @@ import os
 import stat
 from pathlib import Path
 
-from gkgate.errors import GkError
-from gkgate.files import create
+from gkgate.base.errors import GkError
+from gkgate.base.files import create
 
 GRAPH_FILE = "graph.yaml"
 STATE_DIR = ".graphkit"

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.git.process import LOCATE, failure, git, git_line, try_git
 from gkgate.git.trees import EMPTY_TREE, TREE, Trees
 

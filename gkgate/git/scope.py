@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.git.trees import EMPTY_TREE, SUBMODULE, TREE, Row, Trees
 
 _ANY_DEPTH = "**"

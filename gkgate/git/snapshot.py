@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from gkgate.files import Disk, not_a_file, outside_project, too_large
-from gkgate.git.changes import Status, hidden_edits, staged_changes, worktree_status
+from gkgate.base.files import Disk, not_a_file, outside_project, too_large
+from gkgate.git.changes import WorktreeStatus, hidden_edits, staged_changes, worktree_status
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import Repository, open_repository, require_repository
 from gkgate.git.scope import Scope
@@ -130,7 +130,7 @@ class Worktree(Snapshot):
 
     def __init__(self, repository: Repository, only_untracked: Collection[str] | None = None) -> None:
         repository.has(EMPTY_TREE)  # loads pygit2 while a `git status` that was started early still runs
-        self.status: Status = worktree_status(repository, (STATE_DIR,), only_untracked)
+        self.status: WorktreeStatus = worktree_status(repository, (STATE_DIR,), only_untracked)
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
         self._disk = Disk(repository.root)

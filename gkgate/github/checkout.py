@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.git.process import git, git_line, try_git
 from gkgate.git.repository import Repository
 

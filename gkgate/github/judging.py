@@ -3,20 +3,20 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from gkgate.base.files import Disk
 from gkgate.evidence.change import Change
-from gkgate.evidence.draft import Origin
 from gkgate.evidence.gate import Policies, commands_due, load_policies
 from gkgate.evidence.judge import judge
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import names_among
-from gkgate.evidence.running import Progress, run_rules
+from gkgate.evidence.recorder import Origin
+from gkgate.evidence.running import CommandProgress, run_rules
 from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.files import Disk
 from gkgate.git.snapshot import Snapshot, Worktree, at_commit
-from gkgate.github.cases import Case
 from gkgate.github.checkout import Checkout
-from gkgate.github.inputs import Inputs
+from gkgate.github.events import Case
+from gkgate.github.runner import Inputs
 
 
 class Judged(NamedTuple):
@@ -43,7 +43,9 @@ class _WithRecords(Snapshot):
         return {name.id for rule in rules for name in names_among(self._records.names(rule.records))}
 
 
-def judge_case(case: Case, inputs: Inputs, checkout: Checkout, records: Path, progress: Progress) -> Judged:
+def judge_case(
+    case: Case, inputs: Inputs, checkout: Checkout, records: Path, progress: CommandProgress
+) -> Judged:
     repository = checkout.repository
     snapshot = _WithRecords(at_commit(repository, case.commit), records)
     change = None

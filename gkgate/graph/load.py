@@ -5,17 +5,22 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, Files
-from gkgate.graph.checks.evidence import CRITERIA_DIR, check_criterion, check_evidence, is_key
-from gkgate.graph.checks.nodes import check_nodes
-from gkgate.graph.checks.order import check_order
-from gkgate.graph.checks.routes import check_routes
-from gkgate.graph.checks.topology import check_topology
-from gkgate.graph.document import MAX_BYTES, Document
-from gkgate.graph.findings import Finding, Problem, errors_in, raise_errors
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Files
+from gkgate.formats.document import MAX_BYTES, Document
+from gkgate.formats.findings import Finding, Problem, errors_in, raise_errors
+from gkgate.formats.schema import load_schema
+from gkgate.graph.checks import (
+    CRITERIA_DIR,
+    check_criterion,
+    check_evidence,
+    check_nodes,
+    check_order,
+    check_routes,
+    check_topology,
+    is_key,
+)
 from gkgate.graph.model import Graph, declared_keys
-from gkgate.graph.schema import load_schema
 
 MAX_CRITERION_BYTES = MIB
 
@@ -62,8 +67,8 @@ def check_graph(files: Files, path: str, raw: bytes, thorough: bool = True) -> L
     )
     loaded = Loaded(document, criteria)
     if thorough:
-        from gkgate.graph.checks.plan import check_plan
-        from gkgate.graph.checks.project import check_project
+        from gkgate.graph.lowering.plan_check import check_plan
+        from gkgate.graph.project_checks import check_project
 
         document.report(problems)
         if not errors_in(loaded.findings):

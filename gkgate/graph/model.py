@@ -1,5 +1,6 @@
 """Types for a valid graph and criterion, with the schema's defaults filled in. Plain JSON at run time."""
 
+from graphlib import TopologicalSorter
 from typing import Any, Literal, NotRequired, TypedDict
 
 Freshness = Literal["report", "strict"]
@@ -137,3 +138,15 @@ def declared_keys(graph: Graph) -> list[str]:
     """Every key that evidence may be recorded under: the required ones, then the nodes' others."""
     produced = (key for node in graph["nodes"].values() for key in node["evidence"])
     return list(dict.fromkeys([*graph["evidence"].get("required_keys", ()), *produced]))
+
+
+def dependencies(nodes: dict[str, Node]) -> dict[str, list[str]]:
+    return {name: [dep for dep in node["depend_on"] if dep in nodes] for name, node in nodes.items()}
+
+
+def wave_numbers(edges: dict[str, list[str]]) -> dict[str, int]:
+    """Each node's wave, from 0, with dependencies first. Raises `graphlib.CycleError`."""
+    waves: dict[str, int] = {}
+    for name in TopologicalSorter(edges).static_order():
+        waves[name] = max((waves[dep] + 1 for dep in edges[name]), default=0)
+    return waves

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import bundled
-from gkgate.graph.schema import load_schema
-from gkgate.graph.yaml_reader import parse
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import bundled
+from gkgate.formats.schema import load_schema
+from gkgate.formats.yaml_reader import parse
 
 
 def topologies() -> list[str]:

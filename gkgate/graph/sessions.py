@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import Disk, create, write_atomic
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import Disk, create, write_atomic
 from gkgate.git.project import GRAPH_FILE, STATE_DIR, find_root, locate_graph, state_dir
 
 GRAPHS_DIR = f"{STATE_DIR}/graphs"

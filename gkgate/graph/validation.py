@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import Disk, Files
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk, Files
+from gkgate.formats.findings import Finding
 from gkgate.git.project import GRAPH_FILE, find_root
-from gkgate.graph.findings import Finding
 from gkgate.graph.load import check_graph, load_criterion, read_graph
 from gkgate.graph.sessions import active_session, resolve_graph
 from gkgate.graph.templates.stores import TEMPLATES_DIR

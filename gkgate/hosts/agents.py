@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import MIB, bundled, read_file
-from gkgate.graph.checks.project import agent_slug
-from gkgate.graph.yaml_reader import YamlError, parse
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import MIB, bundled, read_file
+from gkgate.formats.yaml_reader import YamlError, parse
+from gkgate.graph.project_checks import agent_slug
 from gkgate.hosts.catalog import HOSTS, Host
 
 _FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)

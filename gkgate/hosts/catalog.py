@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gkgate.errors import GkError, did_you_mean
+from gkgate.base.errors import GkError, did_you_mean
 
 
 class Host(NamedTuple):

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from gkgate import __version__
-from gkgate.errors import GkError, counted, some
-from gkgate.files import MIB, Disk
+from gkgate.base.errors import GkError, counted, some
+from gkgate.base.files import MIB, Disk
+from gkgate.formats.findings import errors_in
 from gkgate.git.process import git, git_line, ignored
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
-from gkgate.graph.findings import errors_in
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.hosts import leftovers
 from gkgate.hosts.catalog import HOSTS, Host

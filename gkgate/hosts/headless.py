@@ -10,21 +10,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.hosts.agents import Agent, find_agent
 from gkgate.hosts.catalog import Host
-from gkgate.hosts.limits import Limits, canonical, is_standard, tool_names
+from gkgate.hosts.limits import ToolLimits, canonical, is_standard, tool_names
 from gkgate.hosts.models import model_for
-from gkgate.hosts.outcome import Outcome, read_outcome
+from gkgate.hosts.outcome import HostResult, read_outcome
 
-__all__ = ["Invocation", "Job", "Outcome", "invocation", "read_outcome"]
+__all__ = ["AgentRequest", "HostResult", "Invocation", "invocation", "read_outcome"]
 
 
-class Job(NamedTuple):
+class AgentRequest(NamedTuple):
     prompt: str
     agent: str | None = None
     tier: str | None = None  # or a model's own name
-    limits: Limits = Limits()
+    limits: ToolLimits = ToolLimits()
     writable: tuple[Path, ...] = ()  # folders outside the working one, such as that of a status file
     max_cost: float | None = None  # in dollars; only Claude Code can stop itself there
 
@@ -35,7 +35,7 @@ class Invocation(NamedTuple):
     stdin: str
 
 
-def invocation(host: Host, root: Path, job: Job) -> Invocation:
+def invocation(host: Host, root: Path, job: AgentRequest) -> Invocation:
     """`root` is the project as the job sees it: its agents and model map are read there."""
     agent = find_agent(host, root, job.agent) if job.agent else None
     model = model_for(root, host, job.tier)
@@ -47,16 +47,16 @@ def invocation(host: Host, root: Path, job: Job) -> Invocation:
     return Invocation([host.program, *argv], env | {"PWD": str(root)}, stdin)  # OpenCode trusts PWD
 
 
-def _own_limits(agent: Agent) -> Limits:
+def _own_limits(agent: Agent) -> ToolLimits:
     fields = agent.definition.fields
     listed = fields.get("tools")
     read_only = fields.get("readonly") == "true" or fields.get("sandbox_mode") == "read-only"
     if isinstance(listed, list):
         listed = ",".join(map(str, listed))
-    return Limits(read_only, False, tool_names(listed) if isinstance(listed, str) and listed else None)
+    return ToolLimits(read_only, False, tool_names(listed) if isinstance(listed, str) and listed else None)
 
 
-def _briefed(job: Job, agent: Agent | None) -> str:
+def _briefed(job: AgentRequest, agent: Agent | None) -> str:
     """The prompt under its agent's instructions. The heading keeps it from being read as a slash command."""
     role = f"# Your role\n\n{agent.definition.body}\n\n" if agent else ""
     return f"{role}# Your task\n\n{job.prompt}"
@@ -66,7 +66,7 @@ def _each(option: str, values: tuple[Path, ...]) -> list[str]:
     return [word for value in values for word in (option, str(value))]
 
 
-def _claude(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
+def _claude(job: AgentRequest, agent: Agent | None, model: list[str]) -> Invocation:
     limits = job.limits
     mode = "acceptEdits" if limits.writes else "dontAsk"
     argv = ["-p", "--output-format", "json", "--permission-mode", mode, *model]
@@ -91,7 +91,7 @@ def _claude(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
     return Invocation([*argv, *_each("--add-dir", job.writable)], {}, _briefed(job, agent))
 
 
-def _codex(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
+def _codex(job: AgentRequest, agent: Agent | None, model: list[str]) -> Invocation:
     limits = job.limits
     shell_may_write = limits.allows("Bash") and not limits.no_write
     argv = ["exec", "--json", "--skip-git-repo-check", *model]
@@ -110,7 +110,7 @@ def _codex(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
 _OPENCODE_TOOLS = ("read", "glob", "list", "grep", "bash", "webfetch", "websearch", "task")
 
 
-def _opencode(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
+def _opencode(job: AgentRequest, agent: Agent | None, model: list[str]) -> Invocation:
     limits = job.limits
     denied = [tool for tool in _OPENCODE_TOOLS if not limits.allows(tool)] + ["edit"] * (not limits.writes)
     if limits.tools is not None and all(map(is_standard, limits.tools)):
@@ -137,21 +137,21 @@ def _opencode(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
 _PI_TOOLS = ("read", "glob", "grep", "write", "edit", "bash", "web_search", "task")
 
 
-def _pi(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
+def _pi(job: AgentRequest, agent: Agent | None, model: list[str]) -> Invocation:
     argv = ["-p", "--mode", "json", *model, *_each("--add-dir", job.writable)]
-    if job.limits != Limits():
+    if job.limits != ToolLimits():
         tools = ",".join(filter(job.limits.allows, _PI_TOOLS))
         argv += ["--tools", tools] if tools else ["--no-tools"]
     return Invocation(argv, {}, _briefed(job, agent))
 
 
-def _cursor(job: Job, agent: Agent | None, model: list[str]) -> Invocation:
+def _cursor(job: AgentRequest, agent: Agent | None, model: list[str]) -> Invocation:
     mode = [] if job.limits.writes else ["--mode", "ask"]
     # Without --trust it will not start in a new worktree. Unlike --force, that approves no action.
     return Invocation(["-p", "--trust", "--output-format", "json", *mode, *model], {}, _briefed(job, agent))
 
 
-_BUILDERS: dict[str, Callable[[Job, Agent | None, list[str]], Invocation]] = {
+_BUILDERS: dict[str, Callable[[AgentRequest, Agent | None, list[str]], Invocation]] = {
     "claude": _claude,
     "codex": _codex,
     "opencode": _opencode,

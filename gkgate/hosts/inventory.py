@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, read_file
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, read_file
 from gkgate.hosts.agents import Definition, agent_files, read_definition
 from gkgate.hosts.catalog import Host
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gkgate.files import MIB, Disk, bundled
+from gkgate.base.files import MIB, Disk, bundled
 from gkgate.git.process import tracked
 from gkgate.git.project import STATE_DIR
 from gkgate.hosts.catalog import Host

@@ -36,7 +36,7 @@ def is_standard(tool: str) -> bool:
     return canonical(tool) in _OTHER_NAMES
 
 
-class Limits(NamedTuple):
+class ToolLimits(NamedTuple):
     no_write: bool = False
     no_exec: bool = False
     tools: tuple[str, ...] | None = None  # None: whatever the host offers
@@ -61,10 +61,10 @@ class Limits(NamedTuple):
         """For hosts with one switch for all editing tools."""
         return any(map(self.allows, WRITING))
 
-    def within(self, other: "Limits") -> "Limits":
+    def within(self, other: "ToolLimits") -> "ToolLimits":
         """What both allow."""
         tools = other.tools if self.tools is None else tuple(filter(other.allows, self.tools))
-        return Limits(self.no_write or other.no_write, self.no_exec or other.no_exec, tools)
+        return ToolLimits(self.no_write or other.no_write, self.no_exec or other.no_exec, tools)
 
 
 def tool_names(written: str | Iterable[str]) -> tuple[str, ...]:
@@ -73,11 +73,11 @@ def tool_names(written: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name.strip())
 
 
-def limits_of(tools: Iterable[str], constraints: Mapping[str, Any]) -> Limits:
+def limits_of(tools: Iterable[str], constraints: Mapping[str, Any]) -> ToolLimits:
     """A node's limits, from its `tools` and its `constraints` as one map."""
     allowlist = tool_names(constraints["tools_allowlist"]) if "tools_allowlist" in constraints else None
     no_exec = bool(constraints.get("no_exec"))
-    limits = Limits(tools=tool_names(tools) or None).within(Limits(tools=allowlist))
+    limits = ToolLimits(tools=tool_names(tools) or None).within(ToolLimits(tools=allowlist))
     # GraphKit's no_exec promises that nothing changes, so a node that should still edit has to say so.
     lists_writing = limits.tools is not None and limits.writes
-    return Limits(bool(constraints.get("no_write", no_exec and not lists_writing)), no_exec, limits.tools)
+    return ToolLimits(bool(constraints.get("no_write", no_exec and not lists_writing)), no_exec, limits.tools)

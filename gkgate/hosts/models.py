@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import MIB, Disk, locked, write_atomic
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import MIB, Disk, locked, write_atomic
 from gkgate.git.project import STATE_DIR, own_folder, state_dir
 from gkgate.hosts.catalog import Host
 

@@ -10,7 +10,7 @@ from gkgate.hosts.catalog import Host
 Events = Iterator[dict[str, Any]]
 
 
-class Outcome(NamedTuple):
+class HostResult(NamedTuple):
     text: str = ""  # the agent's last message
     error: str = ""  # why it failed; empty if it did not
     input_tokens: int = 0  # cached ones included
@@ -26,12 +26,12 @@ class Outcome(NamedTuple):
 _UNFINISHED = "it ended without a result"
 
 
-def read_outcome(host: Host, lines: Iterable[str], status: int = 0, stderr: str = "") -> Outcome:
+def read_outcome(host: Host, lines: Iterable[str], status: int = 0, stderr: str = "") -> HostResult:
     """`lines` is all of standard output, such as an open file. It is read once and not kept."""
     try:
         outcome = _READERS[host.id](_events(lines))
     except (AttributeError, KeyError, TypeError) as error:
-        outcome = Outcome(error=f"its output has a shape that gk does not know ({error!r})")
+        outcome = HostResult(error=f"its output has a shape that gk does not know ({error!r})")
     if outcome.error == _UNFINISHED or (status and outcome.ok):
         cause = f"it exited with status {status}" if status else _UNFINISHED
         outcome = outcome._replace(error=f"{cause}: {stderr.strip()[-1000:]}".removesuffix(": "))
@@ -48,16 +48,16 @@ def _events(lines: Iterable[str]) -> Events:
             )
 
 
-def _claude(events: Events) -> Outcome:
+def _claude(events: Events) -> HostResult:
     """Cursor's result has the same shape, without the figures."""
-    outcome = Outcome(error=_UNFINISHED)
+    outcome = HostResult(error=_UNFINISHED)
     for result in (event for event in events if event.get("type") == "result"):
         text = result.get("result") or ""
         failed = result.get("is_error") or result.get("subtype", "success") != "success"
         error = text or "; ".join(result.get("errors", ())) or result.get("subtype") or "no reason given"
         models = result.get("modelUsage", {}).values()  # unlike `usage`, this counts subagents
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-        outcome = Outcome(
+        outcome = HostResult(
             "" if failed else text,
             error if failed else "",
             sum(model.get(kind, 0) for model in models for kind in inputs),
@@ -68,8 +68,8 @@ def _claude(events: Events) -> Outcome:
     return outcome
 
 
-def _codex(events: Events) -> Outcome:
-    outcome = Outcome(error=_UNFINISHED)
+def _codex(events: Events) -> HostResult:
+    outcome = HostResult(error=_UNFINISHED)
     for event in events:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": text}}:
@@ -77,11 +77,11 @@ def _codex(events: Events) -> Outcome:
             case {"type": "turn.failed"}:
                 outcome = outcome._replace(error=event["error"]["message"] or _UNFINISHED)
             case {"type": "turn.completed", "usage": usage}:
-                outcome = Outcome(outcome.text, "", usage["input_tokens"], usage["output_tokens"])
+                outcome = HostResult(outcome.text, "", usage["input_tokens"], usage["output_tokens"])
     return outcome
 
 
-def _spent(outcome: Outcome, input_tokens: int, output_tokens: int, cost: float) -> Outcome:
+def _spent(outcome: HostResult, input_tokens: int, output_tokens: int, cost: float) -> HostResult:
     return outcome._replace(
         input_tokens=outcome.input_tokens + input_tokens,
         output_tokens=outcome.output_tokens + output_tokens,
@@ -89,8 +89,8 @@ def _spent(outcome: Outcome, input_tokens: int, output_tokens: int, cost: float)
     )
 
 
-def _opencode(events: Events) -> Outcome:
-    outcome = Outcome(error=_UNFINISHED)
+def _opencode(events: Events) -> HostResult:
+    outcome = HostResult(error=_UNFINISHED)
     failure = ""
     for event in events:
         match event:
@@ -109,8 +109,8 @@ def _opencode(events: Events) -> Outcome:
     return outcome._replace(error=failure or outcome.error)
 
 
-def _pi(events: Events) -> Outcome:
-    outcome = Outcome(error=_UNFINISHED)
+def _pi(events: Events) -> HostResult:
+    outcome = HostResult(error=_UNFINISHED)
     for event in events:
         if event.get("type") == "message_end" and (message := event["message"])["role"] == "assistant":
             usage = message["usage"]
@@ -122,7 +122,7 @@ def _pi(events: Events) -> Outcome:
     return outcome
 
 
-_READERS: dict[str, Callable[[Events], Outcome]] = {
+_READERS: dict[str, Callable[[Events], HostResult]] = {
     "claude": _claude,
     "cursor": _claude,
     "codex": _codex,

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError, some
-from gkgate.files import bundled
-from gkgate.graph.checks.project import agent_slug
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import bundled
 from gkgate.graph.plan import APPROVAL, Plan, Task
+from gkgate.graph.project_checks import agent_slug
 from gkgate.hosts.agents import agent_files, read_definition
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.limits import DELEGATING, RUNNING, WRITING, limits_of

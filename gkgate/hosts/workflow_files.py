@@ -6,8 +6,8 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError, counted
-from gkgate.files import MIB, Disk, inside, read_file, write_atomic
+from gkgate.base.errors import GkError, counted
+from gkgate.base.files import MIB, Disk, inside, read_file, write_atomic
 from gkgate.git.process import split_paths, try_git
 from gkgate.git.project import locate_graph
 from gkgate.graph.lowering.build import load_plan

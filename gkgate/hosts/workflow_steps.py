@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.run.perform import Performer
 from gkgate.run.schedule.outcome import Outcome, clip, success
 

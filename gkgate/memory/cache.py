@@ -12,8 +12,8 @@ from typing import TypeVar
 import Stemmer  # type: ignore[import-not-found]
 
 from gkgate import __version__
-from gkgate.errors import GkError
-from gkgate.files import locked, read_file, write_atomic
+from gkgate.base.errors import GkError
+from gkgate.base.files import locked, read_file, write_atomic
 from gkgate.git.project import local_dir
 from gkgate.memory.folder import Stamp, scan, stamp_of
 from gkgate.memory.index import Index

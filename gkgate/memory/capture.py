@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.clock import iso
-from gkgate.errors import GkError
-from gkgate.evidence.masking import Masker
+from gkgate.base.clock import iso
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk, create, too_large
 from gkgate.evidence.view import is_view
-from gkgate.files import Disk, create, too_large
 from gkgate.git.project import state_dir
 from gkgate.graph.sessions import slug
+from gkgate.masking import Masker
 from gkgate.memory.cache import with_index
 from gkgate.memory.index import Entry, Index
 from gkgate.memory.notes import MAX_NOTE_BYTES, Note, parse_note, render

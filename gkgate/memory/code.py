@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from gkgate.errors import GkError
-from gkgate.files import outside_project
+from gkgate.base.errors import GkError
+from gkgate.base.files import outside_project
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import open_repository, require_repository
 from gkgate.git.scope import Scope

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.clock import iso
+from gkgate.base.clock import iso
 from gkgate.memory.cache import with_index
 from gkgate.memory.derived import GENERATOR, Derived
 from gkgate.memory.events import Event, History, record

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.clock import iso
+from gkgate.base.clock import iso
 from gkgate.git.project import state_dir
 from gkgate.memory.events import Event, flush_journal, open_no_link, record
 from gkgate.memory.index import Malformed

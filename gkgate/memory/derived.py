@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, Disk, create, write_atomic
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Disk, create, write_atomic
 from gkgate.git.process import tracked
 from gkgate.git.project import local_dir, own_folder
 from gkgate.memory.notes import MEMORY_DIR, PATTERNS, SUGGESTIONS, Note, parse_note, render

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gkgate.clock import iso
-from gkgate.files import MIB, create, locked
+from gkgate.base.clock import iso
+from gkgate.base.files import MIB, create, locked
 from gkgate.git.project import STATE_DIR, local_dir, state_dir
 from gkgate.memory.folder import EVENTS
 from gkgate.memory.notes import malformed, seconds
@@ -73,7 +73,7 @@ def histories(events: Iterable[Event]) -> defaultdict[str, History]:
 
 
 def parse_events(raw: bytes) -> list[Event]:
-    from gkgate.graph.schema import load_schema
+    from gkgate.formats.schema import load_schema
 
     with suppress(ValueError, RecursionError):
         data = json.loads(raw)

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from gkgate.errors import GkError
-from gkgate.files import inside
+from gkgate.base.errors import GkError
+from gkgate.base.files import inside
 from gkgate.memory.notes import MEMORY_DIR
 
 EVENTS = "events"

@@ -8,8 +8,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import Disk
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
 from gkgate.memory.events import MAX_EVENT_BYTES, parse_events
 from gkgate.memory.fields import Fields, fields_of, link_keys
 from gkgate.memory.folder import Stamp, is_event_file

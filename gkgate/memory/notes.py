@@ -5,8 +5,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import MIB
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB
 from gkgate.git.project import STATE_DIR
 
 MEMORY_DIR = f"{STATE_DIR}/memory"
@@ -71,8 +71,8 @@ def malformed(reason: str) -> GkError:
 
 
 def parse_note(name: str, raw: bytes) -> Note:
-    from gkgate.graph.document import Document
-    from gkgate.graph.schema import load_schema
+    from gkgate.formats.document import Document
+    from gkgate.formats.schema import load_schema
 
     schema = load_schema("memory")
     document = Document(name, raw, schema, frontmatter=True)
@@ -100,6 +100,6 @@ def parse_note(name: str, raw: bytes) -> Note:
 
 
 def render(fields: dict[str, Any], body: str) -> bytes:
-    from gkgate.graph.yaml_writer import to_yaml
+    from gkgate.formats.yaml_writer import to_yaml
 
     return f"---\n{to_yaml(fields)}---\n{body}\n".encode()

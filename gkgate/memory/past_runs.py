@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.memory.notes import seconds
 from gkgate.memory.patterns import RunFacts
 from gkgate.run.history import PastRun, ended_runs

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from gkgate.files import MIB, Disk
+from gkgate.base.files import MIB, Disk
 from gkgate.git.project import GRAPH_FILE
 from gkgate.run.active import active_run
 
@@ -26,9 +26,9 @@ def setting(root: Path, name: str) -> Any:
 
 def _read(path: str, raw: bytes, name: str) -> Any:
     """A fault elsewhere in the graph is for `gk validate` to report."""
-    from gkgate.graph.document import Document
-    from gkgate.graph.findings import raise_errors
-    from gkgate.graph.schema import load_schema
+    from gkgate.formats.document import Document
+    from gkgate.formats.findings import raise_errors
+    from gkgate.formats.schema import load_schema
 
     document = Document(path, raw, load_schema("graph"))
     raise_errors([f for f in document.findings if document.data is None or ".memory." in f.path])

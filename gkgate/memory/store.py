@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.clock import iso
-from gkgate.errors import GkError, did_you_mean
+from gkgate.base.clock import iso
+from gkgate.base.errors import GkError, did_you_mean
 from gkgate.memory.cache import with_index
 from gkgate.memory.events import Event, History, histories, journal_uses, pending_uses, record
 from gkgate.memory.index import Entry, Index, Malformed

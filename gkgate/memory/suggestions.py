@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError, did_you_mean
+from gkgate.base.errors import GkError, did_you_mean
 from gkgate.memory.cache import with_index
 from gkgate.memory.consolidate import status_of, write_findings
 from gkgate.memory.derived import Derived

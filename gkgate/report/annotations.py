@@ -8,16 +8,19 @@ from typing import Literal, NamedTuple
 
 from gkgate import __version__
 from gkgate.evidence.policy import Policy
-from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.evidence.verdict import KeyVerdict, Level, Verdict
+from gkgate.formats.findings import Finding
 from gkgate.git.project import GRAPH_FILE
-from gkgate.graph.findings import Finding
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable
+
+Severity = Literal["error", "warning", "passed", "skipped"]
+_LEVELS: dict[Level, Severity] = {"block": "error", "warn": "warning", "pass": "passed", "skip": "skipped"}
 
 
 class Annotation(NamedTuple):
     rule: str
-    level: Literal["error", "warning", "passed", "skipped"]
+    level: Severity
     title: str
     message: str
     file: str  # from the top of the repository
@@ -50,13 +53,7 @@ def of_verdict(verdict: Verdict, prefix: str) -> list[Annotation]:
         annotations.append(
             Annotation(
                 f"gate-{state}",
-                "error"
-                if each.blocks
-                else "passed"
-                if state == "ok"
-                else "skipped"
-                if state == "skipped"
-                else "warning",
+                _LEVELS[each.level],
                 scorecard.label(each),
                 "\n".join([f"{each.key}: {state}", *said, *([f"fix: {each.fix}"] if each.fix else [])]),
                 posixpath.normpath(posixpath.join(prefix, file)),

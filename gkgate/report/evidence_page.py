@@ -5,13 +5,15 @@ from html import escape
 from importlib.resources import files
 from urllib.parse import quote
 
-from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.evidence.verdict import Verdict
 from gkgate.report import scorecard
-from gkgate.report.evidence import Exhibit, status_line
+from gkgate.report.evidence_report import Exhibit, status_line
 from gkgate.report.terminal import printable
 
 GENERATOR = '<meta name="generator" content="gk">'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+
+_TONES = {"pass": "good", "warn": "mild", "skip": "mild", "block": "bad"}
 
 
 def _text(value: str) -> str:
@@ -21,10 +23,6 @@ def _text(value: str) -> str:
 def _prose(message: str) -> str:
     parts = map(_text, scorecard.spans(message))
     return "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
-
-
-def _tone(each: KeyVerdict) -> str:
-    return "bad" if each.blocks else "good" if each.freshness == "fresh" else "mild"
 
 
 def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
@@ -46,14 +44,14 @@ def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
         link = quote(f"{to_root}/{each.proof.path}", errors="surrogateescape")
         facts.append(f'<dt>file</dt><dd><a href="{link}" download>{_text(each.proof.path)}</a></dd>')
     parts.append(f"<dl>{''.join(facts)}</dl>" if facts else "")
-    return f'<section id="key-{number}" class="{_tone(each)}">{"".join(parts)}</section>'
+    return f'<section id="key-{number}" class="{_TONES[each.level]}">{"".join(parts)}</section>'
 
 
 def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str) -> str:
     """`to_root` leads from the page's folder to the project's, for the links to artifacts."""
     style = files(__package__).joinpath("evidence_page.css").read_text(encoding="utf-8")
     links = "".join(
-        f'<a class="{_tone(each)}" href="#key-{number}">{_text(each.key)}</a>'
+        f'<a class="{_TONES[each.level]}" href="#key-{number}">{_text(each.key)}</a>'
         for number, each in enumerate(verdict.keys)
     )
     sections = "\n".join(_section(number, exhibit, to_root) for number, exhibit in enumerate(shown))

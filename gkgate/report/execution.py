@@ -5,7 +5,7 @@ from typing import Any
 
 from click import style
 
-from gkgate.errors import some
+from gkgate.base.errors import some
 from gkgate.evidence.verdict import Verdict
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable, table

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.verdict import Verdict
+from gkgate.formats.findings import Finding, errors_in
 from gkgate.git.project import top_of
-from gkgate.graph.findings import Finding, errors_in
 from gkgate.report import annotations, markdown, scorecard
 from gkgate.report.annotations import Annotation
 

@@ -4,11 +4,13 @@ import html
 import re
 from collections.abc import Sequence
 
-from gkgate.errors import counted
+from gkgate.base.errors import counted
 from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.graph.findings import Finding, errors_in
+from gkgate.formats.findings import Finding, errors_in
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable
+
+_MARKS = {"pass": "✅", "warn": "⚠️", "block": "❌", "skip": "⏭️"}
 
 
 def text(value: str) -> str:
@@ -48,12 +50,6 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _mark(each: KeyVerdict) -> str:
-    if each.blocks:
-        return "❌"
-    return "⏭️" if each.state == "skipped" else "✅" if each.satisfied and each.freshness == "fresh" else "⚠️"
-
-
 def _details(each: KeyVerdict) -> list[str]:
     said = scorecard.explanation(each)
     if not said:
@@ -71,7 +67,7 @@ def verdict_markdown(verdict: Verdict, diagram: str = "") -> str:
     ]
     rows = [
         (
-            _mark(each),
+            _MARKS[each.level],
             text(scorecard.label(each)),
             each.state,
             scorecard.freshness(each),

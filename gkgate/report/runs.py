@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from click import style
 
-from gkgate.errors import counted
+from gkgate.base.errors import counted
 from gkgate.report.terminal import printable, table
 
 if TYPE_CHECKING:

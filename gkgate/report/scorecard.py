@@ -4,12 +4,18 @@ import re
 
 from click import style
 
-from gkgate.errors import counted, some
+from gkgate.base.errors import counted, some
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.report.terminal import printable, table
 
 MAX_FILES = 10
 _OUTPUT_LINES = 20
+_MARKS = {
+    "pass": style("✓", fg="green"),
+    "warn": style("!", fg="yellow"),
+    "block": style("✗", fg="red", bold=True),
+    "skip": style("-", dim=True),
+}
 
 
 def label(each: KeyVerdict) -> str:
@@ -59,18 +65,10 @@ def summary(verdict: Verdict) -> str:
     return f"{counts} in {verdict.subject}" + (f", against {verdict.base}" if verdict.base else "")
 
 
-def _mark(each: KeyVerdict) -> str:
-    if each.blocks:
-        return style("✗", fg="red", bold=True)
-    if each.state == "skipped":
-        return style("-", dim=True)
-    return style("✓", fg="green") if each.satisfied and each.freshness == "fresh" else style("!", fg="yellow")
-
-
 def scorecard_text(verdict: Verdict) -> str:
     rows = [
         (
-            _mark(each),
+            _MARKS[each.level],
             style(printable(label(each)), bold=True),
             each.state,
             freshness(each),

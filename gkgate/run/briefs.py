@@ -3,8 +3,8 @@
 from contextlib import suppress
 from datetime import datetime
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, Disk
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Disk
 from gkgate.graph.plan import PlanNode
 from gkgate.run.reply import read_items
 from gkgate.run.run import Run

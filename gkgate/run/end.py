@@ -3,8 +3,8 @@
 import re
 import shlex
 
-from gkgate.errors import GkError, some
-from gkgate.files import Disk, locked, write_atomic
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import Disk, locked, write_atomic
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, RUNS_DIR, active_run
 from gkgate.run.history import INDEX

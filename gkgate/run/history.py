@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import locked
+from gkgate.base.errors import GkError
+from gkgate.base.files import locked
 from gkgate.git.project import own_folder
 from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run

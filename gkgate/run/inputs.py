@@ -7,11 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gkgate.errors import GkError, did_you_mean, some
+from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.graph.plan import Plan
 
 if TYPE_CHECKING:
-    from gkgate.evidence.masking import Masker
+    from gkgate.masking import Masker
 
 
 def parse_inputs(plan: Plan, pairs: Iterable[str]) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def as_text(value: Any) -> str:
 
 def masker_for(root: Path, inputs: Mapping[str, Any]) -> "Masker":
     """An input with a name such as `api_token` is a secret, as a variable of that name is."""
-    from gkgate.evidence.masking import Masker
+    from gkgate.masking import Masker
 
     return Masker(root, os.environ | input_variables(inputs))
 

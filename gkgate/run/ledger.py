@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from gkgate.clock import iso
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import MIB, read_file
+from gkgate.base.clock import iso
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import MIB, read_file
 from gkgate.run.active import RUNS_DIR
 
 FORMAT = 1

@@ -9,17 +9,16 @@ from pathlib import Path
 from threading import Event
 from typing import Any, Protocol
 
-from gkgate.errors import GkError
-from gkgate.evidence.command import Finished, run_command
-from gkgate.evidence.draft import Draft, Origin
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
+from gkgate.base.processes import Finished
 from gkgate.evidence.judge import judge
-from gkgate.evidence.masking import Masker
 from gkgate.evidence.policy import Rule, load_policy
-from gkgate.evidence.recording import attach, finish, ran_of
-from gkgate.files import Disk
+from gkgate.evidence.recorder import Origin, attach, run_and_record
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.model import Smoke
 from gkgate.graph.plan import APPROVAL
+from gkgate.masking import Masker
 from gkgate.run.inputs import input_variables, masker_for
 from gkgate.run.reply import read_output
 from gkgate.run.schedule.outcome import Outcome, as_meant, failure, success, try_again
@@ -55,11 +54,10 @@ class Performer:
         on_output: Callable[[bytes], object] = lambda chunk: None,
         stop: Event | None = None,
         smoke_fault: Callable[[Smoke, Path, Mapping[str, str], Event], str] | None = None,
-        runner: Callable[..., Finished] = run_command,
     ) -> None:
         """Without `smoke_fault`, the caller sees to `smoke`."""
         self.run, self.root, self.on_output, self.stop = run, root or run.root, on_output, stop
-        self.smoke_fault, self.runner = smoke_fault, runner
+        self.smoke_fault = smoke_fault
 
     def perform(self, dispatch: Dispatch) -> Outcome:
         """Any dispatch but an agent's or an approval. A command's checks are included."""
@@ -100,23 +98,29 @@ class Performer:
 
     def _shell(self, dispatch: Dispatch, command: str, rules: Sequence[Rule] = ()) -> Finished:
         """Run a command, and record the run as evidence under each of `rules`."""
-        before = at_worktree(self.root) if rules else Disk(self.root)
-        drafts = [Draft(self.root, before, rule, Origin(self.run.id, dispatch["node"])) for rule in rules]
         timeout = dispatch.get("timeout") or self.run.timeout
         if rules and command != dispatch.get("command", "").strip():
             timeout = rules[0].timeout
         env = self.variables(dispatch)
-        ran = self.runner(command, self.root, timeout, env=env, on_output=self.on_output, stop=self.stop)
-        for draft in () if ran.stopped else drafts:
-            draft.masker = self._masker
-            name = draft.write_run(self.root, ran_of(draft, command, ran), ran.passed)
-            for warning in finish(self.root, before, draft, name):
+        origin = Origin(self.run.id, dispatch["node"], masker=self._masker)
+        ran = run_and_record(
+            self.root,
+            command,
+            rules,
+            origin,
+            timeout=timeout,
+            env=env,
+            on_output=self.on_output,
+            stop=self.stop,
+        )
+        for recorded in ran.recorded:
+            for warning in recorded.warnings:
                 self.on_output(f"warning: {warning}\n".encode(errors="replace"))
-        return ran
+        return ran.finished
 
     def _complaint(self, command: str, ran: Finished) -> str:
         how = f"timed out after {ran.seconds:.0f} s" if ran.timed_out else f"exited {ran.exit}"
-        return f"`{command}` {how}.\n\n{ran.output.masked(self._masker)}".strip()
+        return f"`{command}` {how}.\n\n{ran.output.masked(self._masker.mask)}".strip()
 
     def _rules(self, dispatch: Dispatch) -> list[Rule]:
         if not dispatch.get("keys"):
@@ -129,7 +133,7 @@ class Performer:
         own = [rule for rule in rules if rule.command in (None, command)]
         if not (ran := self._shell(dispatch, command, own)).passed:
             return failure(self._complaint(command, ran))
-        outcome = self.checked(dispatch, read_output(dispatch, ran.output.masked(self._masker)))
+        outcome = self.checked(dispatch, read_output(dispatch, ran.output.masked(self._masker.mask)))
         others = [rule for rule in rules if rule not in own and outcome["status"] == "ok"]
         return self._run_criteria(dispatch, others) or outcome
 

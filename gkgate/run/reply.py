@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.graph.plan import Task
 from gkgate.run.inputs import as_text
 from gkgate.run.schedule.outcome import Item, Outcome, success

@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gkgate.errors import GkError, some
-from gkgate.files import locked
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import locked
 from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
 from gkgate.run.briefs import with_briefs

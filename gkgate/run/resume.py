@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError, did_you_mean, some
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import Disk
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import load_policy
 from gkgate.evidence.verdict import KeyVerdict
-from gkgate.files import Disk
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan, PlanNode

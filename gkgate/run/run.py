@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, Literal, cast
 
-from gkgate.errors import GkError, did_you_mean, some
-from gkgate.files import Disk, locked
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import Disk, locked
 from gkgate.graph.plan import Plan, PlanNode
 from gkgate.run import ledger
 from gkgate.run.active import active_run, graph_file_of

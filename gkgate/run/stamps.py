@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gkgate.files import Disk
+from gkgate.base.files import Disk
 
 
 def stamp(root: Path, folder: str, key: str) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError
-from gkgate.files import Disk, create, locked, write_atomic
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk, create, locked, write_atomic
 from gkgate.git.project import local_dir, state_dir
 from gkgate.git.snapshot import Worktree, at_worktree
 from gkgate.graph.load import read_graph

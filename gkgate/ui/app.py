@@ -13,15 +13,15 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.ui.api import authoring, graphs, project, runs, verdicts
+from gkgate.ui.canvas import Canvas
 from gkgate.ui.failures import failure_of
-from gkgate.ui.workspace import Workspace
 
 _AREAS = (authoring, graphs, project, runs, verdicts)
 
 
-def make_app(workspace: Workspace, token: str) -> Starlette:
+def make_app(workspace: Canvas, token: str) -> Starlette:
     routes = [
         *(_route(workspace, call, "GET") for area in _AREAS for call in area.READS),
         *(_route(workspace, call, "POST") for area in _AREAS for call in area.CHANGES),
@@ -30,7 +30,7 @@ def make_app(workspace: Workspace, token: str) -> Starlette:
     return Starlette(routes=[Mount(f"/{token}", routes=routes)])
 
 
-def _route(workspace: Workspace, call: Callable[..., Any], method: str) -> Route:
+def _route(workspace: Canvas, call: Callable[..., Any], method: str) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             given = _parsed(await request.body()) if method == "POST" else dict(request.query_params)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from gkgate.errors import GkError
-from gkgate.graph.checks.topology import NODE_SETTINGS
-from gkgate.ui.splice.values import as_parsed
+from gkgate.base.errors import GkError
+from gkgate.formats.yaml_values import as_parsed
+from gkgate.graph.checks import NODE_SETTINGS
 
 Renaming = Callable[[str], str | None]  # a node's new id, or None if it is deleted
 

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 
 
 def failure_of(error: Exception) -> dict[str, Any]:

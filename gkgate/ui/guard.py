@@ -6,7 +6,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gkgate.files import MIB
+from gkgate.base.files import MIB
 
 MAX_REQUEST_BYTES = 2 * MIB
 

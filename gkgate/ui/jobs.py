@@ -4,11 +4,11 @@ from collections.abc import Callable
 from threading import Event, Lock, Thread
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.ui.failures import failure_of
 
 
-class Job:
+class BackgroundJob:
     def __init__(self, about: dict[str, Any], work: Callable[[Event], Any]) -> None:
         self.state: dict[str, Any] = {"status": "running", **about}
         self._stop = Event()
@@ -30,14 +30,14 @@ class Jobs:
     """At most one of each kind."""
 
     def __init__(self) -> None:
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, BackgroundJob] = {}
         self._turn = Lock()
 
     def start(self, kind: str, about: dict[str, Any], work: Callable[[Event], Any]) -> None:
         with self._turn:
             if self.states().get(kind, {}).get("status") == "running":
                 raise GkError("BUSY", f"a {kind} is already at work", "wait for it, or cancel it")
-            self._jobs[kind] = Job(about, work)
+            self._jobs[kind] = BackgroundJob(about, work)
 
     def states(self) -> dict[str, dict[str, Any]]:
         return {kind: job.state for kind, job in self._jobs.copy().items()}

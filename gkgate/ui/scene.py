@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from gkgate.graph.findings import Finding
+from gkgate.formats.findings import Finding
 from gkgate.graph.load import Loaded
 from gkgate.report.diagram.build import diagram_of
 from gkgate.report.diagram.layout import card_lines, lay_out

@@ -6,16 +6,16 @@ from contextlib import suppress
 
 import uvicorn
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.ui.app import make_app
+from gkgate.ui.canvas import Canvas
 from gkgate.ui.guard import Guard
-from gkgate.ui.workspace import Workspace
 
 
 class Server:
     """Takes connections as soon as it is made, and answers them once `serve` runs. Port 0 is any free one."""
 
-    def __init__(self, workspace: Workspace, port: int = 0) -> None:
+    def __init__(self, workspace: Canvas, port: int = 0) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:

@@ -7,15 +7,14 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError, some
-from gkgate.files import Disk, inside, write_atomic
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import Disk, inside, write_atomic
+from gkgate.formats.document import MAX_BYTES
+from gkgate.formats.findings import KeyPath
+from gkgate.formats.yaml_editing import flow, rewrite, value_of
+from gkgate.formats.yaml_values import ABSENT, as_parsed, merged
 from gkgate.git.project import STATE_DIR, local_dir
-from gkgate.graph.document import MAX_BYTES
-from gkgate.graph.findings import KeyPath
 from gkgate.ui.edits import apply_edit
-from gkgate.ui.splice.rewrite import rewrite, value_of
-from gkgate.ui.splice.spelling import flow
-from gkgate.ui.splice.values import ABSENT, as_parsed, merged
 
 FORMAT = 1
 _FOLDER = "canvas"

@@ -1,6 +1,6 @@
 """gk execute in a repository of 1,000 files. The agent is a line of shell, so the rest is gk's own cost."""
 
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.yaml_writer import to_yaml
 from tests.bench.harness import Command, Row
 from tests.support import GK, seeded
 

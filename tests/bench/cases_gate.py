@@ -6,8 +6,8 @@ import random
 import sys
 from unittest import mock
 
-from gkgate.evidence.draft import Draft, Origin
 from gkgate.evidence.policy import load_policy
+from gkgate.evidence.recorder import Draft, Origin
 from gkgate.git.snapshot import at_worktree
 from tests.bench.harness import FLOOR, Command, Row
 from tests.support import GK, PROJECT, Repo, seeded

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from gkgate.evidence.command import KEPT_BYTES, Output
-from gkgate.evidence.masking import Masker
+from gkgate.base.processes import KEPT_BYTES, Output
+from gkgate.masking import Masker
 from tests.support import GK, alive, wait_for
 
 RUN = ("evidence", "run", "--key", "tests", "--")
@@ -189,7 +189,7 @@ def test_no_cut_or_chunk_leaves_part_of_a_secret():
             size = chance.randrange(1, 70_000)
             output.add(data[:size])
             data = data[size:]
-        assert "Q" not in output.masked(masker)
+        assert "Q" not in output.masked(masker.mask)
 
 
 def test_list_shows_what_stands(repo):

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from gkgate.execute.execution import find_execution
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.yaml_writer import to_yaml
 from tests.support import GK, Repo
 
 # $N counts the node's calls. `await NAME` waits until another script has run `mark NAME`.

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gkgate.errors import GkError
-from gkgate.execute.authoring import ROUNDS, apply_proposal, review
+from gkgate.authoring import ROUNDS, apply_proposal, review
+from gkgate.base.errors import GkError
 from gkgate.execute.execution import Choice
 from tests.support import GRAPH
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.execute.begin import begin
 from gkgate.execute.control import spawn
 from gkgate.execute.execution import Choice, executions

@@ -2,8 +2,8 @@
 
 import pytest
 
+from gkgate.base.files import bundled
 from gkgate.execute.attempts import attempts, read_attempt
-from gkgate.files import bundled
 from tests.execute.stage import READS, attach, status
 from tests.support import alive, wait_for
 

@@ -8,7 +8,7 @@ import yaml
 from gkgate.graph.presets import topologies
 from gkgate.graph.templates.stores import templates
 from gkgate.hosts.catalog import HOSTS
-from gkgate.hosts.headless import Job, invocation
+from gkgate.hosts.headless import AgentRequest, invocation
 from gkgate.hosts.limits import limits_of
 
 GALLERY = {
@@ -120,5 +120,5 @@ def test_the_whole_gallery_is_covered_here(folder):
 def test_the_curator_can_save_notes_in_codexs_sandbox(folder):
     curator = yaml.safe_load(folder.gk("graph", "new", "memory-augmented").out)["nodes"]["curator"]
     limits = limits_of(curator.get("tools", ()), curator.get("constraints", {}))
-    assert "workspace-write" in invocation(HOSTS["codex"], folder.path, Job("", limits=limits)).argv
+    assert "workspace-write" in invocation(HOSTS["codex"], folder.path, AgentRequest("", limits=limits)).argv
     assert not limits.writes

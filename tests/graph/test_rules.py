@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from gkgate.graph.schema import load_schema
+from gkgate.formats.schema import load_schema
 from tests.support import PROJECT
 
 HEAD = "metadata: {name: x}\n"
@@ -130,7 +130,7 @@ def test_the_rule_fires_alone_and_in_its_place(folder, rule, files):
 
 def rules_in_the_code():
     found = {"yaml", "duplicate-key"}  # the reader's
-    for path in (PROJECT / "gkgate/graph").rglob("*.py"):
+    for path in [*PROJECT.glob("gkgate/graph/**/*.py"), *PROJECT.glob("gkgate/formats/*.py")]:
         for call in ast.walk(ast.parse(path.read_text())):
             makes_one = isinstance(call, ast.Call) and getattr(call.func, "id", "") in (
                 "Problem",

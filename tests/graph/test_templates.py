@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.graph.templates.placeholders import filled
 
 GALLERY = ["audit-pr", "bench-eval", "doc-sweep", "dream", "refactor-module"]

@@ -2,9 +2,9 @@ import random
 
 import yaml
 
-from gkgate.graph.schema import Schema
-from gkgate.graph.yaml_reader import parse
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.schema import Schema
+from gkgate.formats.yaml_reader import parse
+from gkgate.formats.yaml_writer import to_yaml
 
 PIECES = [
     *("on", "no", "null", "~", "1.10", "0123", "1e5", "true", "2026-01-02", "-", "?", "#", ": ", "'", '"'),

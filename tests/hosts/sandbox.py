@@ -20,7 +20,7 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.files import locked
+from gkgate.base.files import locked
 from tests.hosts.model import ModelServer, script
 
 HERE = Path(__file__).parent

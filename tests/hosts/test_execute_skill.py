@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 
-from gkgate.files import bundled
+from gkgate.base.files import bundled
 
 SKILL = bundled("kits/skills/gk-execute.md").read_text()
 

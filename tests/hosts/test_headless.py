@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.hosts.catalog import HOSTS
-from gkgate.hosts.headless import Job, invocation, read_outcome
-from gkgate.hosts.limits import Limits, limits_of
+from gkgate.hosts.headless import AgentRequest, invocation, read_outcome
+from gkgate.hosts.limits import ToolLimits, limits_of
 
 each_host = pytest.mark.parametrize("host", HOSTS.values(), ids=HOSTS)
 
@@ -36,7 +36,7 @@ def test_every_limit_of_a_node_applies(tools, constraints, allowed):
 def test_no_job_skips_permissions_or_puts_its_prompt_on_the_command_line(host, folder):
     for limits in itertools.product((False, True), (False, True), (None, (), ("Bash", "Write"))):
         argv, _, stdin = invocation(
-            host, folder.path, Job("--secret", "qa-engineer", "opus", Limits(*limits))
+            host, folder.path, AgentRequest("--secret", "qa-engineer", "opus", ToolLimits(*limits))
         )
         for word in ("danger", "bypass", "yolo", "--force", "--auto", "--approve", "--secret"):
             assert word not in " ".join(argv).lower()
@@ -46,7 +46,7 @@ def test_no_job_skips_permissions_or_puts_its_prompt_on_the_command_line(host, f
 @each_host
 def test_an_unknown_agent_is_an_error_not_the_hosts_default(host, folder):
     with pytest.raises(GkError) as raised:
-        invocation(host, folder.path, Job("Go", "code-reviwer"))
+        invocation(host, folder.path, AgentRequest("Go", "code-reviwer"))
     assert (raised.value.code, raised.value.hint) == ("AGENT_NOT_FOUND", "did you mean 'code-reviewer'?")
 
 
@@ -55,7 +55,7 @@ def test_cursor_asks_only_for_a_read_only_agent_however_its_file_was_saved(folde
         "\ufeff---\r\ndescription: Reads: only\r\nreadonly: true\r\nmodel: inherit\r\n---\r\nJust look.\r\n"
     )
     folder.write(".cursor/agents/reader.md", text)
-    argv, _, stdin = invocation(HOSTS["cursor"], folder.path, Job("Go", "reader"))
+    argv, _, stdin = invocation(HOSTS["cursor"], folder.path, AgentRequest("Go", "reader"))
     assert argv == ["cursor-agent", "-p", "--trust", "--output-format", "json", "--mode", "ask"]
     assert "Just look." in stdin
 
@@ -78,7 +78,7 @@ def test_output_of_another_shape_is_a_failure_not_a_crash():
 
 
 def test_opencodes_inline_settings_are_added_to_and_not_replaced(folder, monkeypatch):
-    job = Job("Go", limits=Limits(no_write=True))
+    job = AgentRequest("Go", limits=ToolLimits(no_write=True))
     theirs = {"model": "a/b", "agent": {"gk-node": {"permission": {"bash": "ask"}}}}
     monkeypatch.setenv("OPENCODE_CONFIG_CONTENT", json.dumps(theirs))
     config = json.loads(invocation(HOSTS["opencode"], folder.path, job).env["OPENCODE_CONFIG_CONTENT"])

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from gkgate.files import bundled
+from gkgate.base.files import bundled
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.kit import render
 from gkgate.hosts.kit.install import install

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.yaml_writer import to_yaml
 from tests.hosts.model import TOKENS_IN, TOKENS_OUT, Refuse, Say, Shell, Write, script
 from tests.hosts.sandbox import HOSTS, Sandbox
 from tests.support import GRAPH

@@ -4,10 +4,10 @@ import io
 
 import pytest
 
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.hosts.catalog import HOSTS as CATALOG
-from gkgate.hosts.headless import Job, invocation, read_outcome
-from gkgate.hosts.limits import Limits
+from gkgate.hosts.headless import AgentRequest, invocation, read_outcome
+from gkgate.hosts.limits import ToolLimits
 from gkgate.hosts.models import set_models
 from tests.hosts.model import TOKENS_IN, TOKENS_OUT, Refuse, Say, Shell, Write, script
 from tests.hosts.sandbox import HOSTS, Sandbox
@@ -33,7 +33,7 @@ def test_a_job_writes_as_its_agent_on_its_model(host, repo, work, tmp_path):
     set_models(repo.path, CATALOG[host], [f"haiku={name}"])
     status = tmp_path / "status"
     status.mkdir()
-    job = Job('/add the "naïve" file\n$HOME', "QA Engineer", "haiku", writable=(status,))
+    job = AgentRequest('/add the "naïve" file\n$HOME', "QA Engineer", "haiku", writable=(status,))
     writes = Write(f"{repo.path}/new.txt", "hello\n"), Write(f"{status}/done", "yes\n")
 
     outcome, ran = work(host, job, *writes, Say("Wrote it.\u2028Bye"))
@@ -48,15 +48,15 @@ def test_a_job_writes_as_its_agent_on_its_model(host, repo, work, tmp_path):
 
 @each_host
 def test_an_api_error_is_a_failure_with_its_cause(host, work):
-    outcome, _ = work(host, Job("Go"), Refuse("the credit is spent"))
+    outcome, _ = work(host, AgentRequest("Go"), Refuse("the credit is spent"))
     assert not outcome.ok
     assert "the credit is spent" in outcome.error
 
 
 @each_host
-@pytest.mark.parametrize("limits", [Limits(no_write=True), Limits(tools=("Read", "Grep"))], ids=str)
+@pytest.mark.parametrize("limits", [ToolLimits(no_write=True), ToolLimits(tools=("Read", "Grep"))], ids=str)
 def test_a_reader_cannot_edit(host, limits, repo, work):
-    outcome, ran = work(host, Job("Go", limits=limits), Write(f"{repo.path}/new.txt", "hello\n"))
+    outcome, ran = work(host, AgentRequest("Go", limits=limits), Write(f"{repo.path}/new.txt", "hello\n"))
     assert outcome.ok, outcome
     assert len(ran.requests[-1].results) == 1
     if limits.tools and host != "codex":
@@ -65,10 +65,10 @@ def test_a_reader_cannot_edit(host, limits, repo, work):
 
 
 @each_host
-@pytest.mark.parametrize("limits", [Limits(no_exec=True), Limits(tools=("Write",))], ids=str)
+@pytest.mark.parametrize("limits", [ToolLimits(no_exec=True), ToolLimits(tools=("Write",))], ids=str)
 def test_a_writer_without_a_shell_runs_nothing(host, limits, repo, work):
     outcome, _ = work(
-        host, Job("Go", limits=limits), Shell("touch ran"), Write(f"{repo.path}/new.txt", "hi\n")
+        host, AgentRequest("Go", limits=limits), Shell("touch ran"), Write(f"{repo.path}/new.txt", "hi\n")
     )
     assert outcome.ok, outcome
     assert repo.git("status", "--porcelain") == "?? new.txt"
@@ -77,7 +77,7 @@ def test_a_writer_without_a_shell_runs_nothing(host, limits, repo, work):
 @each_host
 def test_a_listed_shell_needs_no_approval(host, repo, work):
     outcome, _ = work(
-        host, Job("Go", limits=Limits(tools=("Bash",))), Shell('python -c \'open("ran", "w")\'')
+        host, AgentRequest("Go", limits=ToolLimits(tools=("Bash",))), Shell('python -c \'open("ran", "w")\'')
     )
     assert (outcome.error, outcome.denied) == ("", ())
     assert (repo.path / "ran").exists()
@@ -86,7 +86,10 @@ def test_a_listed_shell_needs_no_approval(host, repo, work):
 @each_host
 def test_a_job_can_have_no_tools(host, repo, work):
     outcome, _ = work(
-        host, Job("Go", limits=Limits(tools=())), Shell("touch ran"), Write(f"{repo.path}/a", "b")
+        host,
+        AgentRequest("Go", limits=ToolLimits(tools=())),
+        Shell("touch ran"),
+        Write(f"{repo.path}/a", "b"),
     )
     assert outcome.ok, outcome
     assert repo.git("status", "--porcelain") == ""
@@ -102,7 +105,9 @@ def test_the_users_own_agent_is_used_and_cannot_lift_a_limit(host, repo, work):
         text = f"---\n{to_yaml(fields)}---\nWrite in verse.\n"
     repo.write(f"{CATALOG[host].agents}/scribe{CATALOG[host].agent_suffix}", text)
 
-    outcome, ran = work(host, Job("Go", "scribe", limits=Limits(no_write=True)), Write(f"{repo.path}/a", "b"))
+    outcome, ran = work(
+        host, AgentRequest("Go", "scribe", limits=ToolLimits(no_write=True)), Write(f"{repo.path}/a", "b")
+    )
 
     assert outcome.ok, outcome
     assert "Write in verse." in ran.requests[0]
@@ -110,18 +115,18 @@ def test_the_users_own_agent_is_used_and_cannot_lift_a_limit(host, repo, work):
 
 
 def test_claude_reports_a_command_that_nobody_approved(repo, work):
-    outcome, _ = work("claude", Job("Go"), Shell('python -c \'open("ran", "w")\''))
+    outcome, _ = work("claude", AgentRequest("Go"), Shell('python -c \'open("ran", "w")\''))
     assert outcome.denied == ("Bash",)
     assert not (repo.path / "ran").exists()
 
 
 def test_claude_stops_at_the_cost_limit(repo, work):
-    outcome, _ = work("claude", Job("Go", max_cost=0.0001), Shell("ls"), Shell("ls"))
+    outcome, _ = work("claude", AgentRequest("Go", max_cost=0.0001), Shell("ls"), Shell("ls"))
     assert "budget" in outcome.error
 
 
 def test_opencode_cut_short_by_a_permission_has_failed_though_it_exits_0(work, tmp_path):
-    outcome, ran = work("opencode", Job("Go"), Write(f"{tmp_path}/outside.txt", "hello\n"))
+    outcome, ran = work("opencode", AgentRequest("Go"), Write(f"{tmp_path}/outside.txt", "hello\n"))
     assert (ran.code, outcome.ok, outcome.denied) == (0, False, ("write",))
     assert "external_directory" in outcome.error
 
@@ -129,5 +134,7 @@ def test_opencode_cut_short_by_a_permission_has_failed_though_it_exits_0(work, t
 @each_host
 def test_a_writer_can_record_its_evidence(host, repo, work):
     writes = [Write(f"{repo.path}/{name}", "hello\n") for name in ("src/new.py", ".graphkit/tmp/log.md")]
-    _, ran = work(host, Job("Go"), *writes, Shell("gk evidence add .graphkit/tmp/log.md --key tests"))
+    _, ran = work(
+        host, AgentRequest("Go"), *writes, Shell("gk evidence add .graphkit/tmp/log.md --key tests")
+    )
     assert "MERGE" in repo.gk("gate", code=None), ran.requests[-1].results

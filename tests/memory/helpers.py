@@ -3,7 +3,7 @@ import time
 
 import yaml
 
-from gkgate.clock import iso
+from gkgate.base.clock import iso
 
 MEMORY = ".graphkit/memory"
 DAY = 24 * 3600

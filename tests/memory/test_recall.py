@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from gkgate.graph.schema import load_schema
+from gkgate.formats.schema import load_schema
 from gkgate.memory.runs import recall_notes, run_ended
 from gkgate.memory.settings import DEFAULTS
 from tests.memory.helpers import MEMORY, add, changes, days_ago, found, note

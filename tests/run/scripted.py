@@ -4,7 +4,7 @@ import json
 import random
 from typing import NamedTuple
 
-from gkgate.files import bundled
+from gkgate.base.files import bundled
 from gkgate.graph.lowering.build import load_plan
 from gkgate.run.schedule.scheduler import Scheduler
 
@@ -206,7 +206,7 @@ def _random_node(rng, names, place, calls):
 
 def random_projects(seeds):
     """The seed's generator, its files and their plan, for each seed that gives a valid project."""
-    from gkgate.errors import GkError
+    from gkgate.base.errors import GkError
 
     for seed in seeds:
         rng = random.Random(seed)

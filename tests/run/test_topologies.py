@@ -2,7 +2,7 @@
 
 import pytest
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from tests.run.scripted import fail, graph, items, ok, plan, play
 
 # No node has GraphKit's name for its role, so the roles must come from shape or config.

@@ -11,8 +11,8 @@ from urllib.parse import urlencode, urlsplit
 
 from gkgate.execute.control import stop
 from gkgate.execute.execution import executions
+from gkgate.ui.canvas import Canvas
 from gkgate.ui.server import Server
-from gkgate.ui.workspace import Workspace
 
 AGENT = shlex.join([sys.executable, str(Path(__file__).with_name("agent.py"))])
 
@@ -61,7 +61,7 @@ def _data(response):
 
 @contextmanager
 def served(repo):
-    server = Server(Workspace(repo.path, "graph.yaml"))
+    server = Server(Canvas(repo.path, "graph.yaml"))
     thread = Thread(target=server.serve)
     thread.start()
     try:

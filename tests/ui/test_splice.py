@@ -7,10 +7,10 @@ import random
 import pytest
 import yaml
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.formats.yaml_editing import rewrite, value_of
+from gkgate.formats.yaml_values import ABSENT, as_parsed, merged, same
 from gkgate.graph.presets import preset_text, topologies
-from gkgate.ui.splice.rewrite import rewrite, value_of
-from gkgate.ui.splice.values import ABSENT, as_parsed, merged, same
 
 TEXT = """\
 # The release flow.

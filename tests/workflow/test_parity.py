@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gkgate.files import Disk, bundled
+from gkgate.base.files import Disk, bundled
 from gkgate.graph.lowering.build import load_plan
 from gkgate.hosts.workflow import compile_plan
 from tests.run.scripted import PRESETS, InMemory, play_at_random, random_projects

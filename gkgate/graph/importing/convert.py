@@ -4,16 +4,16 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import Disk
-from gkgate.graph.findings import raise_errors
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
+from gkgate.formats.findings import raise_errors
+from gkgate.formats.schema import load_schema
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.importing import graph_coding
-from gkgate.graph.importing.foreign import Record, read_json
+from gkgate.graph.importing.foreign import ForeignObject, read_json
 from gkgate.graph.importing.raddus import Raddus
 from gkgate.graph.load import check_graph
-from gkgate.graph.schema import load_schema
 from gkgate.graph.sessions import save_session
-from gkgate.graph.yaml_writer import to_yaml
 
 
 class Imported(NamedTuple):
@@ -29,13 +29,13 @@ def import_graph(root: Path, file: Path, project: str | None = None) -> Imported
         raise GkError("FILE_NOT_FOUND", f"{shown} does not exist")
     called: list[str] = []
 
-    def checked(graph: Record) -> str:
+    def checked(graph: ForeignObject) -> str:
         order = list(load_schema("graph").rules["properties"]).index
         text = to_yaml({key: graph[key] for key in sorted(graph, key=order)})
         raise_errors(check_graph(Disk(root), f"the graph of {shown}", text.encode(), thorough=False).findings)
         return text
 
-    def save(graph: Record) -> str:
+    def save(graph: ForeignObject) -> str:
         called.append(save_session(root, graph["metadata"]["name"], checked(graph)).path)
         return called[-1]
 

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 from unicodedata import normalize
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, read_file
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, read_file
 from gkgate.graph.sessions import slug
 
 MAX_BYTES = 256 * MIB  # Raddus keeps every transcript in the same file
 
-Record = dict[str, Any]
+ForeignObject = dict[str, Any]
 
 
-def read_json(path: Path) -> Record | None:
+def read_json(path: Path) -> ForeignObject | None:
     shown = os.path.relpath(path)
     raw = read_file(path, MAX_BYTES, shown)
     try:
@@ -26,11 +26,11 @@ def read_json(path: Path) -> Record | None:
         raise GkError("IMPORT_INVALID", f"{shown} is not valid JSON: {error}") from None
 
 
-def record(value: Any) -> Record:
+def record(value: Any) -> ForeignObject:
     return value if isinstance(value, dict) else {}
 
 
-def records(value: Any) -> list[Record]:
+def records(value: Any) -> list[ForeignObject]:
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -39,9 +39,9 @@ def text(value: Any) -> str:
     return normalize("NFC", value.encode(errors="replace").decode()).strip() if isinstance(value, str) else ""
 
 
-def by_id(value: Any) -> dict[str, Record]:
+def by_id(value: Any) -> dict[str, ForeignObject]:
     """The first record of each id."""
-    found: dict[str, Record] = {}
+    found: dict[str, ForeignObject] = {}
     for item in records(value):
         found.setdefault(text(item.get("id")), item)
     return found
@@ -52,7 +52,7 @@ def unique_name(title: str, taken: Container[str]) -> str:
     return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
 
 
-def graph_named(name: str) -> Record:
+def graph_named(name: str) -> ForeignObject:
     return {
         "apiVersion": "graphkit.dev/v2",
         "kind": "Graph",

@@ -3,8 +3,16 @@
 import re
 from itertools import groupby
 
-from gkgate.errors import GkError, some
-from gkgate.graph.importing.foreign import Record, by_id, graph_named, record, records, text, unique_name
+from gkgate.base.errors import GkError, some
+from gkgate.graph.importing.foreign import (
+    ForeignObject,
+    by_id,
+    graph_named,
+    record,
+    records,
+    text,
+    unique_name,
+)
 from gkgate.graph.importing.graph_coding_blocks import block_of, build_order, relate
 
 _FIELDS = {
@@ -22,7 +30,7 @@ _QUALITY_SCRIPTS = {"lint": "lint", "typecheck": "typecheck", "e2eTests": "e2e"}
 class _Harness:
     """What harness.json says about building the project."""
 
-    def __init__(self, written: Record) -> None:
+    def __init__(self, written: ForeignObject) -> None:
         self.stack = {
             text(key): text(value) for key, value in record(written.get("stack")).items() if text(value)
         }
@@ -44,7 +52,7 @@ class _Harness:
         return self.run("dev", "-H 127.0.0.1 -p $PORT" if is_next else "--host 127.0.0.1 --port $PORT")
 
 
-def convert(diagram: Record, settings: Record, name: str, notes: list[str]) -> Record:
+def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: list[str]) -> ForeignObject:
     """`settings` is the harness.json beside the diagram, if any. Adds to `notes` what is left out."""
     blocks = {key: block_of(node) for key, node in by_id(diagram.get("nodes")).items()}
     if remarks := [block["title"] for block in blocks.values() if block["shape"] == "note"]:
@@ -75,12 +83,12 @@ def convert(diagram: Record, settings: Record, name: str, notes: list[str]) -> R
     }
 
 
-def _nodes(blocks: dict[str, Record], needs: dict[str, list[str]], harness: _Harness) -> Record:
+def _nodes(blocks: dict[str, ForeignObject], needs: dict[str, list[str]], harness: _Harness) -> ForeignObject:
     """The first block sets the project up. After it, blocks of one shape are built side by side."""
     first, *rest = build_order(blocks, needs)
     stages = [[first], *(list(same) for _, same in groupby(rest, lambda key: blocks[key]["shape"]))]
     names: dict[str, str] = {}
-    nodes: Record = {}
+    nodes: ForeignObject = {}
     for before, stage in zip([[], *stages], stages, strict=False):
         for key in stage:
             names[key] = unique_name(blocks[key]["title"], nodes)
@@ -89,7 +97,7 @@ def _nodes(blocks: dict[str, Record], needs: dict[str, list[str]], harness: _Har
     return nodes
 
 
-def _node(key: str, block: Record, earlier: list[str], harness: _Harness) -> Record:
+def _node(key: str, block: ForeignObject, earlier: list[str], harness: _Harness) -> ForeignObject:
     # The folder that Graph Coding GPT uses, so that tests which it wrote still count.
     stem = re.sub(r"[^a-z0-9]+", "-", block["title"].lower()).strip("-")[:40] or "node"
     folder = f"tests/{stem}-{re.sub(r'[^A-Za-z0-9_-]', '-', key[:8]) or 'x'}"

@@ -4,8 +4,8 @@ import heapq
 import re
 from graphlib import CycleError, TopologicalSorter
 
-from gkgate.errors import GkError
-from gkgate.graph.importing.foreign import Record, record, text
+from gkgate.base.errors import GkError
+from gkgate.graph.importing.foreign import ForeignObject, record, text
 
 _BUILD_ORDER = ("state", "database", "service", "api", "process", "input", "screen", "startEnd")
 _OLD_SHAPES = {"queue": "service", "auth": "service", "external": "service", "event": "api", "group": "note"}
@@ -17,7 +17,7 @@ _NEEDS = re.compile(
 )
 
 
-def block_of(node: Record) -> Record:
+def block_of(node: ForeignObject) -> ForeignObject:
     data = record(node.get("data")) or node  # the app's JSON tab shows the same fields flat
     shape = _OLD_SHAPES.get(text(data.get("shape")), text(data.get("shape")))
     x = record(node.get("position")).get("x")
@@ -29,7 +29,9 @@ def block_of(node: Record) -> Record:
     }
 
 
-def relate(blocks: dict[str, Record], edges: list[Record], notes: list[str]) -> dict[str, list[str]]:
+def relate(
+    blocks: dict[str, ForeignObject], edges: list[ForeignObject], notes: list[str]
+) -> dict[str, list[str]]:
     """For each block to build, those that it needs first. Every edge also becomes a line of its source."""
     needs: dict[str, list[str]] = {key: [] for key, block in blocks.items() if block["shape"] != "note"}
     for edge in edges:
@@ -46,7 +48,7 @@ def relate(blocks: dict[str, Record], edges: list[Record], notes: list[str]) -> 
     return needs
 
 
-def build_order(blocks: dict[str, Record], needs: dict[str, list[str]]) -> list[str]:
+def build_order(blocks: dict[str, ForeignObject], needs: dict[str, list[str]]) -> list[str]:
     """Of the blocks that are ready: by shape, then from left to right."""
     rank = {
         key: (_BUILD_ORDER.index(blocks[key]["shape"]), blocks[key]["x"], at, key)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from gkgate.errors import GkError, counted, did_you_mean, some
-from gkgate.graph.checks.topology import MAX_SUBGRAPH_DEPTH
-from gkgate.graph.importing.foreign import Record, by_id, graph_named, records, text, unique_name
+from gkgate.base.errors import GkError, counted, did_you_mean, some
+from gkgate.graph.checks import MAX_SUBGRAPH_DEPTH
+from gkgate.graph.importing.foreign import ForeignObject, by_id, graph_named, records, text, unique_name
 from gkgate.graph.importing.raddus_canvas import Canvas, result_id
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
 
@@ -22,7 +22,7 @@ _AGENTS = {
 class Raddus:
     """`save` stores the graph of a project that another one runs, and returns its path."""
 
-    def __init__(self, state: Record, save: Callable[[Record], str]) -> None:
+    def __init__(self, state: ForeignObject, save: Callable[[ForeignObject], str]) -> None:
         # Files from before projects have only the top-level graph, agents and results.
         shared = {key: state.get(key) for key in ("agents", "results")}
         projects = by_id(state.get("projects")) or {"": {"name": "raddus", "graph": state.get("graph")}}
@@ -32,7 +32,7 @@ class Raddus:
         self._paths: dict[tuple[str, int], str] = {}  # by project and depth
         self._converted: set[str] = set()
 
-    def convert(self, wanted: str | None) -> Record:
+    def convert(self, wanted: str | None) -> ForeignObject:
         chosen = self._choose(wanted)
         graph = self._graph(chosen, ())
         if graph is None:
@@ -65,7 +65,7 @@ class Raddus:
         hint = did_you_mean(wanted, names, f"choose from {some(names, 12)}")
         raise GkError("IMPORT_INVALID", f"the file has no project '{wanted}'", hint)
 
-    def _graph(self, key: str, callers: tuple[str, ...]) -> Record | None:
+    def _graph(self, key: str, callers: tuple[str, ...]) -> ForeignObject | None:
         project, title = self.projects[key], self._name(key)
         self._converted.add(key)
         agents = by_id(project.get("agents"))
@@ -73,11 +73,11 @@ class Raddus:
         def note(message: str) -> None:
             self.notes.append(f"{title}: {message}" if callers else message)
 
-        def label(card: Record) -> str:
+        def label(card: ForeignObject) -> str:
             known, field = (agents, "agentId") if card["type"] == "agent" else (self.projects, "graphId")
             return text(known.get(text(card.get(field)), {}).get("name")) or text(card.get("id"))
 
-        def build(card: Record) -> Record | None:
+        def build(card: ForeignObject) -> ForeignObject | None:
             if card["type"] == "agent":
                 return _agent_node(agents.get(text(card.get("agentId"))), label(card), note)
             if path := self._path(text(card.get("graphId")), (*callers, key)):
@@ -90,7 +90,7 @@ class Raddus:
         if not built:
             return None
         names: dict[str, str] = {}
-        nodes: Record = {}
+        nodes: ForeignObject = {}
         for card, node in built.items():
             names[card] = unique_name(label(canvas.cards[card]), nodes)
             nodes[names[card]] = node
@@ -117,7 +117,7 @@ class Raddus:
         return self._paths[key, len(callers)]
 
 
-def _agent_node(spec: Record | None, name: str, note: Callable[[str], None]) -> Record | None:
+def _agent_node(spec: ForeignObject | None, name: str, note: Callable[[str], None]) -> ForeignObject | None:
     if spec is None:
         note(f"the agent card '{name}': its agent was deleted")
         return None
@@ -136,9 +136,9 @@ def _agent_node(spec: Record | None, name: str, note: Callable[[str], None]) -> 
 
 
 def _add_routes(
-    graph: Record, canvas: Canvas, names: dict[str, str], results: dict[str, str], is_called: bool
+    graph: ForeignObject, canvas: Canvas, names: dict[str, str], results: dict[str, str], is_called: bool
 ) -> None:
-    def routes_of(card: str, inherited: Record) -> dict[str, str]:
+    def routes_of(card: str, inherited: ForeignObject) -> dict[str, str]:
         routes = {result: names[to] for result, to in canvas.routes[card].items() if to in names}
         # In Raddus `default` also takes a failure that nothing else does.
         if DEFAULT in routes and FAILED not in routes and FAILED not in inherited:
@@ -164,7 +164,7 @@ def _add_routes(
             node["routes"] = own
 
 
-def _share_host(graph: Record) -> None:
+def _share_host(graph: ForeignObject) -> None:
     """One host for all goes at the top, where `--host` can override it."""
     hosts = {node.get("host") for node in graph["nodes"].values() if "agent" in node}
     if len(hosts) == 1 and (host := hosts.pop()):

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from gkgate.errors import counted, some
-from gkgate.graph.importing.foreign import Record, by_id, record, records, text
+from gkgate.base.errors import counted, some
+from gkgate.graph.importing.foreign import ForeignObject, by_id, record, records, text
 from gkgate.graph.plan import APPROVAL, DEFAULT
 
 _STEPS = ("agent", "graph")
@@ -24,7 +24,7 @@ def result_id(value: Any) -> str:
 
 
 class Canvas:
-    def __init__(self, project: Record, note: Callable[[str], None]) -> None:
+    def __init__(self, project: ForeignObject, note: Callable[[str], None]) -> None:
         graph, last = record(project.get("graph")), record(project.get("lastPlaySelection"))
         self.cards = {
             key: card | {"type": text(card.get("type"))} for key, card in by_id(graph.get("nodes")).items()
@@ -48,8 +48,8 @@ class Canvas:
             note(f"the play card's repository, {repository}, and branch: gk works in the current checkout")
 
     def walk(
-        self, build: Callable[[Record], Record | None], label: Callable[[Record], str]
-    ) -> dict[str, Record]:
+        self, build: Callable[[ForeignObject], ForeignObject | None], label: Callable[[ForeignObject], str]
+    ) -> dict[str, ForeignObject]:
         """What `build` makes of each card that a run can reach, the first one first."""
         met = [] if self.entry is None else [self.entry]
         seen, built = set(met), {}
@@ -65,7 +65,7 @@ class Canvas:
             self.note(f"cards that the play card never reaches: {some(stray, 20)}")
         return built
 
-    def _valid_edges(self, graph: Record) -> dict[str, list[tuple[str, str]]]:
+    def _valid_edges(self, graph: ForeignObject) -> dict[str, list[tuple[str, str]]]:
         """By source: the target, and the edge's result."""
         edges: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for edge in records(graph.get("edges")):

@@ -3,11 +3,11 @@
 import hashlib
 import posixpath
 
-from gkgate.errors import GkError
-from gkgate.files import Files
-from gkgate.graph.checks.topology import MAX_SUBGRAPH_DEPTH
+from gkgate.base.errors import GkError
+from gkgate.base.files import Files
+from gkgate.graph.checks import MAX_SUBGRAPH_DEPTH
 from gkgate.graph.load import Loaded, load_graph
-from gkgate.graph.lowering.draft import Draft, unplannable, waves
+from gkgate.graph.lowering.draft import PlanBuilder, unplannable, waves
 from gkgate.graph.lowering.groups import add_loop_groups
 from gkgate.graph.lowering.nodes import add_evidence_duty, add_node, hooks, point_to_evidence
 from gkgate.graph.lowering.routes import find_sleepers, order_routes
@@ -56,10 +56,10 @@ def plan_of(files: Files, loaded: Loaded) -> Plan:
     return plan
 
 
-def draft_of(loaded: Loaded, plan: Plan | None = None, prefix: str = "") -> Draft:
+def draft_of(loaded: Loaded, plan: Plan | None = None, prefix: str = "") -> PlanBuilder:
     """One file's nodes, with its `graph` nodes not yet opened."""
     graph = loaded.graph
-    draft = Draft(loaded, prefix, plan["curators"] if plan else [])
+    draft = PlanBuilder(loaded, prefix, plan["curators"] if plan else [])
     for name, written in graph["nodes"].items():
         add_node(draft, name, written)
     curators = take_curators(draft, graph["topology"], graph["topology_config"])
@@ -134,7 +134,7 @@ def _input(name: str, rules: dict[str, object]) -> Input:
     return made
 
 
-def _split(draft: Draft, name: str) -> None:
+def _split(draft: PlanBuilder, name: str) -> None:
     """A `graph` node becomes a start, which waits and is routed to, and an end, which gives the result."""
     end = draft.nodes[name]
     moved = ("after", "wakers", "sleeps", "joins", "within")

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from graphlib import CycleError
 from typing import Any, cast
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.graph.load import Loaded
+from gkgate.graph.model import wave_numbers
 from gkgate.graph.plan import Curator, PlanNode, waits_for
-from gkgate.graph.waves import wave_numbers
 
 Edges = dict[str, list[str]]
 
@@ -17,7 +17,7 @@ def unplannable(message: str, hint: str) -> GkError:
     return GkError("PLAN_INVALID", message, hint)
 
 
-class Draft:
+class PlanBuilder:
     """One graph file's nodes. Ids are as the file has them until `build` gives them `prefix`."""
 
     def __init__(self, loaded: Loaded, prefix: str, curators: list[Curator]) -> None:

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from gkgate.graph.lowering.draft import Draft, Edges
+from gkgate.graph.lowering.draft import Edges, PlanBuilder
 from gkgate.graph.lowering.nodes import opinion, support
 from gkgate.graph.model import LoopGroup
 from gkgate.graph.plan import PlanNode
 
 
-def close_group(draft: Draft, followers: Edges, name: str, listed: list[str], **fields: Any) -> PlanNode:
+def close_group(
+    draft: PlanBuilder, followers: Edges, name: str, listed: list[str], **fields: Any
+) -> PlanNode:
     """Add the `loop` node, and keep `followers` true. Whatever followed a member waits for the last round."""
     members, inside = list(listed), set(listed)
     for member in members:  # grows by the steps that a topology added to the members
@@ -32,7 +34,7 @@ def close_group(draft: Draft, followers: Edges, name: str, listed: list[str], **
     return loop
 
 
-def add_loop_groups(draft: Draft) -> None:
+def add_loop_groups(draft: PlanBuilder) -> None:
     followers = draft.followers()
     for number, group in enumerate(draft.graph["loops"], 1):
         if listed := [each for each in group["nodes"] if each in draft.nodes]:  # a curator has left the graph
@@ -40,7 +42,7 @@ def add_loop_groups(draft: Draft) -> None:
             _add_ladder(draft, loop, group, draft.nodes[listed[-1]])
 
 
-def _add_ladder(draft: Draft, loop: PlanNode, group: LoopGroup, last: PlanNode) -> None:
+def _add_ladder(draft: PlanBuilder, loop: PlanNode, group: LoopGroup, last: PlanNode) -> None:
     name = loop["id"]
     if "stop_when" in group:
         prompt = (

@@ -4,7 +4,7 @@ import re
 import shlex
 from typing import Any, cast
 
-from gkgate.graph.lowering.draft import Draft, unplannable
+from gkgate.graph.lowering.draft import PlanBuilder, unplannable
 from gkgate.graph.model import Node, constraints_of, results_of
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, PlanNode, Purpose, Route, Task, TaskKind
 
@@ -29,19 +29,21 @@ def section(title: str, lines: list[str]) -> str:
     return f"\n\n## {title}\n\n" + "\n".join(lines) if lines else ""
 
 
-def support(draft: Draft, name: str, kind: TaskKind, **fields: Any) -> Task:
+def support(draft: PlanBuilder, name: str, kind: TaskKind, **fields: Any) -> Task:
     """A task that gk does itself."""
     where = {"graph_file": draft.file} if "keys" in fields else {}
     task = {"node": draft.prefix + name, "kind": kind, "purpose": "support", "prompt": ""}
     return cast(Task, task | where | fields)
 
 
-def hooks(draft: Draft, name: str, event: str) -> list[Task]:
+def hooks(draft: PlanBuilder, name: str, event: str) -> list[Task]:
     commands = (text.replace("{node}", shlex.quote(name)) for text in draft.graph["hooks"][event])
     return [support(draft, name, "hook", command=command) for command in commands]
 
 
-def opinion(draft: Draft, name: str, purpose: Purpose, prompt: str, like: Task | None, **fields: Any) -> Task:
+def opinion(
+    draft: PlanBuilder, name: str, purpose: Purpose, prompt: str, like: Task | None, **fields: Any
+) -> Task:
     """A question for an agent that changes nothing, bound as `like` is."""
     bound = {key: value for key, value in (like or {}).items() if key in ("agent", "model", "host")}
     task = {"node": draft.prefix + name, "kind": "agent", "purpose": purpose, "constraints": _READ_ONLY}
@@ -56,7 +58,7 @@ def ask_for(node: PlanNode, title: str, text: str, **fields: Any) -> None:
     node["task"]["prompt"] += section(title, [text])
 
 
-def add_node(draft: Draft, name: str, node: Node) -> None:
+def add_node(draft: PlanBuilder, name: str, node: Node) -> None:
     routes = draft.graph.get("routes", {})
     routes = {result: to for result, to in routes.items() if to != name} | node.get("routes", {})
     loop = node.get("loop")
@@ -88,7 +90,7 @@ def add_node(draft: Draft, name: str, node: Node) -> None:
         _eval_gate(draft, added, node["eval"])
 
 
-def _task(draft: Draft, name: str, node: Node, routes: dict[str, str]) -> Task:
+def _task(draft: PlanBuilder, name: str, node: Node, routes: dict[str, str]) -> Task:
     constraints = constraints_of(node)
     declared = results_of(node)
     results = [result for result in declared | routes if result not in (COMPLETED, DEFAULT, FAILED)]
@@ -103,7 +105,9 @@ def _task(draft: Draft, name: str, node: Node, routes: dict[str, str]) -> Task:
     return cast(Task, task | {"kind": "agent", "constraints": constraints, "prompt": prompt})
 
 
-def _prompt(draft: Draft, name: str, node: Node, constraints: dict[str, Any], results: dict[str, str]) -> str:
+def _prompt(
+    draft: PlanBuilder, name: str, node: Node, constraints: dict[str, Any], results: dict[str, str]
+) -> str:
     objective = node.get("objective", "").strip() or "Do what your role calls for at this step."
     loop = node.get("loop")
     goal = loop.get("stop_when", loop.get("exit_condition")) if loop and loop["enabled"] else None
@@ -130,7 +134,7 @@ def _constraint(key: str, value: Any) -> str:
     return _CONSTRAINTS[key].format(shown) if key in _CONSTRAINTS else f"{key}: {shown}"
 
 
-def _eval_gate(draft: Draft, node: PlanNode, settings: dict[str, Any]) -> None:
+def _eval_gate(draft: PlanBuilder, node: PlanNode, settings: dict[str, Any]) -> None:
     name, mode, judges = node["id"], settings["mode"], settings["llm_as_judge"]
     keys = [key for dep in node["depend_on"] for key in draft.graph["nodes"][dep]["evidence"]]
     if keys and mode != "memory":
@@ -150,7 +154,7 @@ def _eval_gate(draft: Draft, node: PlanNode, settings: dict[str, Any]) -> None:
         node["threshold"] = min(judges["survive_threshold"], len(refuters))
 
 
-def add_evidence_duty(draft: Draft, node: PlanNode) -> None:
+def add_evidence_duty(draft: PlanBuilder, node: PlanNode) -> None:
     """Say who records the node's evidence: the agent if it can and is alone, else gk."""
     task, keys = node["task"], node["evidence"]
     if task["kind"] == "command":
@@ -178,7 +182,7 @@ def add_evidence_duty(draft: Draft, node: PlanNode) -> None:
     task["prompt"] += section("Evidence", lines)
 
 
-def point_to_evidence(draft: Draft, node: PlanNode) -> None:
+def point_to_evidence(draft: PlanBuilder, node: PlanNode) -> None:
     """A node's real result may be the file that it recorded, while its reply only says so."""
     is_blind = node["kind"] == "bracket" or node.get("unsplit") == "item"  # it judges what it is shown
     folder = node["evidence_dir"]

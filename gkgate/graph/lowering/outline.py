@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gkgate.graph.checks.topology import memory_settings
+from gkgate.graph.checks import memory_settings
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import draft_of
 from gkgate.graph.lowering.draft import waves as in_order

@@ -1,11 +1,11 @@
 """Which nodes sleep until they are routed to, and which routes lead back."""
 
-from gkgate.graph.lowering.draft import Draft, Edges, reachable, waves
+from gkgate.graph.lowering.draft import Edges, PlanBuilder, reachable, waves
 from gkgate.graph.model import results_of
 from gkgate.graph.plan import COMPLETED, DEFAULT, FAILED, Route
 
 
-def find_sleepers(draft: Draft) -> None:
+def find_sleepers(draft: PlanBuilder) -> None:
     """A node sleeps if a node that it depends on routes to it, or if only routes lead to it.
 
     Where routes form a ring that nothing leads into, the node that others depend on starts it, or else
@@ -55,7 +55,7 @@ def find_sleepers(draft: Draft) -> None:
         start([name])
 
 
-def _find_joins(draft: Draft, followers: Edges, own: list[tuple[str, str]]) -> None:
+def _find_joins(draft: PlanBuilder, followers: Edges, own: list[tuple[str, str]]) -> None:
     """A sleeper may also be where the other branches of its fork come together again."""
     nodes = draft.nodes
     for fork, name in own:
@@ -68,13 +68,13 @@ def _find_joins(draft: Draft, followers: Edges, own: list[tuple[str, str]]) -> N
                 nodes[name]["joins"] = joins
 
 
-def _is_own(draft: Draft, name: str, route: Route) -> bool:
+def _is_own(draft: PlanBuilder, name: str, route: Route) -> bool:
     """As opposed to one of the top-level routes."""
     is_written = route["result"] in draft.graph["nodes"][name].get("routes", ())
     return is_written or draft.graph.get("routes", {}).get(route["result"]) != route["to"]
 
 
-def order_routes(draft: Draft) -> None:
+def order_routes(draft: PlanBuilder) -> None:
     """Let each sleeper wait for those that may yet wake it, and mark the routes that lead back."""
     nodes, followers = draft.nodes, draft.followers()
     sources: dict[str, dict[str, None]] = {}
@@ -104,7 +104,7 @@ def order_routes(draft: Draft) -> None:
             route["back"] = any(reopened[each] & bits[name] for each in (route["to"], *then))
 
 
-def _as_met(draft: Draft, followers: Edges) -> list[str]:
+def _as_met(draft: PlanBuilder, followers: Edges) -> list[str]:
     """In the order that a run meets them, so that of two nodes routing to each other the later leads back."""
     met = [name for name in draft.roots() if not draft.nodes[name]["sleeps"]]
     seen = set(met)

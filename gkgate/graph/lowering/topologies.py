@@ -8,8 +8,8 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from gkgate.graph.checks.topology import is_subgraph, memory_settings
-from gkgate.graph.lowering.draft import Draft, reachable
+from gkgate.graph.checks import is_subgraph, memory_settings
+from gkgate.graph.lowering.draft import PlanBuilder, reachable
 from gkgate.graph.lowering.groups import close_group
 from gkgate.graph.lowering.nodes import ask_for
 from gkgate.graph.plan import DEFAULT, PlanNode, Route
@@ -17,7 +17,7 @@ from gkgate.graph.plan import DEFAULT, PlanNode, Route
 Config = dict[str, Any]
 
 
-def apply_topology(draft: Draft, topology: str, config: Config) -> None:
+def apply_topology(draft: PlanBuilder, topology: str, config: Config) -> None:
     """Subgraphs come first: they name their nodes, and the topology around them takes the rest."""
     for key, inner in config.items():
         if is_subgraph(key, inner):
@@ -26,23 +26,23 @@ def apply_topology(draft: Draft, topology: str, config: Config) -> None:
         draft.plain.append(topology)
 
 
-def _role(draft: Draft, config: Config, key: str, usual: str) -> str | None:
+def _role(draft: PlanBuilder, config: Config, key: str, usual: str) -> str | None:
     names = (name for name in (config.get(key), usual) if isinstance(name, str))
     return next((name for name in names if name in draft.nodes), None)
 
 
-def _roles(draft: Draft, config: Config, key: str, prefix: str) -> list[str]:
+def _roles(draft: PlanBuilder, config: Config, key: str, prefix: str) -> list[str]:
     named = config.get(key) or (name for name in draft.nodes if name.startswith(prefix))
     return [name for name in dict.fromkeys(named) if name in draft.nodes]
 
 
-def _fork(draft: Draft) -> str | None:
+def _fork(draft: PlanBuilder) -> str | None:
     """The first node with several dependents, else the first with any."""
     followers = draft.followers()
     return next((name for least in (2, 1) for name in followers if len(followers[name]) >= least), None)
 
 
-def _shared(draft: Draft, names: list[str]) -> str | None:
+def _shared(draft: PlanBuilder, names: list[str]) -> str | None:
     """The first node that depends on all of `names`."""
     wanted = set(names)
     return next(
@@ -50,13 +50,13 @@ def _shared(draft: Draft, names: list[str]) -> str | None:
     )
 
 
-def _join(draft: Draft) -> list[str]:
+def _join(draft: PlanBuilder) -> list[str]:
     """The dependencies of the first node that has several, else of the first that has any."""
     lists = [node["depend_on"] for node in draft.nodes.values()]
     return next((list(names) for least in (2, 1) for names in lists if len(names) >= least), [])
 
 
-def _dependency(draft: Draft, names: list[str]) -> str | None:
+def _dependency(draft: PlanBuilder, names: list[str]) -> str | None:
     return next((dep for name in names for dep in draft.nodes[name]["depend_on"] if dep not in names), None)
 
 
@@ -64,19 +64,21 @@ def _is_free_agent(node: PlanNode) -> bool:
     return node["kind"] == "once" and node["task"]["kind"] == "agent"
 
 
-def want_items(draft: Draft, name: str, text: str, items: str = "optional") -> None:
+def want_items(draft: PlanBuilder, name: str, text: str, items: str = "optional") -> None:
     if "task" in draft.nodes[name] and draft.nodes[name]["task"].get("items") != "required":
         ask_for(draft.nodes[name], "Items", text, items=items)
 
 
-def _take_from(draft: Draft, name: str, kind: Any, sources: list[str], unsplit: Any = "item") -> PlanNode:
+def _take_from(
+    draft: PlanBuilder, name: str, kind: Any, sources: list[str], unsplit: Any = "item"
+) -> PlanNode:
     node = draft.nodes[name]
     draft.link(name, sources)
     node["kind"], node["sources"], node["unsplit"] = kind, sources, unsplit
     return node
 
 
-def _scout_and_worker(draft: Draft, config: Config) -> tuple[str, str] | None:
+def _scout_and_worker(draft: PlanBuilder, config: Config) -> tuple[str, str] | None:
     scout, worker = _role(draft, config, "scouter", "scouter"), _role(draft, config, "worker_batch", "worker")
     followers = draft.followers()
     scout = (
@@ -87,7 +89,7 @@ def _scout_and_worker(draft: Draft, config: Config) -> tuple[str, str] | None:
     return (scout, worker) if scout and worker and _is_free_agent(draft.nodes[worker]) else None
 
 
-def _diamond(draft: Draft, config: Config) -> bool:
+def _diamond(draft: PlanBuilder, config: Config) -> bool:
     """A diamond drawn with several workers already fans out, so only a lone worker is multiplied."""
     if roles := _scout_and_worker(draft, config):
         scout, worker = roles
@@ -99,7 +101,7 @@ def _diamond(draft: Draft, config: Config) -> bool:
     return True
 
 
-def _classify(draft: Draft, config: Config) -> bool:
+def _classify(draft: PlanBuilder, config: Config) -> bool:
     pairs = [(route["condition"], route["handler"]) for route in config.get("routes", ())]
     if not all(handler in draft.nodes for _, handler in pairs):
         return False
@@ -124,7 +126,7 @@ def _classify(draft: Draft, config: Config) -> bool:
     return bool(node["routes"])
 
 
-def _adversarial(draft: Draft, config: Config) -> bool:
+def _adversarial(draft: PlanBuilder, config: Config) -> bool:
     refuters = _roles(draft, config, "refuters", "refuter")
     producer = _role(draft, config, "producer", "producer") or _dependency(draft, refuters) or _fork(draft)
     followers = draft.followers()
@@ -146,7 +148,7 @@ def _adversarial(draft: Draft, config: Config) -> bool:
     return True
 
 
-def _until_done(draft: Draft, config: Config) -> bool:
+def _until_done(draft: PlanBuilder, config: Config) -> bool:
     roles = _scout_and_worker(draft, config)
     if not roles:
         return False
@@ -163,7 +165,7 @@ def _until_done(draft: Draft, config: Config) -> bool:
     return True
 
 
-def _generate(draft: Draft, config: Config) -> bool:
+def _generate(draft: PlanBuilder, config: Config) -> bool:
     scorer = _role(draft, config, "scorer", "scorer")
     generators = _roles(draft, config, "generators", "generator")
     generators = generators or (list(draft.nodes[scorer]["depend_on"]) if scorer else _join(draft))
@@ -197,7 +199,7 @@ def _generate(draft: Draft, config: Config) -> bool:
     return True
 
 
-def _tournament(draft: Draft, config: Config) -> bool:
+def _tournament(draft: PlanBuilder, config: Config) -> bool:
     judge = _role(draft, config, "judge", "judge")
     candidates = _roles(draft, config, "candidates", "candidate")
     candidates = candidates or (list(draft.nodes[judge]["depend_on"]) if judge else _join(draft))
@@ -210,7 +212,7 @@ def _tournament(draft: Draft, config: Config) -> bool:
     return True
 
 
-def take_curators(draft: Draft, topology: str, config: Config) -> list[tuple[PlanNode, Config]]:
+def take_curators(draft: PlanBuilder, topology: str, config: Config) -> list[tuple[PlanNode, Config]]:
     """Take each curator out of the graph, before roles are found: it runs between the other nodes."""
     taken = []
     settings = memory_settings(config)
@@ -226,7 +228,7 @@ def take_curators(draft: Draft, topology: str, config: Config) -> list[tuple[Pla
     return taken
 
 
-def add_curator(draft: Draft, curator: PlanNode, settings: Config) -> None:
+def add_curator(draft: PlanBuilder, curator: PlanNode, settings: Config) -> None:
     silent = settings["null_intervention_allowed"]
     text = "End your reply with the line `INJECTION: ` and one reminder from memory for the next step"
     text += ", or `INJECTION: null` if it needs none." if silent else "."
@@ -244,7 +246,7 @@ def add_curator(draft: Draft, curator: PlanNode, settings: Config) -> None:
         draft.nodes[curator["id"]] = curator
 
 
-_TOPOLOGIES: dict[str, Callable[[Draft, Config], bool]] = {
+_TOPOLOGIES: dict[str, Callable[[PlanBuilder, Config], bool]] = {
     "diamond": _diamond,
     "classify-and-act": _classify,
     "adversarial-verification": _adversarial,

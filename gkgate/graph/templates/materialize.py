@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError, did_you_mean, some
-from gkgate.files import Disk
-from gkgate.graph.document import Document
-from gkgate.graph.findings import errors_in, invalid
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import Disk
+from gkgate.formats.document import Document
+from gkgate.formats.findings import errors_in, invalid
+from gkgate.formats.yaml_reader import Bare
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.templates.placeholders import filled, from_json
 from gkgate.graph.templates.template import defaults, graph_problems, refuse_errors
-from gkgate.graph.yaml_reader import Bare
-from gkgate.graph.yaml_writer import to_yaml
 
 _WORD = re.compile(r"true|false|-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 

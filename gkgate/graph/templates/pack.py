@@ -4,17 +4,17 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import Disk, create, write_atomic
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk, create, write_atomic
+from gkgate.formats.document import Document
+from gkgate.formats.yaml_reader import parse
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.git.project import state_dir
-from gkgate.graph.document import Document
 from gkgate.graph.load import check_graph
 from gkgate.graph.model import Graph
 from gkgate.graph.templates.placeholders import uses
-from gkgate.graph.templates.stores import Origin, Stored, check_name, folders, read_template
+from gkgate.graph.templates.stores import Stored, StoreName, check_name, folders, read_template
 from gkgate.graph.templates.template import SUFFIX, load_template, refuse_errors
-from gkgate.graph.yaml_reader import parse
-from gkgate.graph.yaml_writer import to_yaml
 
 # These can only stand at the left edge of a file.
 _DOCUMENT_MARK = re.compile(r"^(?:%.*\n|(?:---|\.\.\.)(?:[ \t]+|$\n?))", re.MULTILINE)
@@ -26,7 +26,7 @@ class Packed(NamedTuple):
     criteria: list[str]  # the files that the graph uses, which stay behind
 
 
-def pack(root: Path, path: str, name: str, origin: Origin, force: bool, prepared: Path | None) -> Packed:
+def pack(root: Path, path: str, name: str, origin: StoreName, force: bool, prepared: Path | None) -> Packed:
     """Store the graph at `path`, or the `prepared` template that was written from it."""
     check_name(name)
     raw = read_template(root / path, path)

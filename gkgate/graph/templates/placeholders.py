@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.graph.document import MAX_BYTES
-from gkgate.graph.findings import KeyPath
+from gkgate.base.errors import GkError
+from gkgate.formats.document import MAX_BYTES
+from gkgate.formats.findings import KeyPath
+from gkgate.formats.yaml_reader import MAX_DEPTH
 from gkgate.graph.templates.quoting import shell_word
-from gkgate.graph.yaml_reader import MAX_DEPTH
 
 PARAMETER_NAME = re.compile(r"[a-z][a-zA-Z0-9]*|[a-z][a-z0-9]*(?:-[a-z0-9]+)+")
 

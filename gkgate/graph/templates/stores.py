@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gkgate.errors import GkError, some
-from gkgate.files import bundled, inside, read_file
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import bundled, inside, read_file
+from gkgate.formats.document import MAX_BYTES, Document
 from gkgate.git.project import STATE_DIR
-from gkgate.graph.document import MAX_BYTES, Document
 from gkgate.graph.templates.template import SUFFIX, load_template
 
-Origin = Literal["project", "global", "gallery"]
+StoreName = Literal["project", "global", "gallery"]
 TEMPLATES_DIR = f"{STATE_DIR}/templates"
 MAX_NAME = 100
 
@@ -20,7 +20,7 @@ _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 
 class Stored(NamedTuple):
     name: str
-    origin: Origin
+    origin: StoreName
     path: Path
     shadows: bool = False  # a later store has this name too
 
@@ -41,7 +41,7 @@ def read_template(path: Path, shown: str) -> bytes:
     return raw
 
 
-def folders(root: Path) -> dict[Origin, Path]:
+def folders(root: Path) -> dict[StoreName, Path]:
     return {
         "project": root / TEMPLATES_DIR,
         "global": Path.home().resolve() / TEMPLATES_DIR,

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gkgate.errors import GkError, did_you_mean
-from gkgate.files import Files
-from gkgate.graph.document import Document
-from gkgate.graph.findings import Finding, KeyPath, Problem, errors_in, invalid
+from gkgate.base.errors import GkError, did_you_mean
+from gkgate.base.files import Files
+from gkgate.formats.document import Document
+from gkgate.formats.findings import Finding, KeyPath, Problem, errors_in, invalid
+from gkgate.formats.schema import Rules, Schema, load_schema
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.load import check_graph
-from gkgate.graph.schema import Rules, Schema, load_schema
 from gkgate.graph.templates.placeholders import PARAMETER_NAME, filled, uses
-from gkgate.graph.yaml_writer import to_yaml
 
 SUFFIX = ".gk.yaml"
 

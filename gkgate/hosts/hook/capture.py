@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from gkgate.files import Disk
+from gkgate.base.files import Disk
 from gkgate.git.project import GRAPH_FILE, STATE_DIR, find_root
 from gkgate.hosts.hook.call import Call
 from gkgate.hosts.hook.shell import commands

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gkgate.git.project import STATE_DIR, enclosing_project
 from gkgate.hosts.hook.call import Call
 from gkgate.hosts.hook.shell import reading_tools
-from gkgate.hosts.limits import WRITING, Limits, is_standard, limits_of
+from gkgate.hosts.limits import WRITING, ToolLimits, is_standard, limits_of
 from gkgate.run.active import active_run
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class _Work(NamedTuple):
     dispatch: "Dispatch"
 
     @property
-    def limits(self) -> Limits:
+    def limits(self) -> ToolLimits:
         return limits_of(self.dispatch.get("tools", ()), self.dispatch.get("constraints", {}))
 
 
@@ -29,7 +29,7 @@ def _open_work(call: Call) -> list[_Work]:
     """What the subagent may be working on. Hosts name its agent, but know nothing of nodes."""
     for root in (call.cwd, *call.cwd.parents):  # it may be in a worktree below the project
         if active := active_run(root):
-            from gkgate.graph.checks.project import agent_slug
+            from gkgate.graph.project_checks import agent_slug
             from gkgate.run.run import Run
 
             run = Run(Path(os.path.realpath(root)), active.folder)

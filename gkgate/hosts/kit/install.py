@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, Disk, inside, locked, write_atomic
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Disk, inside, locked, write_atomic
 from gkgate.git.project import state_dir
 from gkgate.hosts.catalog import Host
 from gkgate.hosts.kit.manifest import Manifest, digest, installed_hosts, manifest_path, read_manifest
@@ -19,30 +19,30 @@ _WRITES = ("added", "updated", "reset", "removed")
 _BOM = "\ufeff"
 
 
-class Change(NamedTuple):
+class KitChange(NamedTuple):
     path: str
     action: Action
 
 
-def install(root: Path, host: Host, force: bool = False, dry_run: bool = False) -> list[Change]:
+def install(root: Path, host: Host, force: bool = False, dry_run: bool = False) -> list[KitChange]:
     changes = _sync(root, host, render_kit(root, host), force, dry_run)
     if not dry_run:
         state_dir(root)
     return changes
 
 
-def uninstall(root: Path, host: Host, force: bool = False, dry_run: bool = False) -> list[Change]:
+def uninstall(root: Path, host: Host, force: bool = False, dry_run: bool = False) -> list[KitChange]:
     return _sync(root, host, {}, force, dry_run)
 
 
-def update_agents(root: Path, host: Host) -> list[Change]:
+def update_agents(root: Path, host: Host) -> list[KitChange]:
     """Only the installed agents' files, which name their models."""
     return _sync(root, host, render_kit(root, host), False, False, only=f"{host.agents}/")
 
 
 def _sync(
     root: Path, host: Host, wanted: dict[str, str], force: bool, dry_run: bool, only: str = ""
-) -> list[Change]:
+) -> list[KitChange]:
     """Everything is worked out before anything is written, so that a refusal changes nothing."""
     with locked(root):
         plan = _Plan(root, host, force)
@@ -69,17 +69,17 @@ class _Plan:
         self.their_files = {os.path.realpath(root / path) for other in self.others for path in other.files}
         self.writes: dict[str, bytes | None] = {}  # None deletes
 
-    def settle(self, path: str, wanted: str | None) -> Change:
+    def settle(self, path: str, wanted: str | None) -> KitChange:
         slot = slot_of(path)
         manifests = (self.before, *self.others)
         self.after.files.pop(path, None)
         if wanted is None and any(path in other.files for other in self.others):
-            return Change(path, "unchanged")  # AGENTS.md serves several hosts
+            return KitChange(path, "unchanged")  # AGENTS.md serves several hosts
         is_theirs = path not in self.before.files and os.path.realpath(self.root / path) in self.their_files
         if is_theirs and not slot.shared and (self.root / path).exists():
-            return Change(path, "unchanged")  # teams link one host's skills folder to another's
+            return KitChange(path, "unchanged")  # teams link one host's skills folder to another's
         if not slot.shared and os.path.islink(self.root / path):
-            return Change(path, "foreign")
+            return KitChange(path, "foreign")
         raw = Disk(self.root).read(path, 16 * MIB)
         try:
             text = _plain(raw or b"")
@@ -100,7 +100,7 @@ class _Plan:
             self.after.files[path] = digest(wanted)
         if created:
             self.after.created.append(path)
-        return Change(path, action)
+        return KitChange(path, action)
 
     def _action(self, present: str | None, wanted: str | None, written: list[str], ours: bool) -> Action:
         if present == wanted:

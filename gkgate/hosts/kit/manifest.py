@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.errors import GkError
-from gkgate.files import MIB, Disk
-from gkgate.graph.schema import load_schema
+from gkgate.base.errors import GkError
+from gkgate.base.files import MIB, Disk
+from gkgate.formats.schema import load_schema
 from gkgate.hosts.catalog import HOSTS, Host
 
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from gkgate.files import bundled
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.base.files import bundled
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.hosts.agents import Definition, read_definition
 from gkgate.hosts.catalog import Host
 from gkgate.hosts.kit.slots import HOOK_COMMAND, Hooks, Section

@@ -8,7 +8,7 @@ import json
 import re
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 
 HOOK_COMMAND = "gk kit hook"
 

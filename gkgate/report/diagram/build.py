@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gkgate.errors import GkError, counted
-from gkgate.graph.findings import errors_in
+from gkgate.base.errors import GkError, counted
+from gkgate.formats.findings import errors_in
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import draft_of
 from gkgate.graph.model import Graph, Node

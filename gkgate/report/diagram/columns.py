@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from graphlib import CycleError
 
-from gkgate.graph.waves import wave_numbers
+from gkgate.graph.model import wave_numbers
 from gkgate.report.diagram.model import Diagram, Link
 
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.report.diagram.model import Diagram, Status, Tone

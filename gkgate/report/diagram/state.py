@@ -38,8 +38,8 @@ def with_verdict(diagram: Diagram, verdict: Verdict) -> Diagram:
 
 def _key_status(each: KeyVerdict, required: bool) -> Status:
     word = each.freshness if each.state == "ok" else each.state
-    if each.blocks and required:
+    if each.level == "block" and required:
         return Status(word, "bad", "" if word == "missing" else each.reason)
     if word in ("missing", "skipped"):
         return Status(word, "idle")
-    return Status(word, "good" if word == "fresh" else "warn", each.reason)
+    return Status(word, "good" if each.level == "pass" else "warn", each.reason)

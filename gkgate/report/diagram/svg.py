@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 from itertools import pairwise
 
-from gkgate.errors import counted
+from gkgate.base.errors import counted
 from gkgate.report.diagram.layout import LINE, PADDING, Box, Layout, card_lines, title_of
 from gkgate.report.diagram.model import MARKS, SIGNATURE, Card, Diagram, clipped, visible
 from gkgate.report.diagram.palette import DARK, LIGHT, LINK_COLOURS

@@ -4,18 +4,18 @@ from contextlib import suppress
 from threading import Event
 from typing import Any
 
-from gkgate.errors import GkError
-from gkgate.execute import authoring
+from gkgate import authoring
+from gkgate.base.errors import GkError
 from gkgate.execute.execution import Choice
+from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.presets import description, preset_text, topologies
 from gkgate.graph.templates.materialize import materialize, parse_values
 from gkgate.graph.templates.stores import find_template, templates
-from gkgate.graph.yaml_writer import to_yaml
 from gkgate.ui.api.graphs import View, diff_of, view_of
-from gkgate.ui.workspace import Workspace
+from gkgate.ui.canvas import Canvas
 
 
-def starters(workspace: Workspace) -> dict[str, Any]:
+def starters(workspace: Canvas) -> dict[str, Any]:
     stored = []
     for name, each in templates(workspace.root).items():
         with suppress(GkError):  # `gk validate` reports a broken one
@@ -28,25 +28,25 @@ def starters(workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def start_blank(workspace: Workspace, file: str) -> View | None:
+def start_blank(workspace: Canvas, file: str) -> View | None:
     blank = {"metadata": {"name": workspace.root.name or "graph"}, "topology": "custom", "nodes": {}}
     return _start(
         workspace, file, to_yaml(blank | {"evidence": {"required_keys": [], "freshness": "strict"}})
     )
 
 
-def start_topology(workspace: Workspace, file: str, name: str) -> View | None:
+def start_topology(workspace: Canvas, file: str, name: str) -> View | None:
     return _start(workspace, file, preset_text(name))
 
 
-def start_template(workspace: Workspace, file: str, name: str, values: list[str]) -> View | None:
+def start_template(workspace: Canvas, file: str, name: str, values: list[str]) -> View | None:
     template = find_template(workspace.root, name).load(workspace.root)
     return _start(
         workspace, file, materialize(workspace.root, template, parse_values("{}", map(str, values)))
     )
 
 
-def _start(workspace: Workspace, file: str, text: str) -> View | None:
+def _start(workspace: Canvas, file: str, text: str) -> View | None:
     with workspace.copy_of(file) as copy:
         copy.replace(text, {})
         return view_of(copy)
@@ -56,7 +56,7 @@ def choice_of(host: str, command: str, pr: bool = False) -> Choice:
     return Choice(host=host or None, command=command if host == "command" and command else None, pr=pr)
 
 
-def draft(workspace: Workspace, file: str, sentence: str, host: str, command: str = "") -> None:
+def draft(workspace: Canvas, file: str, sentence: str, host: str, command: str = "") -> None:
     with workspace.copy_of(file) as copy:
         path, before = copy.file, copy.text
 
@@ -67,7 +67,7 @@ def draft(workspace: Workspace, file: str, sentence: str, host: str, command: st
     workspace.jobs.start("proposal", {"file": path, "kind": "draft"}, work)
 
 
-def review(workspace: Workspace, file: str, focus: str, host: str, command: str = "") -> None:
+def review(workspace: Canvas, file: str, focus: str, host: str, command: str = "") -> None:
     path = workspace.graph_path(file)
 
     def work(stop: Event) -> dict[str, Any]:
@@ -81,7 +81,7 @@ def _proposal(before: str, after: str, summary: str) -> dict[str, Any]:
     return {"before": before, "after": after, "summary": summary, "diff": diff_of(before, after)}
 
 
-def accept(workspace: Workspace) -> View | None:
+def accept(workspace: Canvas) -> View | None:
     """Also saves, unless that would save other changes with it."""
     job = workspace.jobs.states().get("proposal", {})
     if "result" not in job:

@@ -4,14 +4,14 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
-from gkgate.errors import GkError
-from gkgate.files import Disk
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
+from gkgate.formats.schema import load_schema
+from gkgate.formats.yaml_editing import value_of
 from gkgate.graph.load import check_graph
-from gkgate.graph.schema import load_schema
+from gkgate.ui.canvas import Canvas
 from gkgate.ui.scene import scene_of
-from gkgate.ui.splice.rewrite import value_of
 from gkgate.ui.working_copy import WorkingCopy, checked_places
-from gkgate.ui.workspace import Workspace
 
 View = dict[str, Any]
 
@@ -46,25 +46,25 @@ def diff_of(before: str, after: str) -> list[str]:
     return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
 
 
-def graph(workspace: Workspace, file: str, known: str = "") -> View | None:
+def graph(workspace: Canvas, file: str, known: str = "") -> View | None:
     with workspace.copy_of(file) as copy:
         return view_of(copy, known)
 
 
-def changes(workspace: Workspace, file: str) -> list[str]:
+def changes(workspace: Canvas, file: str) -> list[str]:
     with workspace.copy_of(file) as copy:
         copy.refresh()
         return diff_of(copy.saved, copy.text)
 
 
-def edit(workspace: Workspace, file: str, edits: list[Any], group: str = "") -> View | None:
+def edit(workspace: Canvas, file: str, edits: list[Any], group: str = "") -> View | None:
     # The edits were made on what the page last saw, so the file on disk is merged in only afterwards.
     with workspace.copy_of(file) as copy:
         copy.edit(edits, group=group)
         return view_of(copy)
 
 
-def arrange(workspace: Workspace, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:
+def arrange(workspace: Canvas, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:
     """Put cards somewhere by hand, in one step with the edits that go with it."""
     with workspace.copy_of(file) as copy:
         copy.edit(edits, checked_places(places))
@@ -72,7 +72,7 @@ def arrange(workspace: Workspace, file: str, edits: list[Any], places: dict[str,
 
 
 def _call_of(action: Callable[[WorkingCopy], None]) -> Callable[..., View | None]:
-    def call(workspace: Workspace, file: str) -> View | None:
+    def call(workspace: Canvas, file: str) -> View | None:
         with workspace.copy_of(file) as copy:
             action(copy)
             return view_of(copy)

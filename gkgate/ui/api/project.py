@@ -3,19 +3,19 @@
 import shutil
 from typing import Any
 
-from gkgate.files import Disk, bundled
+from gkgate.base.files import Disk, bundled
+from gkgate.formats.schema import load_schema
 from gkgate.git.project import GRAPH_FILE
-from gkgate.graph.checks.project import installed_agents
-from gkgate.graph.schema import load_schema
+from gkgate.graph.project_checks import installed_agents
 from gkgate.graph.sessions import sessions
 from gkgate.hosts.catalog import HOSTS
 from gkgate.memory.recall import recall
-from gkgate.ui.workspace import Workspace
+from gkgate.ui.canvas import Canvas
 
 _NOTES = 12
 
 
-def project(workspace: Workspace) -> dict[str, Any]:
+def project(workspace: Canvas) -> dict[str, Any]:
     root = workspace.root
     agents = installed_agents(Disk(root)) or {path.stem for path in bundled("kits/agents").glob("*.md")}
     files = [workspace.file, GRAPH_FILE, *(session.path for session in reversed(sessions(root)))]
@@ -32,15 +32,15 @@ def project(workspace: Workspace) -> dict[str, Any]:
     }
 
 
-def memory(workspace: Workspace, query: str) -> list[dict[str, Any]]:
+def memory(workspace: Canvas, query: str) -> list[dict[str, Any]]:
     return [hit.to_json() for hit in recall(workspace.root, query, _NOTES).hits]
 
 
-def jobs(workspace: Workspace) -> dict[str, dict[str, Any]]:
+def jobs(workspace: Canvas) -> dict[str, dict[str, Any]]:
     return workspace.jobs.states()
 
 
-def drop_job(workspace: Workspace, kind: str) -> None:
+def drop_job(workspace: Canvas, kind: str) -> None:
     workspace.jobs.drop(kind)
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk, inside
 from gkgate.execute import control
 from gkgate.execute.attempts import attempts, read_attempt
 from gkgate.execute.begin import begin
 from gkgate.execute.execution import Execution, execution_of, executions, find_execution
-from gkgate.files import Disk, inside
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import load_plan
 from gkgate.memory.runs import run_ended
@@ -21,16 +21,16 @@ from gkgate.run.end import end_run
 from gkgate.run.history import INDEX, all_runs
 from gkgate.run.run import Run, find_run
 from gkgate.ui.api.authoring import choice_of
+from gkgate.ui.canvas import Canvas
 from gkgate.ui.replay import replay
 from gkgate.ui.scene import scene_of
-from gkgate.ui.workspace import Workspace
 
 _LISTED = 100  # of each kind
 _EXIT_SECONDS = 10
 _LONG = ("prompt", "output")
 
 
-def runs(workspace: Workspace) -> list[dict[str, Any]]:
+def runs(workspace: Canvas) -> list[dict[str, Any]]:
     """Newest first."""
     listed, merged_back = [], set()
     for execution in executions(workspace.root)[-_LISTED:]:
@@ -50,7 +50,7 @@ def runs(workspace: Workspace) -> list[dict[str, Any]]:
     return sorted(listed, key=lambda each: (each["id"][:15], str(each["started_at"])), reverse=True)
 
 
-def run(workspace: Workspace, id: str) -> dict[str, Any]:
+def run(workspace: Canvas, id: str) -> dict[str, Any]:
     execution, found = _find(workspace, id)
     replayed = replay(found)
     tried = attempts(execution) if execution else replayed.attempts
@@ -70,7 +70,7 @@ def _status(found: Run, overview: dict[str, Any]) -> str:
     return "waiting" if overview["approvals"] else "active"
 
 
-def run_scene(workspace: Workspace, id: str, file: str = "") -> dict[str, Any]:
+def run_scene(workspace: Canvas, id: str, file: str = "") -> dict[str, Any]:
     """The graph as the run began with it, or with `file` one that its nodes run."""
     _, found = _find(workspace, id)
     files = Disk(found.root)
@@ -80,7 +80,7 @@ def run_scene(workspace: Workspace, id: str, file: str = "") -> dict[str, Any]:
         return {"scene": scene_of(check_graph(files, path, raw, thorough=False)), "places": copy.places}
 
 
-def attempt(workspace: Workspace, id: str, number: str) -> dict[str, Any]:
+def attempt(workspace: Canvas, id: str, number: str) -> dict[str, Any]:
     execution, found = _find(workspace, id)
     if execution and number.isdecimal():
         return dict(read_attempt(execution, int(number)))
@@ -90,7 +90,7 @@ def attempt(workspace: Workspace, id: str, number: str) -> dict[str, Any]:
     raise GkError("ATTEMPT_NOT_FOUND", f"run {id} has no attempt {number[:20]}")
 
 
-def run_form(workspace: Workspace, file: str) -> dict[str, Any]:
+def run_form(workspace: Canvas, file: str) -> dict[str, Any]:
     with workspace.copy_of(file) as copy:
         copy.refresh()
         plan = load_plan(Disk(workspace.root), copy.file)
@@ -98,7 +98,7 @@ def run_form(workspace: Workspace, file: str) -> dict[str, Any]:
 
 
 def start(
-    workspace: Workspace, file: str, host: str, inputs: list[str], command: str = "", pr: bool = False
+    workspace: Canvas, file: str, host: str, inputs: list[str], command: str = "", pr: bool = False
 ) -> dict[str, Any]:
     choice = choice_of(host, command, pr)
     execution = begin(workspace.root, workspace.graph_path(file), choice, [*map(str, inputs)])
@@ -106,7 +106,7 @@ def start(
     return {"id": execution.id, "left_out": execution.facts["left_out"]}
 
 
-def stop(workspace: Workspace, id: str) -> None:
+def stop(workspace: Canvas, id: str) -> None:
     execution, found = _find(workspace, id)
     if execution:
         control.stop(execution)
@@ -115,11 +115,11 @@ def stop(workspace: Workspace, id: str) -> None:
         run_ended(workspace.root)
 
 
-def resume(workspace: Workspace, id: str) -> None:
+def resume(workspace: Canvas, id: str) -> None:
     control.spawn(find_execution(workspace.root, id))
 
 
-def approve(workspace: Workspace, id: str, dispatch: str, answer: str, reject: bool) -> None:
+def approve(workspace: Canvas, id: str, dispatch: str, answer: str, reject: bool) -> None:
     """By the question's own id, so that a late click never answers the next one."""
     execution, found = _find(workspace, id)
     with found.held() as scheduler:
@@ -142,7 +142,7 @@ def _see_that_it_goes_on(execution: Execution, found: Run) -> None:
         control.spawn(execution)
 
 
-def _find(workspace: Workspace, run_id: str) -> tuple[Execution | None, Run]:
+def _find(workspace: Canvas, run_id: str) -> tuple[Execution | None, Run]:
     if execution := execution_of(workspace.root, run_id):
         return execution, execution.run()
     _keep_inside(workspace.root, ledger.run_folder(workspace.root, run_id))

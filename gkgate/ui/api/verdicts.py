@@ -9,19 +9,19 @@ from typing import Any
 
 from starlette.responses import Response
 
-from gkgate.errors import GkError
+from gkgate.base.errors import GkError
+from gkgate.base.files import Disk
 from gkgate.evidence.gate import commands_due, run_gate
 from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import find_execution
 from gkgate.execute.judging import verdict_of
-from gkgate.files import Disk
 from gkgate.report import scorecard
-from gkgate.report.evidence import Exhibit, exhibits
-from gkgate.ui.workspace import Workspace
+from gkgate.report.evidence_report import Exhibit, exhibits
+from gkgate.ui.canvas import Canvas
 
 
-def verdict(workspace: Workspace, file: str, run: str = "") -> dict[str, Any]:
+def verdict(workspace: Canvas, file: str, run: str = "") -> dict[str, Any]:
     root, judged = _judged(workspace, file, run)
     return {
         "word": judged.word,
@@ -32,7 +32,7 @@ def verdict(workspace: Workspace, file: str, run: str = "") -> dict[str, Any]:
     }
 
 
-def image(workspace: Workspace, file: str, sha256: str, run: str = "") -> Response:
+def image(workspace: Canvas, file: str, sha256: str, run: str = "") -> Response:
     """Only an image that the verdict rests on; the page cannot name a path."""
     root, judged = _judged(workspace, file, run)
     keys = [each for each in judged.keys if each.proof and each.proof.sha256 == sha256]
@@ -42,7 +42,7 @@ def image(workspace: Workspace, file: str, sha256: str, run: str = "") -> Respon
     raise GkError("FILE_NOT_FOUND", "the verdict rests on no such image")
 
 
-def rerun(workspace: Workspace, file: str) -> None:
+def rerun(workspace: Canvas, file: str) -> None:
     _, judged = _judged(workspace, file, "")
     if not (keys := _due(judged)):
         return
@@ -81,7 +81,7 @@ def _run_gate(argv: list[str], root: Path, stop: Event) -> list[str]:
     return list(notes)
 
 
-def _judged(workspace: Workspace, file: str, run: str) -> tuple[Path, Verdict]:
+def _judged(workspace: Canvas, file: str, run: str) -> tuple[Path, Verdict]:
     if run:
         execution = find_execution(workspace.root, run)
         return execution.root, verdict_of(execution)

@@ -2,7 +2,7 @@
 
 import random
 
-from gkgate.graph.yaml_writer import to_yaml
+from gkgate.formats.yaml_writer import to_yaml
 
 VERBS = ("plan", "build", "review", "test", "migrate", "document", "audit")
 PARTS = ("api", "auth", "billing", "cache", "cli", "search", "storage", "ui")

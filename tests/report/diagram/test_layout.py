@@ -4,7 +4,7 @@ from itertools import combinations, pairwise
 import pytest
 from click import unstyle
 
-from gkgate.files import Disk
+from gkgate.base.files import Disk
 from gkgate.graph.load import check_graph
 from gkgate.graph.presets import preset_text
 from gkgate.report.diagram.build import diagram_of

@@ -1,1 +1,0 @@
-"""One module per command, each exporting `command`; a package is a group of subcommands."""

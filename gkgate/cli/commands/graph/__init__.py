@@ -1,3 +1,0 @@
-from gkgate.cli.lazy import LazyGroup
-
-command = LazyGroup(__name__, help="Create, inspect and draw graphs.")

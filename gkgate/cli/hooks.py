@@ -1,0 +1,110 @@
+"""`gk hooks`."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from gkgate.base.errors import GkError
+from gkgate.cli.groups import Group
+from gkgate.cli.output import emit, emit_failure, json_option, warn
+from gkgate.formats.findings import raise_errors
+from gkgate.git.project import GRAPH_FILE, locate_graph, top_of
+from gkgate.git.repository import Repository, require_repository
+from gkgate.git.snapshot import at_index
+from gkgate.hooks.commit import check_commit
+from gkgate.hooks.graphs import graphs_below
+from gkgate.hooks.install import install, settings, uninstall
+from gkgate.hooks.push import WIP, Checked, check_pushes, push_from_pre_commit, pushes_from_git
+from gkgate.report.scorecard import scorecard_text, summary
+from gkgate.report.terminal import printable
+
+hooks_group = Group("hooks", help="Validate each commit and judge each push, with git hooks.")
+
+
+def whole_repository() -> Repository:
+    return require_repository(top_of(Path.cwd().resolve()), "a hook")
+
+
+def this_program() -> Path | None:
+    """The `gk` that is running, for hooks that an editor starts with another PATH."""
+    candidates = (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("gk"))
+    return next((path for path in candidates if path.name == "gk" and path.is_file()), None)
+
+
+def outcomes(changes: Iterable[tuple[Path, str]]) -> dict[str, str]:
+    return {os.path.relpath(path): outcome for path, outcome in changes}
+
+
+@hooks_group.command("commit", hidden=True)
+@click.argument("graphs", nargs=-1)
+def commit_command(graphs: tuple[str, ...]) -> None:
+    """The pre-commit hook: validate what is being committed."""
+    repository = whole_repository()
+    checked = check_commit(repository, graphs or settings(repository).get("graph", ()))
+    for warning in checked.warnings:
+        warn(warning)
+    raise_errors(checked.validation.findings)
+
+
+@hooks_group.command("install")
+@click.argument("file", required=False, type=click.Path())
+@json_option
+def install_command(file: str | None, as_json: bool) -> None:
+    """Install the pre-commit and pre-push hooks. A hook that is there keeps running.
+
+    They speak for the graph FILE; without it, for each graph.yaml that the repository has now.
+    """
+    root, path = locate_graph(file)
+    repository = require_repository(root, "a hook")
+    others = [] if file else graphs_below([at_index(whole_repository())])
+    done = outcomes(install(repository, [repository.prefix + path, *others], this_program()))
+    emit(as_json, {"hooks": done}, "\n".join(printable(f"{hook}: {what}") for hook, what in done.items()))
+
+
+@hooks_group.command("push", hidden=True)
+@click.argument("graphs", nargs=-1)
+@click.option("--remote", help="Read git's list of refs for this remote. Without it, ask pre-commit.")
+@click.option("--wip", multiple=True, metavar="PATTERN", help="Branches that only warn.")
+def push_command(graphs: tuple[str, ...], remote: str | None, wip: tuple[str, ...]) -> int:
+    """The pre-push hook: judge each pushed branch."""
+    repository = whole_repository()
+    config = settings(repository)
+    if remote is None:
+        remote, pushes = (
+            os.environ.get("PRE_COMMIT_REMOTE_NAME", "origin"),
+            [push_from_pre_commit(os.environ)],
+        )
+    else:
+        pushes = pushes_from_git(map(os.fsdecode, sys.stdin.buffer))
+    named, lenient = graphs or config.get("graph", ()), wip or config.get("wip", WIP)
+    stopped = [_show(checked) for checked in check_pushes(repository, remote, pushes, named, lenient)]
+    if any(stopped):
+        click.echo("\nCommit the evidence and push again, or skip this check with `git push --no-verify`.")
+    return int(any(stopped))
+
+
+def _show(checked: Checked) -> bool:
+    """Say how one branch fared, and whether that stops the push."""
+    name = checked.push.branch + ("" if checked.graph == GRAPH_FILE else f" ({checked.graph})")
+    result = checked.result
+    if isinstance(result, GkError):
+        click.echo(printable(f"gk gate: {name}"))
+        emit_failure(False, result)
+    elif result.merge:
+        click.echo(printable(f"gk gate: {name}: MERGE, {summary(result)}"))
+    else:
+        click.echo(f"{printable(f'gk gate: {name}')}\n{scorecard_text(result)}")
+    if checked.excuse and not checked.passed:
+        warn(f"{name} is pushed all the same, because {checked.excuse}")
+    return not checked.passed and not checked.excuse
+
+
+@hooks_group.command("uninstall")
+@json_option
+def uninstall_command(as_json: bool) -> None:
+    """Remove gk's hooks, and put back the ones that they replaced."""
+    done = outcomes(uninstall(whole_repository()))
+    emit(as_json, {"hooks": done}, "\n".join(printable(f"{hook}: {what}") for hook, what in done.items()))

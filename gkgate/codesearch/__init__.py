@@ -1,0 +1,1 @@
+"""Code search, through the codebase-memory (CBM) server."""

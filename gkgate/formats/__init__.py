@@ -1,0 +1,1 @@
+"""Reading, checking, writing and editing YAML, and the JSON Schemas."""

@@ -1,0 +1,75 @@
+"""Rules that look at the rest of the project. The gate skips them, so that they never change a verdict."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from gkgate.base.errors import GkError, closest, did_you_mean
+from gkgate.base.files import Files
+from gkgate.formats.findings import Problem
+from gkgate.graph.checks import CRITERIA_DIR, leaves_project
+from gkgate.graph.model import Graph, declared_keys
+
+_AGENT_FOLDERS = (
+    *(".omp/agents", ".claude/agents", ".cursor/agents", ".opencode/agents", ".opencode/agent"),
+    *(".codex/agents", "claude/agents"),
+)
+
+
+def agent_slug(name: str) -> str:
+    """`Code Reviewer` and `code_reviewer` both bind to code-reviewer.md."""
+    return re.sub(r"[\W_]+", "-", name.lower()).strip("-")
+
+
+def check_project(graph: Graph, files: Files) -> Iterator[Problem]:
+    agents = installed_agents(files)
+    for name, node in graph["nodes"].items():
+        if agents and "agent" in node and agent_slug(node["agent"]) not in agents:
+            hint = did_you_mean(
+                node["agent"], agents, "add it to your host's agents, or run `gk kit install`"
+            )
+            message = f"no agent '{node['agent']}' is installed in this project"
+            yield Problem("agent-binding", ("nodes", name, "agent"), message, hint)
+        for index, ref in enumerate(node["refs"]):
+            if "path" in ref and (fault := _unreachable(files, ref["path"])):
+                where = ("nodes", name, "refs", index, "path")
+                yield Problem("refs-exist", where, fault, "give the path from the project root")
+    yield from _evidence_folder(graph["outputs"]["evidence_dir"], files)
+    yield from _stray_criteria(graph, files)
+
+
+def _evidence_folder(folder: str, files: Files) -> Iterator[Problem]:
+    try:
+        if not leaves_project(folder):  # what the text alone shows is reported already
+            files.exists(posixpath.normpath(folder))
+    except GkError as error:
+        yield Problem("output-path", ("outputs", "evidence_dir"), error.message, error.hint)
+
+
+def installed_agents(files: Files) -> set[str]:
+    try:
+        names = [name for folder in _AGENT_FOLDERS for name in files.names(folder)]
+    except GkError:  # linked to a folder outside the project, so any agent may exist
+        return set()
+    return {agent_slug(name.rpartition(".")[0]) for name in names if name.endswith((".md", ".toml"))}
+
+
+def _unreachable(files: Files, path: str) -> str:
+    if leaves_project(path):
+        return f"{path} is outside the project"
+    try:
+        return "" if files.exists(posixpath.normpath(path)) else f"{path} does not exist"
+    except GkError as error:
+        return error.message
+
+
+def _stray_criteria(graph: Graph, files: Files) -> Iterator[Problem]:
+    """A criterion under a slightly wrong name leaves its key without a command or scope."""
+    present = set(files.names(CRITERIA_DIR))
+    strays = present - {f"{key}.md" for key in declared_keys(graph)}
+    stems = {name.partition(".")[0]: name for name in sorted(strays)}
+    for index, key in enumerate(graph["evidence"].get("required_keys", ()) if strays else ()):
+        if f"{key}.md" not in present and (match := closest(key, stems, 0.8)):
+            message = f"'{key}' has no criterion, but {CRITERIA_DIR}/{stems[match]} looks meant for it"
+            hint = f"rename that file to {key}.md"
+            yield Problem("criteria-name", ("evidence", "required_keys", index), message, hint, "warning")

@@ -1,0 +1,1 @@
+"""gk's git hooks: installing them, and what they check."""

@@ -1,0 +1,79 @@
+"""What the commit hook checks: the graphs and criteria in the index, and newly staged artifacts."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import MIB
+from gkgate.git.project import GRAPH_FILE, split_project
+from gkgate.git.repository import Repository
+from gkgate.git.snapshot import Snapshot, at_index
+from gkgate.graph.checks import CRITERIA_DIR
+from gkgate.graph.validation import Validation, check_files, whole_project
+from gkgate.hooks.graphs import graphs_among, looks_like_ours
+
+_CRITERION = re.compile(rf"(?:(.*)/)?{CRITERIA_DIR}/[^/]+\.md")
+_ARTIFACT = re.compile(r".*/([0-9a-f]{64})[^/]*")
+
+
+class CommitCheck(NamedTuple):
+    validation: Validation
+    warnings: list[str]
+
+
+def check_commit(repository: Repository, named: Sequence[str]) -> CommitCheck:
+    """`repository` is opened at its top, and `named` graphs are paths from there."""
+    index = at_index(repository)
+    head = Snapshot(repository, repository.project_tree(index.head), index.head, "commit")
+    changed = list(repository.trees.differences(head.tree, index.tree))
+    _refuse_altered_artifacts(index, changed)
+
+    criteria = {path: found[1] or "" for path in changed if (found := _CRITERION.fullmatch(path))}
+    nearby = [*(posixpath.join(folder, GRAPH_FILE) for folder in criteria.values()), *changed]
+    touched = [
+        path
+        for path in nearby
+        if path.endswith(f"/{GRAPH_FILE}") and (looks_like_ours(index, path) or looks_like_ours(head, path))
+    ]
+    graphs = graphs_among((index, head), [*named, *touched])
+    moved = {index.entry(path) for path in touched}
+    graphs = [path for path in graphs if index.entry(path) or head.entry(path) not in moved]
+    if deleted := [path for path in graphs if not index.entry(path)]:
+        message = f"this commit deletes {some(deleted)}, which switches the gate off"
+        raise GkError(
+            "GRAPH_FILE_NOT_FOUND", message, "restore it, or if you mean it, commit with --no-verify"
+        )
+
+    projects = [split_project(path) for path in graphs]
+    views = {repository.top / folder: index.inside(folder) for folder, _ in projects}
+    targets = [(repository.top / folder, path) for folder, path in projects]
+    targets += [
+        (root, path)
+        for root, view in views.items()
+        for path in whole_project(root, view, True)
+        if view.exists(path)
+    ]
+    warnings = [
+        f"this commit deletes {path}, so its key has no command, scope or signers"
+        for path, folder in criteria.items()
+        if not index.entry(path) and repository.top / folder in views
+    ]
+    return CommitCheck(check_files(list(dict.fromkeys(targets)), views), warnings)
+
+
+def _refuse_altered_artifacts(index: Snapshot, changed: list[str]) -> None:
+    import hashlib
+
+    altered = [
+        path
+        for path in changed
+        if (found := _ARTIFACT.fullmatch(path))
+        and (entry := index.entry(path))
+        and b"Written by gk" in (index.read(f"{posixpath.dirname(path)}/.gitattributes", MIB) or b"")
+        and hashlib.sha256(index.repository.read(entry[1])).hexdigest() != found[1]
+    ]
+    if altered:
+        hint = "exclude the evidence folder from any formatter, then delete the file and record again"
+        raise GkError("EVIDENCE_CORRUPT", f"{some(altered, 2)} no longer matches its hash", hint)

@@ -1,1 +1,0 @@
-"""The bridge to codebase-memory-mcp (CBM), which owns the code graph."""

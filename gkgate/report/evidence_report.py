@@ -1,0 +1,110 @@
+"""The evidence report: for each required key, what was asked for and then what was shown."""
+
+from typing import Any, NamedTuple
+
+from gkgate.base.files import Files
+from gkgate.evidence.content import MAX_ARTIFACT_BYTES
+from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.report import markdown, scorecard
+
+_MAX_SHOWN_CHARACTERS = 100_000
+# By content, never by name: SVG can hold scripts, so it is not among them.
+_IMAGES = {
+    b"\x89PNG\r\n": "png",
+    b"\xff\xd8\xff": "jpeg",
+    b"GIF87a": "gif",
+    b"GIF89a": "gif",
+    b"RIFFWEBP": "webp",
+}
+
+
+class Exhibit(NamedTuple):
+    verdict: KeyVerdict
+    criterion: str
+    facts: dict[str, str]
+    text: str = ""
+    image: tuple[str, bytes] | None = None  # its type, and its bytes
+
+    def to_json(self) -> dict[str, Any]:
+        each = self.verdict
+        return {
+            "id": each.key,
+            "description": self.criterion,
+            "kind": each.rule.kind,
+            "status": "present" if each.proof else "missing",
+            "state": each.state,
+            "freshness": each.freshness,
+            "artifact": each.proof and each.proof.path,
+            "provenance": self.facts or None,
+        }
+
+
+def exhibits(verdict: Verdict, files: Files) -> list[Exhibit]:
+    policy = verdict.policy
+    return [_exhibit(each, policy.description(each.key) if policy else "", files) for each in verdict.keys]
+
+
+def _exhibit(each: KeyVerdict, criterion: str, files: Files) -> Exhibit:
+    record: dict[str, Any] = dict(each.record or {})
+    facts = {
+        "command": record.get("command", {}).get("text"),
+        "recorded": record.get("time"),
+        "tree": record.get("fingerprint"),
+        "paths": ", ".join(each.rule.paths),
+        **{field: record.get(field) for field in ("run", "node", "note")},
+        "sha256": each.proof and each.proof.sha256,
+    }
+    exhibit = Exhibit(each, criterion, {name: value for name, value in facts.items() if value})
+    if "command" in record:
+        return exhibit._replace(text="\n".join(record["command"]["output"]))
+    if not each.proof or each.state == "corrupt":
+        return exhibit
+    data = files.read(each.proof.path, MAX_ARTIFACT_BYTES) or b""
+    for magic, kind in _IMAGES.items():
+        if (data[:4] + data[8:12] if kind == "webp" else data).startswith(magic):
+            return exhibit._replace(image=(kind, data))
+    text = data.decode("utf-8-sig", "replace")
+    if "\0" in text or each.proof.path.lower().endswith(".svg") or text.startswith("%PDF"):
+        return exhibit
+    rest = len(text) - _MAX_SHOWN_CHARACTERS
+    return exhibit._replace(
+        text=text[:_MAX_SHOWN_CHARACTERS] + (f"\n[... {rest} more characters]" if rest > 0 else "")
+    )
+
+
+def status_line(each: KeyVerdict) -> list[str]:
+    return list(
+        filter(
+            None,
+            (
+                "" if each.blocks and each.state == "ok" else each.state,
+                scorecard.freshness(each),
+                scorecard.trust(each),
+            ),
+        )
+    )
+
+
+def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
+    parts = [
+        f"# Evidence: {markdown.text(name)}",
+        f"**{verdict.word}**: {markdown.text(scorecard.summary(verdict))}.",
+    ]
+    for exhibit in shown:
+        each = exhibit.verdict
+        parts.append(f"## {markdown.text(each.key)}")
+        if exhibit.criterion:
+            parts.append(
+                "\n".join(f"> {markdown.text(line.strip())}" for line in exhibit.criterion.splitlines())
+            )
+        status = "; ".join([", ".join(status_line(each)), *scorecard.explanation(each)])
+        facts = [f"- status: {markdown.prose(status)}"]
+        listed = exhibit.facts | {"file": each.proof.path if each.proof else "", "fix": each.fix}
+        parts.append(
+            "\n".join(
+                [*facts, *(f"- {name}: {markdown.code(value)}" for name, value in listed.items() if value)]
+            )
+        )
+        if exhibit.text.strip():
+            parts.append(markdown.block(exhibit.text.splitlines()))
+    return "\n\n".join(parts)

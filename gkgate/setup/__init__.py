@@ -1,0 +1,1 @@
+"""`gk setup`: the graph, hooks and workflow that gate a repository."""

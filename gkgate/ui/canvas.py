@@ -1,0 +1,38 @@
+"""All that one `gk ui` holds between requests."""
+
+import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gkgate.base.errors import GkError
+from gkgate.base.files import inside, outside_project
+from gkgate.ui.jobs import Jobs
+from gkgate.ui.working_copy import WorkingCopy
+
+
+class Canvas:
+    def __init__(self, root: Path, file: str) -> None:
+        self.root, self.jobs = root, Jobs()
+        self.file = self.graph_path(file)  # the graph that the page opens with
+        self._copies: dict[str, WorkingCopy] = {}
+
+    def graph_path(self, file: str) -> str:
+        """The page may name any YAML file in the project, and nothing else."""
+        path = posixpath.normpath(file)
+        if path.startswith(("/", "../")) or not path.isprintable():
+            raise outside_project(file[:200])
+        real = inside(self.root, path).relative_to(self.root)
+        if real.suffix not in (".yaml", ".yml") or ".git" in (part.lower() for part in real.parts):
+            raise GkError("NOT_A_GRAPH", f"{file[:200]} is not a graph file", "name a .yaml or .yml file")
+        return path
+
+    @contextmanager
+    def copy_of(self, file: str) -> Iterator[WorkingCopy]:
+        path = self.graph_path(file)
+        if path not in self._copies:
+            new = WorkingCopy(self.root, path)
+            new.refresh()
+            self._copies.setdefault(path, new)
+        with self._copies[path].lock:
+            yield self._copies[path]

@@ -1,1 +1,0 @@
-"""Changing the values in a YAML text while every other character stays where it is."""
