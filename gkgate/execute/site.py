@@ -121,5 +121,6 @@ class Site:
             ran = run_command(command, workspace.root, self.run.timeout, env=env, stop=stop)
             if not ran.passed:
                 how = "timed out" if ran.timed_out else f"exited {ran.exit}"
-                return f"The setup command `{command}` {how}.\n\n{ran.output.masked(Masker(workspace.root).mask)}"
+                said = ran.output.masked(Masker(workspace.root).mask)
+                return f"The setup command `{command}` {how}.\n\n{said}"
         return ""
