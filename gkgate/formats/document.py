@@ -1,6 +1,5 @@
 """A YAML file or a Markdown file's frontmatter, read against a schema, with findings placed in its text."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,14 +9,12 @@ import yaml
 
 from gkgate.base.files import MIB
 from gkgate.formats.findings import Finding, KeyPath, Problem
+from gkgate.formats.frontmatter import split_frontmatter
 from gkgate.formats.schema import Schema
 from gkgate.formats.yaml_reader import YamlError, parse
 
 MAX_BYTES = 16 * MIB
 MAX_FINDINGS = 200  # per file; more help nobody, and each costs a search for a likely spelling
-
-_OPENING = re.compile(r"\s*---[ \t]*(?:#.*)?(?:\n|\Z)")
-_CLOSING = re.compile(r"^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 
 
 class Document:
@@ -38,7 +35,7 @@ class Document:
         try:
             self._text = self._yaml = _decode(raw)
             if frontmatter:
-                self._yaml, self.body = _split_frontmatter(self._text)
+                self._yaml, self.body = _yaml_and_body(self._text)
             value, faults = parse(self._yaml)
         except YamlError as fault:
             self._add_faults([fault])
@@ -130,14 +127,10 @@ def _decode(raw: bytes) -> str:
         raise YamlError(line, column, "the file is not UTF-8 text", "save it as UTF-8") from None
 
 
-def _split_frontmatter(text: str) -> tuple[str, str]:
-    """The YAML part, on its own line numbers, and the Markdown after it."""
-    opening = _OPENING.match(text)
-    if not opening:
-        return "", text.strip()
-    closing = _CLOSING.search(text, opening.end())
-    if not closing:
-        line = text.count("\n", 0, text.index("---"))
-        raise YamlError(line, 0, "the frontmatter is never closed", "end it with a line that holds only ---")
-    padding = "\n" * text.count("\n", 0, opening.end())
-    return padding + text[opening.end() : closing.start()], text[closing.end() :].strip()
+def _yaml_and_body(text: str) -> tuple[str, str]:
+    """The frontmatter, padded so that it keeps its line numbers, and the Markdown after it."""
+    parts = split_frontmatter(text)
+    if parts.unclosed:
+        hint = "end it with a line that holds only ---"
+        raise YamlError(parts.opening_line - 1, 0, "the frontmatter is never closed", hint)
+    return "\n" * parts.opening_line + parts.frontmatter, parts.body

@@ -80,9 +80,22 @@ def schema_names() -> list[str]:
 
 
 def schema_text(name: str) -> str:
-    return bundled(f"schemas/{name}{_SUFFIX}").read_text(encoding="utf-8")
+    """The schema as one file that needs no other."""
+    if name == "criteria":
+        return json.dumps(load_schema(name).rules, indent=2) + "\n"
+    return _read(name)
 
 
 @cache
 def load_schema(name: str) -> Schema:
-    return Schema(json.loads(schema_text(name)))
+    rules = json.loads(_read(name))
+    if name == "criteria":  # its fields are defined in the graph's schema, where criteria may be inline
+        definitions = load_schema("graph").rules["$defs"]
+        del rules["$ref"]
+        rules |= definitions["criterion"]
+        rules["$defs"] = {"text": definitions["text"]}
+    return Schema(rules)
+
+
+def _read(name: str) -> str:
+    return bundled(f"schemas/{name}{_SUFFIX}").read_text(encoding="utf-8")

@@ -19,6 +19,8 @@ from gkgate.graph.model import (
     Node,
     declared_keys,
     dependencies,
+    inline_criteria,
+    is_review,
     results_of,
     wave_numbers,
 )
@@ -27,7 +29,9 @@ from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
 CRITERIA_DIR = "criteria"
 MAX_KEY_BYTES = 200
 
-_FRONTMATTER_LINE = re.compile(r"^[ \t]*(command|paths|freshness|signers|when|kind)[ \t]*:", re.MULTILINE)
+_FRONTMATTER_LINE = re.compile(
+    r"^[ \t]*(command|paths|freshness|signers|when|kind|run_by|harness|new_tests)[ \t]*:", re.MULTILINE
+)
 
 
 def is_key(key: str) -> bool:
@@ -72,6 +76,15 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
         if key not in unlisted:
             hint = did_you_mean(key, unlisted, "list only required or produced keys")
             yield Problem("report-keys", ("evidence", "report_keys", index), f"there is no key '{key}'", hint)
+    if inline_criteria(graph):
+        yield from _inline_criteria(graph, criteria_files)
+    else:
+        yield from _listed_criteria(graph, criteria_files)
+    yield from _outputs(graph)
+
+
+def _listed_criteria(graph: Graph, criteria_files: Collection[str]) -> Iterator[Problem]:
+    unlisted = set(declared_keys(graph))
     for index, key in enumerate(graph["evidence"]["criteria"]):
         path = ("evidence", "criteria", index)
         if key not in unlisted:
@@ -81,7 +94,21 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
             message = f"{CRITERIA_DIR}/{key}.md does not exist"
             yield Problem("criteria-file", path, message, "create it, or take the key out of this list")
         unlisted.discard(key)
-    yield from _outputs(graph)
+
+
+def _inline_criteria(graph: Graph, criteria_files: Collection[str]) -> Iterator[Problem]:
+    declared = set(declared_keys(graph))
+    for key, criterion in inline_criteria(graph).items():
+        path = ("evidence", "criteria", key)
+        if key not in declared:
+            message = f"the criterion '{key}' is for a key that the graph does not have"
+            hint = did_you_mean(key, declared, "add the key to evidence.required_keys")
+            yield Problem("criteria-keys", path, message, hint, on_key=True)
+        if f"{key}.md" in criteria_files:
+            message = f"'{key}' is defined both here and in {CRITERIA_DIR}/{key}.md"
+            yield Problem("criteria-file", path, message, "keep one of the two", on_key=True)
+        for problem in check_criterion(key, criterion):
+            yield problem._replace(path=(*path, *problem.path))
 
 
 def _key_names(path: KeyPath, keys: list[str]) -> Iterator[Problem]:
@@ -104,26 +131,60 @@ def _outputs(graph: Graph) -> Iterator[Problem]:
         yield Problem("output-path", ("outputs", "evidence_dir"), f"'{folder}' cannot hold evidence", hint)
 
 
-def check_criterion(key: str, criterion: Criterion, body: str, has_frontmatter: bool) -> Iterator[Problem]:
-    if criterion.get("id", key) != key:
-        message = f"the id '{criterion['id']}' differs from the file's name"
-        yield Problem("criteria-file", ("id",), message, f"write id: {key}, or remove the line")
+def check_criterion_body(body: str, has_frontmatter: bool) -> Iterator[Problem]:
     if not has_frontmatter and (line := _FRONTMATTER_LINE.search(body)):
         message = f"'{line[1]}:' has no effect, because the file does not start with frontmatter"
         yield Problem("criteria-frontmatter", (), message, "put settings first, between two lines of ---")
+
+
+def check_criterion(key: str, criterion: Criterion) -> Iterator[Problem]:
+    if criterion.get("id", key) != key:
+        message = f"the id '{criterion['id']}' differs from the key"
+        yield Problem("criteria-file", ("id",), message, f"write id: {key}, or remove the line")
     if "\0" in criterion.get("command", ""):
         yield Problem("schema", ("command",), "'command' holds a NUL character", "remove it")
+    report = criterion.get("report")
+    if report and leaves_project(report):
+        hint = "give a relative path or glob that stays inside it, such as build/junit.xml"
+        yield Problem("criteria-paths", ("report",), f"'{report}' is not in the project", hint)
+    yield from _patterns("paths", criterion["paths"])
+    yield from _patterns("harness", criterion.get("harness", []))
+    yield from _field_conflicts(criterion)
 
-    paths = criterion["paths"]
-    for index, text in enumerate(paths):
+
+def _patterns(field: str, patterns: list[str]) -> Iterator[Problem]:
+    for index, text in enumerate(patterns):
         try:
             Pattern(text)
         except GkError as error:
-            yield Problem("criteria-paths", ("paths", index), error.message, error.hint)
-    if paths and paths[0].startswith("!") and not all(text.startswith("!") for text in paths):
+            yield Problem("criteria-paths", (field, index), error.message, error.hint)
+    if patterns and patterns[0].startswith("!") and not all(text.startswith("!") for text in patterns):
         message = "this exclusion has no effect: a list with a positive pattern starts from no files"
         hint = 'put "*" first to start from the whole project'
-        yield Problem("criteria-paths", ("paths", 0), message, hint, "warning")
+        yield Problem("criteria-paths", (field, 0), message, hint, "warning")
+
+
+def _field_conflicts(criterion: Criterion) -> Iterator[Problem]:
+    if "command" not in criterion:
+        for field in ("run_by", "each", "harness", "report", "new_tests"):
+            if field in criterion:
+                hint = f"add `command`, or remove `{field}`"
+                yield Problem("criteria-fields", (field,), f"`{field}` needs a command", hint, on_key=True)
+        return
+    if is_review(criterion) and criterion.get("run_by") == "ci":
+        message = "CI cannot give a review, and `signers` or `kind: review` makes this key one"
+        hint = "remove `run_by`, or give the command a key of its own"
+        yield Problem("criteria-fields", ("run_by",), message, hint)
+    if "each" not in criterion:
+        return
+    if is_review(criterion) or criterion.get("run_by") == "author":
+        message = "`each` is only for commands that CI runs"
+        hint = "remove `each`, or remove `signers`, `kind: review` and `run_by: author`"
+        yield Problem("criteria-fields", ("each",), message, hint, on_key=True)
+    for index, text in enumerate(criterion["paths"]):
+        if not text.startswith("!"):
+            message = "with `each`, a package is its own scope, and `paths` may only exclude"
+            yield Problem("criteria-paths", ("paths", index), message, "remove it, or start it with !")
 
 
 def unknown_node(rule: str, path: KeyPath, name: str, nodes: Collection[str]) -> Problem:

@@ -3,16 +3,17 @@
 import posixpath
 from collections.abc import Iterable
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Files
 from gkgate.formats.document import MAX_BYTES, Document
-from gkgate.formats.findings import Finding, Problem, errors_in, raise_errors
+from gkgate.formats.findings import Finding, KeyPath, Problem, errors_in, raise_errors
 from gkgate.formats.schema import load_schema
 from gkgate.graph.checks import (
     CRITERIA_DIR,
     check_criterion,
+    check_criterion_body,
     check_evidence,
     check_nodes,
     check_order,
@@ -20,14 +21,35 @@ from gkgate.graph.checks import (
     check_topology,
     is_key,
 )
-from gkgate.graph.model import Graph, declared_keys
+from gkgate.graph.model import Criterion, Graph, declared_keys, inline_criteria
 
 MAX_CRITERION_BYTES = MIB
 
 
+class LoadedCriterion(NamedTuple):
+    """One key's criterion, from a file of its own or from the graph's `evidence.criteria`."""
+
+    data: Criterion
+    body: str  # what the key means
+    document: Document
+    prefix: KeyPath  # where its fields are in `document`; empty in a file of its own
+
+    @property
+    def file(self) -> str:
+        return self.document.file
+
+    @property
+    def is_inline(self) -> bool:
+        return bool(self.prefix)
+
+    def place(self, path: KeyPath) -> tuple[int, int]:
+        """The line and column of one of its fields, from 1."""
+        return self.document.place((*self.prefix, *path))
+
+
 class Loaded(NamedTuple):
     document: Document
-    criteria: dict[str, Document]  # by key, for the keys that have a file
+    criteria: dict[str, LoadedCriterion]  # by key, for the keys that have one
 
     @property
     def graph(self) -> Graph:
@@ -36,8 +58,13 @@ class Loaded(NamedTuple):
         return graph
 
     @property
+    def documents(self) -> list[Document]:
+        """The graph's file, then those of its criteria."""
+        return [self.document, *(each.document for each in self.criteria.values() if not each.is_inline)]
+
+    @property
     def findings(self) -> list[Finding]:
-        return [found for document in (self.document, *self.criteria.values()) for found in document.findings]
+        return [finding for document in self.documents for finding in document.findings]
 
 
 def graph_not_found(path: str) -> GkError:
@@ -59,8 +86,7 @@ def check_graph(files: Files, path: str, raw: bytes, thorough: bool = True) -> L
     if graph is None:
         return Loaded(document, {})
     present = set(files.names(CRITERIA_DIR))
-    keys = [key for key in declared_keys(graph) if f"{key}.md" in present and is_key(key)]
-    criteria = {key: load_criterion(files, f"{CRITERIA_DIR}/{key}.md") for key in keys}
+    criteria = _criteria(files, document, present)
     problems: Iterable[Problem] = chain(
         *(check(graph) for check in (check_nodes, check_order, check_routes, check_topology)),
         check_evidence(graph, present),
@@ -79,6 +105,31 @@ def check_graph(files: Files, path: str, raw: bytes, thorough: bool = True) -> L
     return loaded
 
 
+def _criteria(files: Files, graph_document: Document, criteria_files: set[str]) -> dict[str, LoadedCriterion]:
+    inline = inline_criteria(graph_document.data)
+    criteria = {}
+    for key in declared_keys(graph_document.data):
+        if key in inline:
+            criteria[key] = _loaded_criterion(inline[key], graph_document, ("evidence", "criteria", key))
+        elif f"{key}.md" in criteria_files and is_key(key):
+            document = load_criterion(files, f"{CRITERIA_DIR}/{key}.md")
+            criteria[key] = _loaded_criterion(document.data or default_criterion(), document, ())
+    return criteria
+
+
+def _loaded_criterion(written: Criterion, document: Document, prefix: KeyPath) -> LoadedCriterion:
+    data = written.copy()
+    description = data.pop("description", "").strip()
+    return LoadedCriterion(data, f"{description}\n\n{document.body}".strip(), document, prefix)
+
+
+def default_criterion() -> Criterion:
+    """What holds for a key that has no criterion."""
+    criterion = cast(Criterion, {})
+    load_schema("criteria").fill_defaults(criterion)
+    return criterion
+
+
 def load_graph(files: Files, path: str, thorough: bool = False) -> Loaded:
     """A valid graph, or an error that lists every finding."""
     loaded = check_graph(files, path, read_graph(files, path), thorough)
@@ -93,5 +144,6 @@ def load_criterion(files: Files, path: str) -> Document:
     document = Document(path, raw, load_schema("criteria"), frontmatter=True)
     if document.data is not None:
         key = posixpath.basename(path).removesuffix(".md")
-        document.report(check_criterion(key, document.data, document.body, document.has_yaml))
+        document.report(check_criterion(key, document.data))
+        document.report(check_criterion_body(document.body, document.has_yaml))
     return document

@@ -80,11 +80,29 @@ class Limits(TypedDict):
     timeout: float
 
 
+class Criterion(TypedDict):
+    id: NotRequired[str]
+    description: NotRequired[str]  # `LoadedCriterion` has it as `body`
+    kind: str
+    paths: list[str]
+    command: NotRequired[str]
+    run_by: NotRequired[Literal["ci", "author"]]
+    each: NotRequired[Literal["package"]]
+    harness: NotRequired[list[str]]
+    report: NotRequired[str]
+    new_tests: NotRequired[Literal["must-fail-on-base"]]
+    timeout: float
+    freshness: NotRequired[Freshness]
+    when: str
+    signers: NotRequired[list[str]]
+    allow_self_review: bool
+
+
 class Evidence(TypedDict):
     required_keys: list[str]
     freshness: NotRequired[Freshness]
     report_keys: list[str]
-    criteria: list[str]
+    criteria: list[str] | dict[str, Criterion]
     format: str
 
 
@@ -111,17 +129,6 @@ class Graph(TypedDict):
     outputs: Outputs
 
 
-class Criterion(TypedDict):
-    id: NotRequired[str]
-    kind: str
-    paths: list[str]
-    command: NotRequired[str]
-    timeout: float
-    freshness: NotRequired[Freshness]
-    when: str
-    signers: NotRequired[list[str]]
-
-
 def constraints_of(node: Node) -> dict[str, Any]:
     """The node's constraints as one map, whichever way they were written."""
     written = node["constraints"]
@@ -138,6 +145,15 @@ def declared_keys(graph: Graph) -> list[str]:
     """Every key that evidence may be recorded under: the required ones, then the nodes' others."""
     produced = (key for node in graph["nodes"].values() for key in node["evidence"])
     return list(dict.fromkeys([*graph["evidence"].get("required_keys", ()), *produced]))
+
+
+def inline_criteria(graph: Graph) -> dict[str, Criterion]:
+    written = graph["evidence"]["criteria"]
+    return written if isinstance(written, dict) else {}
+
+
+def is_review(criterion: Criterion) -> bool:
+    return "signers" in criterion or criterion["kind"] == "review"
 
 
 def dependencies(nodes: dict[str, Node]) -> dict[str, list[str]]:

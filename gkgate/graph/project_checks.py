@@ -8,7 +8,7 @@ from gkgate.base.errors import GkError, closest, did_you_mean
 from gkgate.base.files import Files
 from gkgate.formats.findings import Problem
 from gkgate.graph.checks import CRITERIA_DIR, leaves_project
-from gkgate.graph.model import Graph, declared_keys
+from gkgate.graph.model import Graph, declared_keys, inline_criteria
 
 _AGENT_FOLDERS = (
     *(".omp/agents", ".claude/agents", ".cursor/agents", ".opencode/agents", ".opencode/agent"),
@@ -69,7 +69,11 @@ def _stray_criteria(graph: Graph, files: Files) -> Iterator[Problem]:
     strays = present - {f"{key}.md" for key in declared_keys(graph)}
     stems = {name.partition(".")[0]: name for name in sorted(strays)}
     for index, key in enumerate(graph["evidence"].get("required_keys", ()) if strays else ()):
-        if f"{key}.md" not in present and (match := closest(key, stems, 0.8)):
+        if (
+            f"{key}.md" not in present
+            and key not in inline_criteria(graph)
+            and (match := closest(key, stems, 0.8))
+        ):
             message = f"'{key}' has no criterion, but {CRITERIA_DIR}/{stems[match]} looks meant for it"
             hint = f"rename that file to {key}.md"
             yield Problem("criteria-name", ("evidence", "required_keys", index), message, hint, "warning")

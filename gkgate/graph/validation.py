@@ -40,7 +40,7 @@ def check_files(targets: Sequence[tuple[Path, str]], views: Mapping[Path, Files]
                 documents = [check_template(path, read_graph(views[root], path))]
             else:
                 loaded = check_graph(views[root], path, read_graph(views[root], path))
-                documents = [loaded.document, *loaded.criteria.values()]
+                documents = loaded.documents
                 topology = topology or (loaded.graph and loaded.graph["topology"])
         except GkError as error:
             if len(targets) == 1:

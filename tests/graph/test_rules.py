@@ -31,6 +31,10 @@ def criterion(text, name="k"):
     return {"graph.yaml": "evidence: {required_keys: [k]}", f"criteria/{name}.md": text}
 
 
+def inline(line):
+    return f"evidence:\n  required_keys: [k]\n  criteria:\n    {line}"
+
+
 TWO = (f"a: {{{A}}}", f"b: {{{A}, depend_on: [a]}}")
 MEMORY = "topology_config: {inner: {template: diamond}, memory: "
 
@@ -105,6 +109,26 @@ CASES = [
     ("criteria-file", criterion("---\nid: other #!\n---")),
     ("criteria-name", {"graph.yaml": "evidence: {required_keys: [tests]} #?", "criteria/test.md": ""}),
     ("criteria-frontmatter", criterion("command: make #!")),
+    ("criteria-keys", inline("z: {command: make} #!")),
+    ("criteria-file", {"graph.yaml": inline("k: {command: make} #!"), "criteria/k.md": "Text."}),
+    ("unknown-field", inline("k: {comand: make} #!")),
+    *(
+        ("criteria-fields", inline(f"k: {{{fields}}} #!"))
+        for fields in (
+            "run_by: author",
+            "each: package",
+            "harness: []",
+            "report: junit.xml",
+            "new_tests: must-fail-on-base",
+            "command: make, run_by: ci, signers: [ann]",
+            "command: make, run_by: ci, kind: review",
+            "command: make, each: package, kind: review",
+            "command: make, each: package, run_by: author",
+        )
+    ),
+    ("criteria-paths", inline("k: {command: make, each: package, paths: [src]} #!")),
+    ("criteria-paths", inline("k: {command: make, harness: [../tests]} #!")),
+    ("criteria-paths", inline("k: {command: make, report: /tmp/junit.xml} #!")),
     ("criteria-paths", criterion('---\npaths: ["!docs", src] #?\n---')),
 ]
 TESTED_ELSEWHERE = {"file", "template-parameter"}

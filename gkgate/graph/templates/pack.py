@@ -43,7 +43,7 @@ def pack(root: Path, path: str, name: str, origin: StoreName, force: bool, prepa
     elif not create(stored.path, text.encode()):
         hint = "choose another name, or replace it with --force"
         raise GkError("TEMPLATE_EXISTS", f"{stored.shown} exists already", hint)
-    return Packed(stored, template, [criterion.file for criterion in source.criteria.values()])
+    return Packed(stored, template, [document.file for document in source.documents[1:]])
 
 
 def _wrapped(text: str, graph: Graph, name: str) -> str:
