@@ -1,0 +1,1 @@
+"""Making a command run the code of one checkout, and no other."""
