@@ -2,40 +2,31 @@
 
 import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
 from gkgate.base.errors import GkError
-from gkgate.cli.groups import Group
-from gkgate.cli.output import emit, emit_failure, json_option, warn
+from gkgate.cli.groups import LazyGroup
+from gkgate.cli.output import emit_failure, warn
 from gkgate.formats.findings import raise_errors
-from gkgate.git.project import GRAPH_FILE, locate_graph, top_of
+from gkgate.git.project import GRAPH_FILE, top_of
 from gkgate.git.repository import Repository, require_repository
-from gkgate.git.snapshot import at_index
 from gkgate.hooks.commit import check_commit
-from gkgate.hooks.graphs import graphs_below
-from gkgate.hooks.install import install, settings, uninstall
+from gkgate.hooks.install import settings
 from gkgate.hooks.push import WIP, Checked, check_pushes, push_from_pre_commit, pushes_from_git
 from gkgate.report.scorecard import scorecard_text, summary
 from gkgate.report.terminal import printable
 
-hooks_group = Group("hooks", help="Validate each commit and judge each push, with git hooks.")
+hooks_group = LazyGroup(
+    "hooks",
+    {"hook_install": ("install", "uninstall")},
+    help="Validate each commit and judge each push, with git hooks.",
+)
 
 
 def whole_repository() -> Repository:
     return require_repository(top_of(Path.cwd().resolve()), "a hook")
-
-
-def this_program() -> Path | None:
-    """The `gk` that is running, for hooks that an editor starts with another PATH."""
-    candidates = (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("gk"))
-    return next((path for path in candidates if path.name == "gk" and path.is_file()), None)
-
-
-def outcomes(changes: Iterable[tuple[Path, str]]) -> dict[str, str]:
-    return {os.path.relpath(path): outcome for path, outcome in changes}
 
 
 @hooks_group.command("commit", hidden=True)
@@ -47,21 +38,6 @@ def commit_command(graphs: tuple[str, ...]) -> None:
     for warning in checked.warnings:
         warn(warning)
     raise_errors(checked.validation.findings)
-
-
-@hooks_group.command("install")
-@click.argument("file", required=False, type=click.Path())
-@json_option
-def install_command(file: str | None, as_json: bool) -> None:
-    """Install the pre-commit and pre-push hooks. A hook that is there keeps running.
-
-    They speak for the graph FILE; without it, for each graph.yaml that the repository has now.
-    """
-    root, path = locate_graph(file)
-    repository = require_repository(root, "a hook")
-    others = [] if file else graphs_below([at_index(whole_repository())])
-    done = outcomes(install(repository, [repository.prefix + path, *others], this_program()))
-    emit(as_json, {"hooks": done}, "\n".join(printable(f"{hook}: {what}") for hook, what in done.items()))
 
 
 @hooks_group.command("push", hidden=True)
@@ -100,11 +76,3 @@ def _show(checked: Checked) -> bool:
     if checked.excuse and not checked.passed:
         warn(f"{name} is pushed all the same, because {checked.excuse}")
     return not checked.passed and not checked.excuse
-
-
-@hooks_group.command("uninstall")
-@json_option
-def uninstall_command(as_json: bool) -> None:
-    """Remove gk's hooks, and put back the ones that they replaced."""
-    done = outcomes(uninstall(whole_repository()))
-    emit(as_json, {"hooks": done}, "\n".join(printable(f"{hook}: {what}") for hook, what in done.items()))

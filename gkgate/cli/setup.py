@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from gkgate.cli.hooks import outcomes, this_program
+from gkgate.cli.hook_install import outcomes, this_program
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
 from gkgate.git.repository import require_repository

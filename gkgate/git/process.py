@@ -9,12 +9,8 @@ from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError
 
 LOCATE = (
-    "rev-parse",
-    "--show-object-format",
-    "--show-cdup",
-    "--path-format=absolute",
-    "--git-path",
-    "objects",
+    *("rev-parse", "--show-object-format", "--show-cdup", "--show-prefix"),
+    *("--path-format=absolute", "--git-common-dir"),
 )
 # Each flag overrides a setting that could hide a change.
 STATUS = (

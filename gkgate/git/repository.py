@@ -1,6 +1,7 @@
 """One repository: where it is, what its revisions are, and its objects."""
 
 import os
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,11 +18,13 @@ if TYPE_CHECKING:
 class Repository:
     """The repository around a project. `root` is the project's folder, `prefix` its path from `top`."""
 
-    def __init__(self, root: Path, top: Path, objects: Path) -> None:
+    def __init__(self, root: Path, top: Path, prefix: str, common: Path) -> None:
         self.root = root
         self.top = top
-        self.prefix = "".join(f"{part}/" for part in root.relative_to(top).parts)
-        self.objects = objects
+        self.prefix = prefix
+        self.common = common  # git's own folder, which all worktrees share
+        self.objects = common / "objects"
+        self.local = common / "gkgate"  # gk's local state: no branch switch can expose it to `git add -A`
         self.trees = Trees(self.read)
 
     @cached_property
@@ -112,12 +115,15 @@ def open_repository(root: Path) -> Repository | None:
         if b"not a git repository (or any" in done.stderr:
             return None
         raise failure(done)
-    answers = os.fsdecode(done.stdout).removesuffix("\n").split("\n", 2)
-    if answers[0] != "sha1":
-        raise GkError("GIT_UNSUPPORTED", f"gk cannot read repositories in the {answers[0]} object format")
-    if len(answers) < 3:
+    object_format, up, rest = os.fsdecode(done.stdout).split("\n", 2)
+    if object_format != "sha1":
+        raise GkError("GIT_UNSUPPORTED", f"gk cannot read repositories in the {object_format} object format")
+    # The prefix comes from git, because on macOS git spells an accented name otherwise than the disk does.
+    # It may hold a newline, so it is cut by its number of folders.
+    found = re.fullmatch(rf"((?:[^/]+/){{{up.count('../')}}})\n(/.*)\n", rest, re.DOTALL)
+    if found is None:
         raise GkError("GIT_UNSUPPORTED", "gk needs a work tree, and this is a bare repository or .git folder")
-    return Repository(root, (root / answers[1]).resolve(), Path(answers[2]))
+    return Repository(root, (root / up).resolve(), found[1], Path(found[2]))
 
 
 def require_repository(root: Path, purpose: str) -> Repository:

@@ -57,7 +57,7 @@ class Snapshot:
         outer = self.repository
         if not folder:
             return self
-        inner = Repository(outer.root / folder, outer.top, outer.objects)
+        inner = Repository(outer.root / folder, outer.top, f"{outer.prefix}{folder}/", outer.common)
         inner.trees.built = outer.trees.built
         return Snapshot(inner, outer.trees.subtree(self.tree, folder), self.head, self.kind)
 
