@@ -44,12 +44,9 @@ def redirections(
     others: OtherCheckouts, cwd: Path, command: str, env: Mapping[str, str], projects: list[Path]
 ) -> dict[str, str]:
     """The variables for search paths and Python. An installed copy of one of `projects` must not win."""
-    words = [_expanded(word, env) for word in words_of(command)]
-    for word in words:
-        if "/" in word and os.path.exists(cwd / word) and others.around(cwd / word):
-            cause = f"it names {word}, which is in the checkout at {others.around(cwd / word)}"
-            raise wrong_checkout(cause, "name the project's files by relative paths")
-    added = _moved_search_paths(others, cwd, words, env)
+    added = _moved_search_paths(others, cwd, words_of(command), env)
+    words = [_expanded(word, {**env, **added}) for word in words_of(command)]
+    _refuse_named_paths(others, cwd, words)
     script = with_scripts(command, cwd)
     words += [_expanded(word, env) for word in words_of(script) if "/bin/" in word]
     installs: list[Install] = []
@@ -88,6 +85,18 @@ def with_scripts(command: str, cwd: Path) -> str:
 def _expanded(word: str, env: Mapping[str, str]) -> str:
     word = re.sub(r"^~/", "$HOME/", word)
     return re.sub(r"\$\{?(?!PWD)(\w+)\}?", lambda found: env.get(found[1], found[0]), word)
+
+
+def _refuse_named_paths(others: OtherCheckouts, cwd: Path, words: list[str]) -> None:
+    for word in words:
+        path = cwd / word
+        if "/" not in word or os.path.basename(word).startswith(".env") or not os.path.exists(path):
+            continue
+        other = others.around(path)
+        # A command that names a worktree inside this one does so to leave it out.
+        if other and not other.is_relative_to(others.top):
+            cause = f"it names {word}, which is in the checkout at {other}"
+            raise wrong_checkout(cause, "name the project's files by relative paths")
 
 
 def _moved_search_paths(
