@@ -1,8 +1,9 @@
 """The commands that draw a graph: `gk visualize`, and `gk graph ascii`, `svg`, `mermaid` and `excalidraw`."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -10,32 +11,31 @@ import click
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, write_generated
 from gkgate.cli.output import emit, json_option, warn
+from gkgate.evidence.judge import judge
+from gkgate.evidence.policy import policy_of
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import raise_errors
 from gkgate.git.project import find_root, local_dir
+from gkgate.git.snapshot import at_worktree
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.graph.sessions import file_stem, resolve_graph
-from gkgate.report.diagram.build import diagram_of
-from gkgate.report.diagram.excalidraw import to_excalidraw
-from gkgate.report.diagram.layout import Layout, lay_out
-from gkgate.report.diagram.mermaid import to_mermaid
-from gkgate.report.diagram.model import SIGNATURE, Diagram
-from gkgate.report.diagram.page import to_page
-from gkgate.report.diagram.progress import latest_run, with_run
-from gkgate.report.diagram.state import judge_all, with_verdict
-from gkgate.report.diagram.svg import to_svg
-from gkgate.report.diagram.text import to_text
+from gkgate.report.diagram.content import diagram_of, with_verdict
+from gkgate.report.diagram.layout import lay_out
+from gkgate.report.diagram.parts import SIGNATURE, Diagram
+from gkgate.report.diagram.run_state import latest_run, with_run
 from gkgate.report.terminal import printable
 from gkgate.run.active import RUNS_DIR
 from gkgate.run.ledger import SNAPSHOT
 from gkgate.run.run import find_run
 
-Render = Callable[[Diagram, Layout], str]
 
+def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: str = "") -> click.Command:
+    """With a `suffix` the command writes a file, else it prints. `key` holds the path or text in its JSON.
 
-def drawing_command(name: str, summary: str, render: Render, key: str, suffix: str = "") -> click.Command:
-    """With a `suffix` the command writes a file, else it prints. `key` holds the path or text in its JSON."""
+    `renderer` is a module of `gkgate.report.diagram` with a function `to_RENDERER`. Only the one in use is
+    imported, since all of them together would slow each command's start.
+    """
 
     @click.command(name, help=f"{summary}\n\nGRAPH is a file or a session id; without it, the active graph.")
     @click.argument("graph", required=False, type=click.Path())
@@ -46,6 +46,7 @@ def drawing_command(name: str, summary: str, render: Render, key: str, suffix: s
         graph: str | None, run_id: str | None, plain: bool, as_json: bool, output: str | None = None
     ) -> None:
         root, diagram = _diagram(graph, run_id, plain)
+        render = getattr(import_module(f"gkgate.report.diagram.{renderer}"), f"to_{renderer}")
         text = render(diagram, lay_out(diagram))
         if not suffix or output == "-":
             emit(as_json, {key: click.unstyle(text)}, text.rstrip())
@@ -74,7 +75,9 @@ def _diagram(graph: str | None, run_id: str | None, plain: bool) -> tuple[Path, 
     if plain:
         return root, diagram
     with _optional("evidence"):
-        diagram = with_verdict(diagram, judge_all(root, loaded))
+        policy = policy_of(loaded)
+        every_key = policy.only(policy.rules)
+        diagram = with_verdict(diagram, judge(every_key, at_worktree(root)))
     with _optional("the run"):
         if run := run or latest_run(root, loaded):
             diagram = with_run(diagram, run)
@@ -92,20 +95,12 @@ def _optional(part: str) -> Iterator[None]:
         warn(f"{part} is not shown: {error.message}")
 
 
-ascii_command = drawing_command("ascii", "Draw a graph in the terminal.", to_text, "ascii")
-
-
-svg_command = drawing_command("svg", "Draw a graph as an SVG image.", to_svg, "svg", ".svg")
-
-
-mermaid_command = drawing_command("mermaid", "Print a graph as a Mermaid flowchart.", to_mermaid, "mermaid")
-
-
+ascii_command = drawing_command("ascii", "Draw a graph in the terminal.", "text", "ascii")
+svg_command = drawing_command("svg", "Draw a graph as an SVG image.", "svg", "svg", ".svg")
+mermaid_command = drawing_command("mermaid", "Print a graph as a Mermaid flowchart.", "mermaid", "mermaid")
 excalidraw_command = drawing_command(
-    "excalidraw", "Draw a graph as a scene to edit in Excalidraw.", to_excalidraw, "excalidraw", ".excalidraw"
+    "excalidraw", "Draw a graph as a scene to edit in Excalidraw.", "excalidraw", "excalidraw", ".excalidraw"
 )
-
-
 visualize_command = drawing_command(
-    "visualize", "Draw a graph as one HTML page with pan, zoom and search.", to_page, "html", ".html"
+    "visualize", "Draw a graph as one HTML page with pan, zoom and search.", "page", "html", ".html"
 )

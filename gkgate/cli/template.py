@@ -14,32 +14,33 @@ from gkgate.formats.document import Document
 from gkgate.git.project import find_root
 from gkgate.graph.sessions import resolve_graph, save_session, switch
 from gkgate.graph.templates.materialize import materialize, parse_values
-from gkgate.graph.templates.pack import pack
-from gkgate.graph.templates.stores import Stored, find_template, templates
+from gkgate.graph.templates.stores import StoredTemplate, find_template, pack, templates
 from gkgate.masking import Masker
-from gkgate.report.diagram.model import visible
+from gkgate.report.diagram.parts import visible
 from gkgate.report.terminal import printable, table
 
 template_group = Group("template", help="Keep graphs as templates, and make graphs from them.")
 
 
-def summary(stored: Stored, template: Document) -> dict[str, Any]:
+def _summary(stored: StoredTemplate, template: Document) -> dict[str, Any]:
     return {
         "name": stored.name,
         "origin": stored.origin,
         "path": str(stored.path),
         "parameterCount": len(template.data["parameters"]),
-        "recommendationCount": sum(map(len, recommendations(template).values())),
+        "recommendationCount": sum(map(len, _recommendations(template).values())),
     }
 
 
-def recommendations(template: Document) -> dict[str, list[str]]:
+def _recommendations(template: Document) -> dict[str, list[str]]:
     """In words, by kind."""
     written = template.data["recommendations"]
-    needs = [
-        f"{need['purpose']} ({' or '.join(need['candidates']) or 'any'}{', optional' * need['optional']})"
-        for need in written["capabilities"]
-    ]
+    needs = []
+    for need in written["capabilities"]:
+        candidates = " or ".join(need["candidates"]) or "any"
+        if need["optional"]:
+            candidates += ", optional"
+        needs.append(f"{need['purpose']} ({candidates})")
     return {kind: written[kind] for kind in ("agents", "skills", "tools")} | {"capabilities": needs}
 
 
@@ -60,7 +61,7 @@ def list_command(as_json: bool) -> None:
     emit(as_json, {"templates": entries}, "\n".join(table(rows)))
 
 
-def _entry(root: Path, stored: Stored) -> dict[str, Any]:
+def _entry(root: Path, stored: StoredTemplate) -> dict[str, Any]:
     entry = {"name": stored.name, "origin": stored.origin, "shadowed": stored.shadows}
     try:
         metadata = stored.load(root).data["metadata"]
@@ -127,7 +128,7 @@ def pack_command(
         if spec["required"]
     )
     text = f"wrote {printable(packed.stored.shown)}\nuse it with: gk template materialize {name}{options}"
-    emit(as_json, summary(packed.stored, packed.template), text)
+    emit(as_json, _summary(packed.stored, packed.template), text)
 
 
 @template_group.command("show")
@@ -139,28 +140,22 @@ def show_command(name: str, as_json: bool) -> None:
     stored = find_template(root, name)
     template = stored.load(root)
     metadata, parameters = template.data["metadata"], template.data["parameters"]
-    rows = [
-        [
-            f"  {each}",
-            "required"
-            if spec["required"]
-            else visible(f"default {json.dumps(spec['default'], ensure_ascii=False)}"),
-            visible(spec["description"]),
-        ]
-        for each, spec in parameters.items()
-    ]
     lines = [
         f"{click.style(visible(name), bold=True)} (version {metadata['version']}, {stored.origin})",
         visible(metadata["description"]),
-        *(["", "parameters:", *table(rows)] if rows else []),
-        "",
-        *(
-            visible(f"{kind}: {', '.join(names)}")
-            for kind, names in recommendations(template).items()
-            if names
-        ),
-        visible(f"file: {stored.shown}"),
     ]
-    data = summary(stored, template) | {key: metadata[key] for key in ("description", "version")}
+    if parameters:
+        lines += ["", "parameters:", *table([_parameter_row(*each) for each in parameters.items()])]
+    lines.append("")
+    for kind, names in _recommendations(template).items():
+        if names:
+            lines.append(visible(f"{kind}: {', '.join(names)}"))
+    lines.append(visible(f"file: {stored.shown}"))
+    data = _summary(stored, template) | {key: metadata[key] for key in ("description", "version")}
     data |= {"parameters": parameters, "recommendations": template.data["recommendations"]}
     emit(as_json, data, "\n".join(lines))
+
+
+def _parameter_row(name: str, spec: dict[str, Any]) -> list[str]:
+    need = "required" if spec["required"] else f"default {json.dumps(spec['default'], ensure_ascii=False)}"
+    return [f"  {name}", visible(need), visible(spec["description"])]

@@ -10,7 +10,7 @@ import yaml
 from gkgate.base.files import MIB
 from gkgate.formats.findings import Finding, KeyPath, Problem
 from gkgate.formats.frontmatter import split_frontmatter
-from gkgate.formats.schema import Schema
+from gkgate.formats.schema import Schema, explain, without
 from gkgate.formats.yaml_reader import YamlError, parse
 
 MAX_BYTES = 16 * MIB
@@ -46,8 +46,6 @@ class Document:
             return
         self.data = schema.typed({} if value is None else value)
         if not schema.accepts(self.data):
-            from gkgate.formats.explain import explain, without
-
             problems, broken = explain(schema, self.data, MAX_FINDINGS)
             self.report(problems)
             self._broken = broken

@@ -1,5 +1,6 @@
 """Making a YAML text hold another value with the fewest changes, so that comments and layout stay."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,11 +12,78 @@ import yaml
 from gkgate.base.errors import GkError
 from gkgate.formats.findings import KeyPath
 from gkgate.formats.yaml_reader import Bare, YamlError, parse
-from gkgate.formats.yaml_values import ABSENT, differences, renames, same
 from gkgate.formats.yaml_writer import to_yaml
+
+ABSENT: Any = object()
 
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*(?:\s|#.*)*)*")  # an anchor or tag, and the space after it
 _SPACE = re.compile(r"(?:\s|#.*)*")
+
+_BOM = "\ufeff"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+
+NewMembers = list[tuple[str | None, Any]]  # keys with their values; a list's items have no key
+
+_LINE_END = re.compile(r".*")
+_BLANK_LINE = re.compile(r"\n[ \t]*(?=\n)")
+_COMMA = re.compile(r"(?:[ \t]*,)?[ \t]*")
+
+_SHORT_LIST = 70  # characters; a longer list gets a line per item
+_TOKEN = re.compile(r"[ \t\n]+|[^ \t\n]+")
+_MAX_TOKENS = 5000  # comparing words is quadratic at worst
+
+
+def as_parsed(value: Any) -> Any:
+    """A copy in which nothing is shared, and JSON's numbers, booleans and null are bare words."""
+    if isinstance(value, dict):
+        return {key: as_parsed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [as_parsed(each) for each in value]
+    return value if isinstance(value, str) else Bare(json.dumps(value))
+
+
+def differences(written: Any, wanted: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    """A bare `1` serves where the text "1" is wanted, since the schema decides; not the other way round."""
+    if isinstance(written, dict) and isinstance(wanted, dict):
+        for key in written | wanted:
+            yield from differences(written.get(key, ABSENT), wanted.get(key, ABSENT), (*path, key))
+    elif isinstance(written, list) and isinstance(wanted, list) and len(written) == len(wanted):
+        for index, pair in enumerate(zip(written, wanted, strict=True)):
+            yield from differences(*pair, (*path, index))
+    elif written != wanted or (isinstance(wanted, Bare) and not isinstance(written, Bare)):
+        yield path
+
+
+def same(written: Any, wanted: Any) -> bool:
+    return next(differences(written, wanted), None) is None
+
+
+def renames(before: dict[str, Any], after: dict[str, Any]) -> dict[str, str]:
+    """A key that went, where one that came has taken its place."""
+    return {
+        old: new for old, new in zip(before, after, strict=False) if old not in after and new not in before
+    }
+
+
+def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], path: KeyPath = ()) -> Any:
+    """Both sides' changes to `base`. Where they clash `theirs` wins, and ours is added to `lost`."""
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        base = base if isinstance(base, dict) else {}
+        renamed = renames(base, ours)
+        keys: list[Any] = [*(name for key in theirs for name in (renamed.get(key, key), key)), *ours]
+        values = {
+            key: merged(
+                base.get(key, ABSENT), ours.get(key, ABSENT), theirs.get(key, ABSENT), lost, (*path, key)
+            )
+            for key in dict.fromkeys(keys)
+        }
+        return {key: value for key, value in values.items() if value is not ABSENT}
+    lost.append((path, ours))
+    return theirs
 
 
 @dataclass(eq=False)
@@ -35,13 +103,13 @@ class Member(NamedTuple):
     """A map's key with its value, or a list's item."""
 
     start: int  # of the key or the dash
-    slot: int  # just after the colon or the dash
+    value_from: int  # just after the colon or the dash
     key: Span | None
     value: Span
 
     @property
     def end(self) -> int:
-        return max(self.slot, self.value.end)
+        return max(self.value_from, self.value.end)
 
     @property
     def name(self) -> str:
@@ -86,20 +154,15 @@ def _entry(text: str, events: Any, anchors: dict[str, Span], parent: Span) -> Me
     first = _read(text, events, anchors)
     if parent.kind == "map":
         colon = past_space(text, first.end)
-        slot = colon + 1 if text.startswith(":", colon) else first.end
-        return Member(first.start, slot, first, _read(text, events, anchors))
+        value_from = colon + 1 if text.startswith(":", colon) else first.end
+        return Member(first.start, value_from, first, _read(text, events, anchors))
     if parent.style:
         return Member(first.start, first.start, None, first)
     dash = past_space(text, parent.end)
     return Member(dash, dash + 1, None, first)
 
 
-_SHORT_LIST = 70  # characters; a longer list gets a line per item
-_TOKEN = re.compile(r"[ \t\n]+|[^ \t\n]+")
-_MAX_TOKENS = 5000  # comparing words is quadratic at worst
-
-
-class Spelled(str):
+class Verbatim(str):
     """YAML that is written as it stands."""
 
 
@@ -114,7 +177,7 @@ def reads_as(source: str, wanted: str, column: int = 0, in_flow: bool = False) -
 
 def scalar(value: str, in_flow: bool, quote: str = "") -> str:
     """On one line, and in the `quote` that the old value had where that can hold it."""
-    if isinstance(value, Bare | Spelled):
+    if isinstance(value, Bare | Verbatim):
         return value or "null"
     if value.isprintable():
         if quote == "'":
@@ -167,7 +230,10 @@ def _indented(lines: list[str], step: int) -> list[str]:
 
 
 def rewordings(source: str, old: str, new: str) -> Iterator[str]:
-    """Ways to change the words of a scalar that spans lines, and keep its line breaks. To be tried."""
+    """Ways to change the words of a scalar that spans lines, and keep its line breaks.
+
+    The caller must check which of them reads back as `new`.
+    """
     wrapping = re.match(r"([|>].*\n\s*)([\s\S]*)()|(['\"])([\s\S]*)(\4)|()([\s\S]*)()", source)
     indent = re.search(r"\n( *)\S", source)
     if not wrapping or not indent:
@@ -194,15 +260,11 @@ def rewordings(source: str, old: str, new: str) -> Iterator[str]:
         yield re.sub(r"^(.\d?)[-+]?", rf"\g<1>{chomping}", opening) + text
 
 
-NewMember = list[tuple[str | None, Any]]  # keys with their values; a list's items have no key
+class Splicer:
+    """Collects changes to a text, and makes them all at once.
 
-_LINE_END = re.compile(r".*")
-_BLANK_LINE = re.compile(r"\n[ \t]*(?=\n)")
-_COMMA = re.compile(r"(?:[ \t]*,)?[ \t]*")
-
-
-class Sheet:
-    """A line is cut or added together with the `\\n` before it, so the text must begin with one."""
+    A line is cut or added together with the `\\n` before it, so the text must begin with one.
+    """
 
     def __init__(self, text: str, step: int) -> None:
         self.text, self.step = text, step
@@ -224,35 +286,42 @@ class Sheet:
     def replace(self, entry: Member, value: Any, in_flow: bool) -> None:
         """Write an entry's value anew. Its anchor stays, and so does a comment on the key's line."""
         old = entry.value
-        if in_flow or (isinstance(value, str) and "\n" not in value) or (old.style == "flow" and old.entries):
-            quote = old.style if old.text else ""  # the quotes of an empty text were no choice
-            head, lines = (
-                (scalar(value, in_flow, quote) if isinstance(value, str) else flow(value)),
-                list[str](),
-            )
-        elif entry.key is None and not isinstance(value, str):
-            head, lines = flow(value), []
-        else:
-            head, lines = block(value, self.step, self._may_span(entry.end))
-        head = f"&{old.anchor} {head}".rstrip() if old.anchor and old.kind != "alias" else head
-        key_line_end, last_line_end = self._line_end(entry.slot), self._line_end(entry.end)
+        head, lines = self._spelling(entry, value, in_flow)
+        if old.anchor and old.kind != "alias":
+            head = f"&{old.anchor} {head}".rstrip()
+        key_line_end, last_line_end = self._line_end(entry.value_from), self._line_end(entry.end)
         below = self._lines(lines, self.column(entry.start))
         if not in_flow and (old.body > key_line_end or old.style in ("|", ">")):
-            header = re.split(r"[ \t]+#", self.text[entry.slot : key_line_end])[0]
-            self.splice(entry.slot, entry.slot + len(header), head and f" {head}")
+            header = re.split(r"[ \t]+#", self.text[entry.value_from : key_line_end])[0]
+            self.splice(entry.value_from, entry.value_from + len(header), head and f" {head}")
             self.splice(key_line_end, last_line_end, below)
             return
         if head and old.start < old.end:
             self.splice(old.start, old.end, head)
         else:
-            colon = ":" if entry.key and entry.slot == entry.key.end else ""
-            self.splice(entry.slot, entry.end, colon + (head and f" {head}"))
+            colon = ":" if entry.key and entry.value_from == entry.key.end else ""
+            self.splice(entry.value_from, entry.end, colon + (head and f" {head}"))
         self.splice(last_line_end, last_line_end, below)
 
-    def regroup(self, parent: Span, gone: set[int], added: dict[int, NewMember]) -> None:
+    def _spelling(self, entry: Member, value: Any, in_flow: bool) -> tuple[str, list[str]]:
+        """What follows the colon and the lines below it, in the old value's style where that can be."""
+        old = entry.value
+        stays_in_flow = in_flow or (old.style == "flow" and old.entries)
+        if isinstance(value, str):
+            if stays_in_flow or "\n" not in value:
+                quote = old.style if old.text else ""  # empty text needs quotes, so they show no preference
+                return scalar(value, in_flow, quote), []
+        elif stays_in_flow or entry.key is None:
+            return flow(value), []
+        return block(value, self.step, self._may_span(entry.end))
+
+    def regroup(self, parent: Span, gone: set[int], added: dict[int, NewMembers]) -> None:
         """Cut the entries at `gone`, and add others after the entry at each index (-1: before all)."""
         for index in gone:
-            (self._cut_in_flow if parent.style else self._cut_in_block)(parent.entries, index, gone)
+            if parent.style:
+                self._cut_in_flow(parent.entries, index, gone)
+            else:
+                self._cut_in_block(parent.entries, index, gone)
         for index, new in added.items():
             if parent.style:
                 self._add_in_flow(parent.entries, index, gone, [flow_entry(*each) for each in new])
@@ -276,7 +345,7 @@ class Sheet:
             end = past_space(self.text, end, _BLANK_LINE)
         self.splice(start, end)
 
-    def _add_in_block(self, entries: list[Member], index: int, new: NewMember) -> None:
+    def _add_in_block(self, entries: list[Member], index: int, new: NewMembers) -> None:
         """New entries look like their neighbour: set apart by a blank line, or on one line."""
         near = entries[max(index, 0)]
         at = self._line_end(near.end) if index >= 0 else self._break_before(near.start)
@@ -343,10 +412,6 @@ class Sheet:
         return not self.text[index - self.column(index) : index].strip()
 
 
-_BOM = "\ufeff"
-_LINE_BREAK = re.compile(r"\r\n?|\n")
-
-
 def value_of(text: str) -> dict[str, Any]:
     """The text's top map, if it is sound enough to edit."""
     try:
@@ -361,15 +426,17 @@ def value_of(text: str) -> dict[str, Any]:
 
 def rewrite(text: str, wanted: dict[str, Any]) -> tuple[str, list[KeyPath]]:
     """The new text, and what else changes because an anchor shares it."""
-    written, bom, body = value_of(text), _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
+    written = value_of(text)
+    bom = _BOM if text.startswith(_BOM) else ""
+    body = text.removeprefix(_BOM)
     working = "\n" + _LINE_BREAK.sub("\n", body)
     if parse(working)[0] is None:  # nothing but comments
         comments = working.removesuffix("\n") + "\n"
         return bom + _with_line_breaks_of(body, comments[1:] + to_yaml(wanted)), []
     top = spans_of(working)
-    editor = _Editor(Sheet(working, _indent_step(working, top)))
+    editor = _Editor(Splicer(working, _indent_step(working, top)))
     editor.change(Member(top.start, top.start, None, top), written, wanted, in_flow=bool(top.style))
-    result = bom + _with_line_breaks_of(body, editor.sheet.result().removeprefix("\n"))
+    result = bom + _with_line_breaks_of(body, editor.splicer.result().removeprefix("\n"))
     try:
         others = list(differences(value_of(result), wanted))
     except GkError:
@@ -394,14 +461,14 @@ def _with_line_breaks_of(old: str, new: str) -> str:
 
 
 def _indent_step(text: str, top: Span) -> int:
-    sheet = Sheet(text, 0)
+    splicer = Splicer(text, 0)
     nested = (each for each in top.entries if each.value.kind == "map" and not each.value.style)
-    return next((sheet.column(each.value.body) - sheet.column(each.start) for each in nested), 2)
+    return next((splicer.column(each.value.body) - splicer.column(each.start) for each in nested), 2)
 
 
 class _Editor:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    def __init__(self, splicer: Splicer) -> None:
+        self.splicer = splicer
         self.has_aliases = False
         self._anchored: dict[Span | None, Any] = {}  # the anchors that remain, with their new values
 
@@ -419,15 +486,15 @@ class _Editor:
         else:
             is_done = same(written, wanted) or self._reword(entry, wanted, in_flow)
         if not is_done:
-            self.sheet.replace(entry, wanted, in_flow)
+            self.splicer.replace(entry, wanted, in_flow)
 
     def _reword(self, entry: Member, wanted: Any, in_flow: bool) -> bool:
-        span, sheet = entry.value, self.sheet
+        span, splicer = entry.value, self.splicer
         if span.kind != "scalar" or type(wanted) is not str:
             return False
-        for source in rewordings(sheet.text[span.body : span.end], span.text, wanted):
-            if reads_as(source, wanted, sheet.column(entry.start), in_flow):
-                sheet.splice(span.body, span.end, source)
+        for source in rewordings(splicer.text[span.body : span.end], span.text, wanted):
+            if reads_as(source, wanted, splicer.column(entry.start), in_flow):
+                splicer.splice(span.body, span.end, source)
                 return True
         return False
 
@@ -438,9 +505,11 @@ class _Editor:
             return
         if isinstance(shared, dict) and isinstance(wanted, dict) and shared.keys() <= wanted.keys():
             own = {key: value for key, value in wanted.items() if not same(shared.get(key, ABSENT), value)}
-            self.sheet.replace(entry, {Spelled("<<"): Spelled(f"*{entry.value.anchor}"), **own}, in_flow=True)
+            self.splicer.replace(
+                entry, {Verbatim("<<"): Verbatim(f"*{entry.value.anchor}"), **own}, in_flow=True
+            )
         else:
-            self.sheet.replace(entry, wanted, in_flow)
+            self.splicer.replace(entry, wanted, in_flow)
 
     def _change_map(self, span: Span, written: dict[str, Any], wanted: dict[str, Any]) -> bool:
         """False if nothing of the map would be left to hold the new entries."""
@@ -464,12 +533,12 @@ class _Editor:
                 gone.add(index)
             else:
                 if entry.key and name != entry.name:
-                    self.sheet.splice(entry.key.body, entry.key.end, scalar(name, True, entry.key.style))
+                    self.splicer.splice(entry.key.body, entry.key.end, scalar(name, True, entry.key.style))
                 elif entry.key and entry.key.anchor:
                     self._anchored[entry.key] = name
                 self.change(entry, written[entry.name], wanted[name], bool(span.style))
                 placed.add(name)
-        new: NewMember = [(key, value) for key, value in wanted.items() if key not in placed]
+        new: NewMembers = [(key, value) for key, value in wanted.items() if key not in placed]
         return self._regroup(span, gone, {len(span.entries) - 1: new} if new else {})
 
     def _merged_in(self, source: Span) -> dict[str, Any] | None:
@@ -485,7 +554,7 @@ class _Editor:
 
     def _change_list(self, span: Span, written: list[Any], wanted: list[Any]) -> bool:
         gone: set[int] = set()
-        added: dict[int, NewMember] = {}
+        added: dict[int, NewMembers] = {}
         matcher = SequenceMatcher(None, [*map(repr, written)], [*map(repr, wanted)], autojunk=False)
         for _, first, last, start, end in matcher.get_opcodes():
             paired = min(last - first, end - start)
@@ -497,8 +566,8 @@ class _Editor:
                 added[first + paired - 1] = [(None, each) for each in extra]
         return self._regroup(span, gone, added)
 
-    def _regroup(self, span: Span, gone: set[int], added: dict[int, NewMember]) -> bool:
+    def _regroup(self, span: Span, gone: set[int], added: dict[int, NewMembers]) -> bool:
         if len(gone) == len(span.entries) and (span.style or not added):
             return False
-        self.sheet.regroup(span, gone, added)
+        self.splicer.regroup(span, gone, added)
         return True

@@ -5,7 +5,7 @@ means is for the schema to say: `1.10` is a number under `timeout` and a name un
 """
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from yaml import CBaseLoader, MarkedYAMLError
 from yaml.events import (
@@ -15,7 +15,6 @@ from yaml.events import (
     MappingStartEvent,
     ScalarEvent,
     SequenceEndEvent,
-    SequenceStartEvent,
 )
 from yaml.reader import ReaderError
 
@@ -36,7 +35,6 @@ _CORE_TAGS = frozenset(
 )
 _QUOTE_IT = "put the value in quotes if it starts with ! * & @ or `, or holds ': ' or ' #'"
 _TOO_DEEP = (f"the file nests deeper than {MAX_DEPTH} levels", "flatten it")
-_NO_KEY = object()
 
 
 class Bare(str):
@@ -65,7 +63,7 @@ def _at(event: Any, message: str, hint: str, rule: str = "yaml") -> YamlError:
 def parse(text: str) -> tuple[Any, list[YamlError]]:
     """The document's value (None if there is none), and each duplicate key."""
     try:
-        return _build(CBaseLoader(text))
+        return _Reader(text).document()
     except ReaderError as error:
         before = text.encode()[: error.position].decode(errors="ignore")
         line, column = before.count("\n"), len(before.rpartition("\n")[2])
@@ -89,73 +87,107 @@ def _syntax_hint(text: str, line: int) -> str:
     return f"check indentation and brackets, and {_QUOTE_IT}"
 
 
-def _build(events: Any) -> tuple[Any, list[YamlError]]:
-    documents: list[Any] = []
-    duplicates: list[YamlError] = []
-    anchors: dict[str, tuple[Any, int, int, int]] = {}  # value, and its values, characters and height
-    parents: list[tuple[Any, Any, Any, int, int, int]] = []
-    holder: Any = documents
-    key: Any = _NO_KEY
-    values = characters = deepest = 0
+class _Anchored(NamedTuple):
+    """A value that an alias may repeat, and what that adds to each limit."""
+
     value: Any
-    for event in iter(events.get_event, None):
-        kind = type(event)
-        if kind is ScalarEvent:
+    values: int
+    characters: int
+    height: int
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._events: Any = CBaseLoader(text)
+        self._next = self._events.get_event
+        self._anchors: dict[str, _Anchored] = {}
+        self._duplicates: list[YamlError] = []
+        self._values = 0
+        self._characters = 0
+        self._deepest = 0
+
+    def document(self) -> tuple[Any, list[YamlError]]:
+        documents: list[Any] = []
+        for event in iter(self._next, None):
+            if type(event) is DocumentStartEvent:
+                if documents and _is_content(self._events.peek_event()):
+                    raise _at(event, "a second YAML document starts here", "keep one document in the file")
+                documents.append(self._value(self._next(), 0))
+        if not documents or documents[0] == "":
+            return None, []
+        return documents[0], self._duplicates
+
+    def _value(self, event: Any, depth: int) -> Any:
+        """The value that begins with `event`, inside `depth` collections."""
+        if type(event) is ScalarEvent:
             value = event.value
-            values += 1
-            characters += len(value)
+            self._values += 1
+            self._characters += len(value)
             if event.tag:
                 _check_tag(event)
             is_bare = not event.tag.endswith(":str") if event.tag else not event.style
             if is_bare and (value in _WORDS or (value[0] <= "9" and _NUMBER.fullmatch(value))):
                 value = Bare(value)
             if event.anchor:
-                anchors[event.anchor] = (value, 1, len(value), 0)
-        elif kind is MappingStartEvent or kind is SequenceStartEvent:
-            if event.tag:
-                _check_tag(event)
-            parents.append((holder, key, event, values, characters, deepest))
-            holder, key, deepest = {} if kind is MappingStartEvent else [], _NO_KEY, len(parents)
-            values += 1
-            _check_depth(event, deepest)
-            continue
-        elif kind is MappingEndEvent or kind is SequenceEndEvent:
-            value = holder
-            holder, key, event, values_before, characters_before, deepest_before = parents.pop()
-            if kind is MappingEndEvent and "<<" in value:
-                value = _merged(value, event)
-            if event.anchor:
-                size = (values - values_before, characters - characters_before, deepest - len(parents))
-                anchors[event.anchor] = (value, *size)
-            deepest = max(deepest, deepest_before)
-        elif kind is AliasEvent:
-            if event.anchor not in anchors:
-                raise _at(event, f"the alias *{event.anchor} has no finished anchor before it", _QUOTE_IT)
-            value, more_values, more_characters, height = anchors[event.anchor]
-            values += more_values
-            characters += more_characters
-            deepest = max(deepest, len(parents) + height)
-            _check_depth(event, deepest)
+                self._anchors[event.anchor] = _Anchored(value, 1, len(value), 0)
+        elif type(event) is AliasEvent:
+            value = self._alias(event, depth)
         else:
-            if kind is DocumentStartEvent and documents and _is_content(events.peek_event()):
-                raise _at(event, "a second YAML document starts here", "keep one document in the file")
-            continue
-
-        if values > MAX_VALUES or characters > MAX_CHARACTERS:
+            value = self._collection(event, depth)
+        if self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             message = f"the file holds more than {MAX_VALUES:,} values or {MAX_CHARACTERS:,} characters"
             raise _at(event, message, "aliases count in full each time; use fewer, or split the file")
-        if type(holder) is list:
-            holder.append(value)
-        elif key is not _NO_KEY:
-            holder[key], key = value, _NO_KEY
-        elif isinstance(value, str):
-            key = str(value)
-            if key in holder:
+        return value
+
+    def _alias(self, event: Any, depth: int) -> Any:
+        if event.anchor not in self._anchors:
+            raise _at(event, f"the alias *{event.anchor} has no finished anchor before it", _QUOTE_IT)
+        anchored = self._anchors[event.anchor]
+        self._values += anchored.values
+        self._characters += anchored.characters
+        self._deepest = max(self._deepest, depth + anchored.height)
+        if self._deepest > MAX_DEPTH:
+            raise _at(event, *_TOO_DEEP)
+        return anchored.value
+
+    def _collection(self, start: Any, depth: int) -> Any:
+        if start.tag:
+            _check_tag(start)
+        if depth >= MAX_DEPTH:
+            raise _at(start, *_TOO_DEEP)
+        values_before, characters_before, deepest_before = self._values, self._characters, self._deepest
+        self._values += 1
+        self._deepest = depth + 1
+        value = self._map(start, depth + 1) if type(start) is MappingStartEvent else self._list(depth + 1)
+        if start.anchor:
+            self._anchors[start.anchor] = _Anchored(
+                value,
+                self._values - values_before,
+                self._characters - characters_before,
+                self._deepest - depth,
+            )
+        self._deepest = max(self._deepest, deepest_before)
+        return value
+
+    def _list(self, depth: int) -> list[Any]:
+        items = []
+        while type(event := self._next()) is not SequenceEndEvent:
+            items.append(self._value(event, depth))
+        return items
+
+    def _map(self, start: Any, depth: int) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        while type(event := self._next()) is not MappingEndEvent:
+            key = self._value(event, depth)
+            if type(key) is not str:
+                if type(key) is not Bare:
+                    raise _at(event, "a key must be text", "put the value in quotes if it starts with { or [")
+                key = str(key)
+            if key in entries:
                 hint = "keep one of the two; the later would silently replace the earlier"
-                duplicates.append(_at(event, f"the key '{key}' appears twice", hint, "duplicate-key"))
-        else:
-            raise _at(event, "a key must be text", "put the value in quotes if it starts with { or [")
-    return (documents[0] if documents and documents[0] != "" else None), duplicates
+                self._duplicates.append(_at(event, f"the key '{key}' appears twice", hint, "duplicate-key"))
+            entries[key] = self._value(self._next(), depth)
+        return _merged(entries, start) if "<<" in entries else entries
 
 
 def _is_content(event: Any) -> bool:
@@ -165,11 +197,6 @@ def _is_content(event: Any) -> bool:
 def _check_tag(event: Any) -> None:
     if event.tag not in _CORE_TAGS:
         raise _at(event, f"YAML reads {event.tag} as a tag", f'put the value in quotes: "{event.tag}"')
-
-
-def _check_depth(event: Any, depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise _at(event, *_TOO_DEEP)
 
 
 def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:

@@ -28,6 +28,17 @@ from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
 
 CRITERIA_DIR = "criteria"
 MAX_KEY_BYTES = 200
+_NODE_KINDS = {"agent", "run", "graph"}
+MAX_SUBGRAPH_DEPTH = 3
+
+NODE_SETTINGS = {
+    "diamond": ("scouter", "worker_batch"),
+    "classify-and-act": ("classifier", "fallback"),
+    "adversarial-verification": ("producer", "refuters"),
+    "loop-until-done": ("scouter", "worker_batch"),
+    "generate-and-filter": ("generators", "scorer"),
+    "tournament": ("candidates", "judge"),
+}
 
 _FRONTMATTER_LINE = re.compile(
     r"^[ \t]*(command|paths|freshness|signers|when|kind|run_by|harness|new_tests)[ \t]*:", re.MULTILINE
@@ -233,7 +244,7 @@ def _fan_out_sources(
     nodes: dict[str, Node], edges: dict[str, list[str]], waves: dict[str, int]
 ) -> Iterator[Problem]:
     sources = {name: node["fan_out"].get("briefs_from") for name, node in nodes.items() if "fan_out" in node}
-    # One bit per source carries reachability through the graph in a single pass.
+    # Each source has one bit, and `upstream` holds the bits of all sources that come before a node.
     bits = {source: 1 << index for index, source in enumerate(set(sources.values()))}
     upstream = dict.fromkeys(waves, 0)
     for name in waves if sources else ():
@@ -254,7 +265,7 @@ def _loop_group(
     if "stop_when" not in group and "gate_evidence" not in group:
         message = "this loop group has no stop condition"
         yield Problem("loop_stop_condition", path, message, "add stop_when, gate_evidence or both")
-    members: dict[str, int] = {}
+    members: dict[str, int] = {}  # each with its place in the list
     for index, name in enumerate(group.get("nodes", ())):
         if name not in nodes:
             yield unknown_node("loop_node_exists", (*path, "nodes", index), name, nodes)
@@ -274,6 +285,12 @@ def _loop_group(
             message = f"no node in this loop group produces '{key}'"
             yield Problem("loop_gate_evidence_declared", (*path, "gate_evidence", index), message, hint)
 
+    yield from _loop_gaps(path, members, nodes, waves)
+
+
+def _loop_gaps(
+    path: KeyPath, members: dict[str, int], nodes: dict[str, Node], waves: dict[str, int]
+) -> Iterator[Problem]:
     first_wave = min((waves[name] for name in members if waves), default=0)
     for name, index in members.items():
         for dep in nodes[name]["depend_on"]:
@@ -302,7 +319,7 @@ def check_nodes(graph: Graph) -> Iterator[Problem]:
 def _check_node(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
     if not name.strip() or not name.isprintable():
         yield Problem("node-id", path, "a node id must be visible text on one line", "rename it", on_key=True)
-    if ("agent" in node) + ("run" in node) + ("graph" in node) > 1:
+    if len(node.keys() & _NODE_KINDS) > 1:
         yield Problem("node-kind", path, f"'{name}' has more than one of agent, run and graph", "keep one")
     if "run" in node or "graph" in node:
         yield from _not_an_agent(path, name, node)
@@ -311,7 +328,15 @@ def _check_node(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
     if "agent" in node and not node.get("objective", "").strip():
         hint = "say what the agent must achieve; without it, it has only its own instructions"
         yield Problem("objective", path, f"'{name}' has no objective", hint, "warning")
+    if "loop" in node or "advisor" in node:
+        yield from _node_loop(path, name, node)
+    if node.get("role") == "eval-gate":
+        yield from _eval_gate(path, name, node)
+    if node["constraints"]:
+        yield from _misspelt_constraints((*path, "constraints"), node)
 
+
+def _node_loop(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
     loop = node.get("loop")
     if loop and "exit_condition" in loop:
         where = (*path, "loop", "exit_condition")
@@ -326,16 +351,15 @@ def _check_node(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
             "advisor-loop", (*path, "advisor"), message, "add loop: {enabled: true, stop_when: ...}"
         )
 
-    if node.get("role") == "eval-gate":
-        if "eval" not in node:
-            message = f"the eval gate '{name}' has no `eval`"
-            yield Problem("eval-gate-config", (*path, "eval"), message, "add eval: {mode: work_product}")
-        if not node["depend_on"]:
-            message = f"the eval gate '{name}' has nothing to evaluate"
-            hint = "list the nodes that it scores in depend_on"
-            yield Problem("eval-gate-depend_on", (*path, "depend_on"), message, hint)
-    if node["constraints"]:
-        yield from _misspelt_constraints((*path, "constraints"), node)
+
+def _eval_gate(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
+    if "eval" not in node:
+        message = f"the eval gate '{name}' has no `eval`"
+        yield Problem("eval-gate-config", (*path, "eval"), message, "add eval: {mode: work_product}")
+    if not node["depend_on"]:
+        message = f"the eval gate '{name}' has nothing to evaluate"
+        hint = "list the nodes that it scores in depend_on"
+        yield Problem("eval-gate-depend_on", (*path, "depend_on"), message, hint)
 
 
 def _not_an_agent(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
@@ -400,18 +424,6 @@ def _routes(
         elif match := closest(result, (FAILED, DEFAULT), 0.75):
             message = f"'{result}' is taken only if the node gives that very result"
             yield Problem("route-result", where, message, f"did you mean '{match}'?", "warning", on_key=True)
-
-
-MAX_SUBGRAPH_DEPTH = 3
-
-NODE_SETTINGS = {
-    "diamond": ("scouter", "worker_batch"),
-    "classify-and-act": ("classifier", "fallback"),
-    "adversarial-verification": ("producer", "refuters"),
-    "loop-until-done": ("scouter", "worker_batch"),
-    "generate-and-filter": ("generators", "scorer"),
-    "tournament": ("candidates", "judge"),
-}
 
 
 def check_topology(graph: Graph) -> Iterator[Problem]:

@@ -37,6 +37,21 @@ class Smoke(TypedDict):
     timeout: float
 
 
+class JudgeSettings(TypedDict):
+    enabled: bool
+    refuters: list[str]
+    survive_threshold: int
+    model: str
+    seed: int
+
+
+class EvalSettings(TypedDict):
+    mode: str
+    rubric: str
+    abstention_weighted: bool
+    llm_as_judge: JudgeSettings
+
+
 class Node(TypedDict):
     agent: NotRequired[str]
     objective: NotRequired[str]
@@ -60,7 +75,7 @@ class Node(TypedDict):
     loop: NotRequired[NodeLoop]
     advisor: NotRequired[Advisor]
     fan_out: NotRequired[FanOut]
-    eval: NotRequired[dict[str, Any]]
+    eval: NotRequired[EvalSettings]
 
 
 class LoopGroup(TypedDict):
@@ -70,7 +85,7 @@ class LoopGroup(TypedDict):
     gate_evidence: NotRequired[list[str]]
 
 
-class Limits(TypedDict):
+class RunLimits(TypedDict):
     max_workers: NotRequired[int]
     max_iterations: NotRequired[int]
     max_findings: NotRequired[int]
@@ -123,7 +138,7 @@ class Graph(TypedDict):
     routes: NotRequired[dict[str, str]]
     setup: NotRequired[list[str]]
     host: NotRequired[str]
-    limits: Limits
+    limits: RunLimits
     evidence: Evidence
     hooks: dict[str, list[str]]
     outputs: Outputs

@@ -4,9 +4,10 @@ Whatever a user names is a value in a list, never a key: JavaScript reorders key
 `gkgate.graph.lowering.build.load_plan` makes one.
 """
 
+from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict
 
-from gkgate.graph.model import Limits, Smoke
+from gkgate.graph.model import RunLimits, Smoke
 
 FORMAT = 1
 
@@ -16,6 +17,9 @@ COMPLETED, FAILED, DEFAULT, APPROVAL = "completed", "failed", "default", "ask-fo
 # An agent does `agent` tasks and a person `approval`; gk does the rest itself.
 TaskKind = Literal["agent", "approval", "command", "hook", "evidence", "record"]
 Purpose = Literal["work", "advisor", "judge", "refuter", "curator", "support"]
+NodeKind = Literal["once", "each", "bracket", "rank", "tally", "start", "graph", "loop"]
+ItemDemand = Literal["optional", "required"]
+Unsplit = Literal["once", "item", "nothing"]
 
 
 class Recall(TypedDict):
@@ -23,32 +27,37 @@ class Recall(TypedDict):
     limit: int
 
 
-class Task(TypedDict):
+class TaskDetails(TypedDict, total=False):
+    """The fields that only some tasks have."""
+
+    agent: str
+    model: str
+    host: str
+    timeout: float
+    tools: list[str]
+    skills: list[str]
+    constraints: dict[str, Any]
+    results: list[str]
+    needs_result: bool  # an answer without one of `results` is tried again
+    items: ItemDemand
+    item_fields: list[str]  # asked for beside id, title and body
+    check: list[str]
+    smoke: Smoke
+    recall: Recall  # notes from memory, which whoever starts the agent adds
+    command: str
+    keys: list[str]  # the evidence that it records or looks at
+    proofs: list[str]  # those of `keys` whose command gk runs if the agent has not
+    graph_file: str  # the graph that declares `keys`
+    need: Literal["pass", "content", "presence"]  # what an evidence task asks of each key
+
+
+class Task(TaskDetails):
     """What one dispatch asks for, as far as it is known before the run."""
 
     node: str
     kind: TaskKind
     purpose: Purpose
     prompt: str
-    agent: NotRequired[str]
-    model: NotRequired[str]
-    host: NotRequired[str]
-    timeout: NotRequired[float]
-    tools: NotRequired[list[str]]
-    skills: NotRequired[list[str]]
-    constraints: NotRequired[dict[str, Any]]
-    results: NotRequired[list[str]]
-    needs_result: NotRequired[bool]  # an answer without one of `results` is tried again
-    items: NotRequired[Literal["optional", "required"]]
-    item_fields: NotRequired[list[str]]  # asked for beside id, title and body
-    check: NotRequired[list[str]]
-    smoke: NotRequired[Smoke]
-    recall: NotRequired[Recall]  # notes from memory, which whoever starts the agent adds
-    command: NotRequired[str]
-    keys: NotRequired[list[str]]  # the evidence that it records or looks at
-    proofs: NotRequired[list[str]]  # those of `keys` whose command gk runs if the agent has not
-    graph_file: NotRequired[str]  # the graph that declares `keys`
-    need: NotRequired[Literal["pass", "content", "presence"]]  # what an evidence task asks of each key
 
 
 class Route(TypedDict):
@@ -57,7 +66,7 @@ class Route(TypedDict):
     back: bool  # the node will have to run again
 
 
-class Advisor(TypedDict):
+class PlanAdvisor(TypedDict):
     task: Task
     after_failed_rounds: int
     max_calls: int
@@ -69,7 +78,30 @@ class Curator(TypedDict):
     may_be_silent: bool
 
 
-class PlanNode(TypedDict):
+class NodeDetails(TypedDict, total=False):
+    """The fields that only some nodes have."""
+
+    within: str
+    joins: list[str]  # dependencies on another branch, whose success wakes it as a route does
+    labels: bool  # a route is also taken if its result is part of the answer
+    task: Task
+    sources: list[str]
+    template: str
+    fan_out_hooks: list[Task]
+    unsplit: Unsplit  # what a source without items stands for
+    remembers: bool  # leaves out the items of earlier rounds
+    dedup_keys: list[str]
+    keep: int
+    threshold: int  # votes to survive, or empty rounds that end a loop
+    advisor: PlanAdvisor
+    gate: Task
+    refuters: list[Task]
+    record: Task
+    curator: int  # an index into the plan's curators
+    heads: list[str]  # the members that begin a round
+
+
+class PlanNode(NodeDetails):
     """A node of the graph, or a helper whose id holds a colon.
 
     - `once` does its task; `each` does it per item of `sources`; `bracket` per pair of `sources`;
@@ -78,7 +110,7 @@ class PlanNode(TypedDict):
     """
 
     id: str
-    kind: Literal["once", "each", "bracket", "rank", "tally", "start", "graph", "loop"]
+    kind: NodeKind
     depend_on: list[str]  # waited for; their results are handed over
     after: list[str]  # only waited for
     wakers: list[str]  # may still route here; waited for until one does
@@ -91,24 +123,6 @@ class PlanNode(TypedDict):
     evidence: list[str]
     evidence_dir: str
     graph_file: str  # the graph that it is from
-    within: NotRequired[str]
-    joins: NotRequired[list[str]]  # dependencies on another branch, whose success wakes it as a route does
-    labels: NotRequired[bool]  # a route is also taken if its result is part of the answer
-    task: NotRequired[Task]
-    sources: NotRequired[list[str]]
-    template: NotRequired[str]
-    fan_out_hooks: NotRequired[list[Task]]
-    unsplit: NotRequired[Literal["once", "item", "nothing"]]  # what a source without items stands for
-    remembers: NotRequired[bool]  # leaves out the items of earlier rounds
-    dedup_keys: NotRequired[list[str]]
-    keep: NotRequired[int]
-    threshold: NotRequired[int]  # votes to survive, or empty rounds that end a loop
-    advisor: NotRequired[Advisor]
-    gate: NotRequired[Task]
-    refuters: NotRequired[list[Task]]
-    record: NotRequired[Task]
-    curator: NotRequired[int]  # an index into the plan's curators
-    heads: NotRequired[list[str]]  # the members that begin a round
 
 
 class Input(TypedDict):
@@ -118,7 +132,7 @@ class Input(TypedDict):
     default: NotRequired[Any]
 
 
-class Source(TypedDict):
+class PlanFile(TypedDict):
     file: str
     sha256: str
 
@@ -128,9 +142,9 @@ class Plan(TypedDict):
     name: str
     description: str
     topology: str
-    sources: list[Source]  # the graph file, then those that its nodes run
+    sources: list[PlanFile]  # the graph file, then those that its nodes run
     inputs: list[Input]
-    limits: Limits
+    limits: RunLimits
     setup: list[str]
     host: NotRequired[str]
     required_keys: list[str]
@@ -140,3 +154,21 @@ class Plan(TypedDict):
 
 def waits_for(node: PlanNode) -> list[str]:
     return [*node["depend_on"], *node["after"], *node["wakers"]]
+
+
+def tasks_of(plan: Plan) -> Iterator[Task]:
+    """Every task that a run may dispatch, gk's own included. Filter by `kind` or `purpose`."""
+    for node in plan["nodes"]:
+        if "task" in node:
+            yield node["task"]
+        if "advisor" in node:
+            yield node["advisor"]["task"]
+        yield from node.get("refuters", ())
+        if "gate" in node:
+            yield node["gate"]
+        if "record" in node:
+            yield node["record"]
+        yield from node.get("fan_out_hooks", ())
+        yield from node["hooks"]
+    for curator in plan["curators"]:
+        yield curator["task"]

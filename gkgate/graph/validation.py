@@ -11,8 +11,8 @@ from gkgate.formats.findings import Finding
 from gkgate.git.project import GRAPH_FILE, find_root
 from gkgate.graph.load import check_graph, load_criterion, read_graph
 from gkgate.graph.sessions import active_session, resolve_graph
+from gkgate.graph.templates.materialize import SUFFIX, check_template
 from gkgate.graph.templates.stores import TEMPLATES_DIR
-from gkgate.graph.templates.template import SUFFIX, check_template
 
 
 class Validation(NamedTuple):

@@ -5,11 +5,10 @@ from typing import Any
 
 from gkgate.formats.findings import Finding
 from gkgate.graph.load import Loaded
-from gkgate.report.diagram.build import diagram_of
-from gkgate.report.diagram.layout import card_lines, lay_out
-from gkgate.report.diagram.model import LANES, Card, Diagram
+from gkgate.report.diagram.content import diagram_of
+from gkgate.report.diagram.layout import Wire, card_lines, label_of, lay_out
+from gkgate.report.diagram.parts import LANES, Card, Diagram
 from gkgate.report.diagram.svg import wire_path
-from gkgate.report.diagram.wires import Wire, label_of
 
 _STRETCH = 1.35  # cards that are clicked and dragged need more height than printed ones
 _WIDE_ENOUGH = "x" * 23
@@ -20,10 +19,7 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
     """`written` are the nodes as the file has them. `loaded` lacks whatever breaks the schema."""
     nodes = written or (loaded.graph["nodes"] if loaded.graph else {})
     diagram = diagram_of(loaded) if loaded.graph else Diagram("", "", {}, [])
-    cards = {name: Card(name, LANES[-1], "") for name in nodes} | diagram.cards
-    for name, card in cards.items():
-        if name not in diagram.cards or not loaded.graph["nodes"][name].keys() & _KINDS:
-            cards[name] = card._replace(worker="not set yet")
+    cards = _cards(loaded, diagram, nodes)
     # One lane, so that a card stays where it is when its model changes.
     plain = {name: card._replace(lane=LANES[-1], worker=_WIDE_ENOUGH) for name, card in cards.items()}
     groups = loaded.graph["loops"] if loaded.graph else []
@@ -58,6 +54,15 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
             finding._asdict() | {"node": _node_of(finding, loaded, cards)} for finding in loaded.findings
         ],
     }
+
+
+def _cards(loaded: Loaded, diagram: Diagram, names: Collection[str]) -> dict[str, Card]:
+    """The diagram's cards, and one for each node that is still too incomplete to have one."""
+    cards = {name: Card(name, LANES[-1], "") for name in names} | diagram.cards
+    for name, card in cards.items():
+        if name not in diagram.cards or not loaded.graph["nodes"][name].keys() & _KINDS:
+            cards[name] = card._replace(worker="not set yet")
+    return cards
 
 
 def _work_of(written: Any) -> dict[str, Any]:

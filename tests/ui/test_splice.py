@@ -8,8 +8,7 @@ import pytest
 import yaml
 
 from gkgate.base.errors import GkError
-from gkgate.formats.yaml_editing import rewrite, value_of
-from gkgate.formats.yaml_values import ABSENT, as_parsed, merged, same
+from gkgate.formats.yaml_editing import ABSENT, as_parsed, merged, rewrite, same, value_of
 from gkgate.graph.presets import preset_text, topologies
 
 TEXT = """\

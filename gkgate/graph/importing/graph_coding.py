@@ -1,6 +1,8 @@
 """Graph Coding GPT's diagram.graph.json: each block becomes a node that builds it, with its tests."""
 
+import heapq
 import re
+from graphlib import CycleError, TopologicalSorter
 from itertools import groupby
 
 from gkgate.base.errors import GkError, some
@@ -13,7 +15,70 @@ from gkgate.graph.importing.foreign import (
     text,
     unique_name,
 )
-from gkgate.graph.importing.graph_coding_blocks import block_of, build_order, relate
+
+_BUILD_ORDER = ("state", "database", "service", "api", "process", "input", "screen", "startEnd")
+_OLD_SHAPES = {"queue": "service", "auth": "service", "external": "service", "event": "api", "group": "note"}
+# An edge whose text has one of these words builds its target first.
+_NEEDS = re.compile(
+    r"\b(use|import|depend|implement|call|create|update|validate|wrap)s?\b"
+    "|사용|가져|의존|구현|호출|생성|업데이트|갱신|검증|감싸|래핑",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def block_of(node: ForeignObject) -> ForeignObject:
+    data = record(node.get("data")) or node  # the app's JSON tab shows the same fields flat
+    shape = _OLD_SHAPES.get(text(data.get("shape")), text(data.get("shape")))
+    x = record(node.get("position")).get("x")
+    return data | {
+        "shape": shape if shape in (*_BUILD_ORDER, "note") else "process",
+        "title": text(data.get("title")) or text(node.get("id")),
+        "x": x if isinstance(x, int | float) else 0,
+        "relations": [],
+    }
+
+
+def relate(
+    blocks: dict[str, ForeignObject], edges: list[ForeignObject], notes: list[str]
+) -> dict[str, list[str]]:
+    """For each block to build, those that it needs first. Every edge also becomes a line of its source."""
+    needs: dict[str, list[str]] = {key: [] for key, block in blocks.items() if block["shape"] != "note"}
+    for edge in edges:
+        source, target = text(edge.get("source")), text(edge.get("target"))
+        data = record(edge.get("data")) or edge
+        relation, remark = text(data.get("relation")) or text(edge.get("label")), text(data.get("notes"))
+        if source not in blocks or target not in blocks:
+            notes.append(f"the edge from '{source}' to '{target}': one of its ends is gone")
+        elif source in needs and target in needs:
+            line = f"Relation to {blocks[target]['title']}: {relation or 'connects'}"
+            blocks[source]["relations"].append(f"{line} ({remark})" if remark else line)
+            if _NEEDS.search(f"{relation} {text(edge.get('label'))} {remark}") and source != target:
+                needs[source].append(target)
+    return needs
+
+
+def build_order(blocks: dict[str, ForeignObject], needs: dict[str, list[str]]) -> list[str]:
+    """Of the blocks that are ready: by shape, then from left to right."""
+    rank = {
+        key: (_BUILD_ORDER.index(blocks[key]["shape"]), blocks[key]["x"], at, key)
+        for at, key in enumerate(needs)
+    }
+    sorter = TopologicalSorter(needs)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = " -> ".join(blocks[key]["title"] for key in reversed(error.args[1][:40]))
+        raise GkError(
+            "IMPORT_INVALID", f"the blocks need each other: {cycle}", "remove one of these edges"
+        ) from None
+    ready, order = sorted(rank[key] for key in sorter.get_ready()), []
+    while ready:
+        order.append(heapq.heappop(ready)[-1])
+        sorter.done(order[-1])
+        for key in sorter.get_ready():
+            heapq.heappush(ready, rank[key])
+    return order
+
 
 _FIELDS = {
     "actor": "Actor",
@@ -27,7 +92,7 @@ _FIELDS = {
 _QUALITY_SCRIPTS = {"lint": "lint", "typecheck": "typecheck", "e2eTests": "e2e"}
 
 
-class _Harness:
+class _Toolchain:
     """What harness.json says about building the project."""
 
     def __init__(self, written: ForeignObject) -> None:
@@ -61,11 +126,11 @@ def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: l
     if not needs:
         raise GkError("IMPORT_INVALID", "the diagram has no block to build")
 
-    harness = _Harness(settings)
-    nodes = _nodes(blocks, needs, harness)
+    tools = _Toolchain(settings)
+    nodes = _nodes(blocks, needs, tools)
     followed = {earlier for node in nodes.values() for earlier in node.get("depend_on", ())}
     nodes[unique_name("verify", nodes)] = {
-        "run": " && ".join(map(harness.run, harness.scripts)),
+        "run": " && ".join(map(tools.run, tools.scripts)),
         "depend_on": [each for each in nodes if each not in followed],
         "evidence": ["checks"],
     }
@@ -77,13 +142,13 @@ def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: l
         else "harness.json, which is not beside the diagram: npm is assumed",
     ]
     return graph_named(text(settings.get("projectName")) or name) | {
-        "setup": [f"test ! -f package.json || {harness.manager} install"],
+        "setup": [f"test ! -f package.json || {tools.manager} install"],
         "nodes": nodes,
         "evidence": {"required_keys": ["checks"], "freshness": "strict"},
     }
 
 
-def _nodes(blocks: dict[str, ForeignObject], needs: dict[str, list[str]], harness: _Harness) -> ForeignObject:
+def _nodes(blocks: dict[str, ForeignObject], needs: dict[str, list[str]], tools: _Toolchain) -> ForeignObject:
     """The first block sets the project up. After it, blocks of one shape are built side by side."""
     first, *rest = build_order(blocks, needs)
     stages = [[first], *(list(same) for _, same in groupby(rest, lambda key: blocks[key]["shape"]))]
@@ -93,37 +158,34 @@ def _nodes(blocks: dict[str, ForeignObject], needs: dict[str, list[str]], harnes
         for key in stage:
             names[key] = unique_name(blocks[key]["title"], nodes)
             earlier = [names[each] for each in dict.fromkeys([*needs[key], *before])]
-            nodes[names[key]] = _node(key, blocks[key], earlier, harness)
+            nodes[names[key]] = _node(key, blocks[key], earlier, tools)
     return nodes
 
 
-def _node(key: str, block: ForeignObject, earlier: list[str], harness: _Harness) -> ForeignObject:
+def _node(key: str, block: ForeignObject, earlier: list[str], tools: _Toolchain) -> ForeignObject:
     # The folder that Graph Coding GPT uses, so that tests which it wrote still count.
     stem = re.sub(r"[^a-z0-9]+", "-", block["title"].lower()).strip("-")[:40] or "node"
     folder = f"tests/{stem}-{re.sub(r'[^A-Za-z0-9_-]', '-', key[:8]) or 'x'}"
     set_up = (
-        f"Set the project up if it has no package.json, with the scripts dev, {', '.join(harness.scripts)}."
+        f"Set the project up if it has no package.json, with the scripts dev, {', '.join(tools.scripts)}."
     )
     lines = [
         f'Build the {block["shape"]} block "{block["title"]}", with its tests in {folder}/.',
         "Use what earlier nodes built, and do not build it again." if earlier else set_up,
-        *(
-            [f"Stack: {'; '.join(f'{key}: {value}' for key, value in harness.stack.items())}"]
-            if harness.stack
-            else []
-        ),
-        *(f"{label}: {value}" for field, label in _FIELDS.items() if (value := text(block.get(field)))),
-        *block["relations"],
     ]
+    if tools.stack:
+        lines.append("Stack: " + "; ".join(f"{part}: {choice}" for part, choice in tools.stack.items()))
+    lines += [f"{label}: {text(block[field])}" for field, label in _FIELDS.items() if text(block.get(field))]
+
     is_entry = block["shape"] == "startEnd"
-    checks = [
-        f"{harness.manager} install",
-        f"test -d {folder} && {harness.run('test', '' if is_entry else folder)}",
-    ]
-    return {
-        "agent": "data-engineer",
-        **({"depend_on": earlier} if earlier else {}),
-        "objective": "\n".join(lines),
-        "check": checks + ([harness.run("typecheck")] if "typecheck" in harness.scripts else []),
-        **({"smoke": {"command": harness.dev_server()}} if is_entry else {}),
-    }
+    node: ForeignObject = {"agent": "data-engineer"}
+    if earlier:
+        node["depend_on"] = earlier
+    node["objective"] = "\n".join(lines + block["relations"])
+    tests = tools.run("test", "" if is_entry else folder)
+    node["check"] = [f"{tools.manager} install", f"test -d {folder} && {tests}"]
+    if "typecheck" in tools.scripts:
+        node["check"].append(tools.run("typecheck"))
+    if is_entry:
+        node["smoke"] = {"command": tools.dev_server()}
+    return node

@@ -1,13 +1,111 @@
 """Raddus Graph's state.json: agent cards become nodes, and expression cards become routes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 from gkgate.base.errors import GkError, counted, did_you_mean, some
 from gkgate.graph.checks import MAX_SUBGRAPH_DEPTH
-from gkgate.graph.importing.foreign import ForeignObject, by_id, graph_named, records, text, unique_name
-from gkgate.graph.importing.raddus_canvas import Canvas, result_id
+from gkgate.graph.importing.foreign import (
+    ForeignObject,
+    by_id,
+    graph_named,
+    record,
+    records,
+    text,
+    unique_name,
+)
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
+
+_STEPS = ("agent", "graph")
+# The types of card that each type of edge may join.
+_EDGES = {
+    "runs": (("play",), _STEPS),
+    "evaluates": ((*_STEPS, "any"), ("expression",)),
+    "routes": (("expression",), (*_STEPS, "play")),
+}
+
+
+def result_id(value: Any) -> str:
+    name = re.sub(r"[^a-z0-9_-]+", "-", text(value).lower()).strip("-")
+    return DEFAULT if name in ("unknown", "fallback") else name
+
+
+class Board:
+    """The cards of one Raddus project, and where each result leads from them."""
+
+    def __init__(self, project: ForeignObject, note: Callable[[str], None]) -> None:
+        graph, last = record(project.get("graph")), record(project.get("lastPlaySelection"))
+        self.cards = {
+            key: card | {"type": text(card.get("type"))} for key, card in by_id(graph.get("nodes")).items()
+        }
+        self.note = note
+        self.any_card = next((key for key, card in self.cards.items() if card["type"] == "any"), "")
+        self._edges = self._valid_edges(graph)
+        self.routes: dict[str, dict[str, str]] = defaultdict(dict)  # by card, then by result
+        for source in self.cards:
+            self._find_routes(source)
+
+        plays = [key for key, card in self.cards.items() if card["type"] == "play" and self._edges[key]]
+        last_used = text(last.get("playNodeId"))
+        play = last_used if last_used in plays else next(iter(plays), None)
+        launch = {} if play is None else self.cards[play] | (last if play == last_used else {})
+        self.entry = None if play is None else self._edges[play][0][0]
+        self.prompt = text(launch.get("prompt")) or text(self.cards.get(play or "", {}).get("prompt"))
+        if len(plays) > 1:
+            note(f"{counted(len(plays) - 1, 'other play card')}: a graph has one start")
+        if repository := text(launch.get("repository")):
+            note(f"the play card's repository, {repository}, and branch: gk works in the current checkout")
+
+    def walk(
+        self, build: Callable[[ForeignObject], ForeignObject | None], label: Callable[[ForeignObject], str]
+    ) -> dict[str, ForeignObject]:
+        """What `build` makes of each card that a run can reach, the first one first."""
+        met = [] if self.entry is None else [self.entry]
+        seen, built = set(met), {}
+        for card in met:
+            if node := build(self.cards[card]):
+                built[card] = node
+                targets = (*self.routes[card].values(), *self.routes[self.any_card].values())
+                new = [to for to in dict.fromkeys(targets) if to not in seen]
+                met += new
+                seen.update(new)
+        if stray := [
+            label(card) for key, card in self.cards.items() if card["type"] in _STEPS and key not in seen
+        ]:
+            self.note(f"cards that the play card never reaches: {some(stray, 20)}")
+        return built
+
+    def _valid_edges(self, graph: ForeignObject) -> dict[str, list[tuple[str, str]]]:
+        """By source: the target, and the edge's result."""
+        edges: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for edge in records(graph.get("edges")):
+            source, target = text(edge.get("source")), text(edge.get("target"))
+            sources, targets = _EDGES.get(text(edge.get("type")), ((), ()))
+            if (
+                self.cards.get(source, {}).get("type") in sources
+                and self.cards.get(target, {}).get("type") in targets
+            ):
+                edges[source].append((target, result_id(edge.get("resultId"))))
+            else:
+                self.note(f"the edge from '{source}' to '{target}', which Raddus ignores too")
+        return edges
+
+    def _find_routes(self, source: str) -> None:
+        for expression, _ in self._edges[source] if self.cards[source]["type"] in (*_STEPS, "any") else ():
+            for target, written in self._edges[expression]:
+                result = written or result_id(self.cards[expression].get("resultId")) or DEFAULT
+                if self.cards[target]["type"] == "play":
+                    self.note(f"a fresh clone on '{result}': the route starts over in the same run")
+                    target = next((first for first, _ in self._edges[target]), "")
+                if (
+                    target in self.cards
+                    and result != APPROVAL
+                    and self.routes[source].setdefault(result, target) != target
+                ):
+                    self.note(f"a second route for '{result}' from one card: the first wins")
+
 
 # A Raddus agent is only a name and a prompt, and a gk node needs an agent that a host has.
 _AGENTS = {
@@ -85,26 +183,26 @@ class Raddus:
             note(f"the graph card '{label(card)}': its project is gone, empty, runs itself or nests too deep")
             return None
 
-        canvas = Canvas(project, note)
-        built = canvas.walk(build, label)
+        board = Board(project, note)
+        built = board.walk(build, label)
         if not built:
             return None
         names: dict[str, str] = {}
         nodes: ForeignObject = {}
         for card, node in built.items():
-            names[card] = unique_name(label(canvas.cards[card]), nodes)
+            names[card] = unique_name(label(board.cards[card]), nodes)
             nodes[names[card]] = node
         results = {
             result_id(each.get("id")): text(each.get("description"))
             for each in records(project.get("results"))
         }
         graph = graph_named(title) | {"nodes": nodes}
-        _add_routes(graph, canvas, names, results, is_called=bool(callers))
+        _add_routes(graph, board, names, results, is_called=bool(callers))
         _share_host(graph)
         if "routes" in graph and any("graph" in node for node in built.values()):
             note("the Any card's limit to agents: top-level routes also apply to graph nodes")
         if not callers:
-            task = {"default": canvas.prompt} if canvas.prompt else {"required": True}
+            task = {"default": board.prompt} if board.prompt else {"required": True}
             graph["inputs"] = {"task": {"type": "string", **task}}
         return graph
 
@@ -136,20 +234,20 @@ def _agent_node(spec: ForeignObject | None, name: str, note: Callable[[str], Non
 
 
 def _add_routes(
-    graph: ForeignObject, canvas: Canvas, names: dict[str, str], results: dict[str, str], is_called: bool
+    graph: ForeignObject, board: Board, names: dict[str, str], results: dict[str, str], is_called: bool
 ) -> None:
     def routes_of(card: str, inherited: ForeignObject) -> dict[str, str]:
-        routes = {result: names[to] for result, to in canvas.routes[card].items() if to in names}
+        routes = {result: names[to] for result, to in board.routes[card].items() if to in names}
         # In Raddus `default` also takes a failure that nothing else does.
         if DEFAULT in routes and FAILED not in routes and FAILED not in inherited:
             routes[FAILED] = routes[DEFAULT]
         return routes
 
-    if shared := routes_of(canvas.any_card, {}):
+    if shared := routes_of(board.any_card, {}):
         graph["routes"] = shared
     for card, name in names.items():
         node = graph["nodes"][name]
-        own = routes_of(card, canvas.routes[canvas.any_card] if "agent" in node else {})
+        own = routes_of(card, board.routes[board.any_card] if "agent" in node else {})
         # A called graph's last result is routed by its caller, so its agents may give any.
         offered = [*own, *shared, *(results if is_called else ())]
         meanings = {

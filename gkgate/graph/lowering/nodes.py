@@ -1,12 +1,110 @@
-"""Each node of the graph by itself, and the part of its prompt that no run changes."""
+"""A plan in the making, and what each node of the graph becomes in it by itself, prompts included."""
 
+import posixpath
 import re
 import shlex
-from typing import Any, cast
+from collections.abc import Iterable
+from graphlib import CycleError
+from typing import Any, Unpack, cast
 
-from gkgate.graph.lowering.draft import PlanBuilder, unplannable
-from gkgate.graph.model import Node, constraints_of, results_of
-from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, PlanNode, Purpose, Route, Task, TaskKind
+from gkgate.base.errors import GkError
+from gkgate.graph.model import EvalSettings, JudgeSettings, Node, constraints_of, results_of, wave_numbers
+from gkgate.graph.plan import (
+    APPROVAL,
+    COMPLETED,
+    DEFAULT,
+    FAILED,
+    Curator,
+    NodeDetails,
+    NodeKind,
+    PlanNode,
+    Purpose,
+    Route,
+    Task,
+    TaskDetails,
+    TaskKind,
+    waits_for,
+)
+from gkgate.graph.reading import Loaded
+
+Edges = dict[str, list[str]]
+
+
+def unplannable(message: str, hint: str) -> GkError:
+    return GkError("PLAN_INVALID", message, hint)
+
+
+class PlanBuilder:
+    """One graph file's nodes. Ids are as the file has them until the whole plan is put together."""
+
+    def __init__(self, loaded: Loaded, prefix: str, curators: list[Curator]) -> None:
+        self.graph = loaded.graph
+        self.criteria = loaded.criteria
+        self.file = loaded.document.file
+        self.prefix = prefix
+        self.curators = curators
+        self.nodes: dict[str, PlanNode] = {}
+        self.topologies_without_roles: list[str] = []
+
+    def add(
+        self, name: str, kind: NodeKind, depend_on: Iterable[str], **details: Unpack[NodeDetails]
+    ) -> PlanNode:
+        if name in self.nodes:
+            raise unplannable(f"the node id '{name}' is needed for a step that gk adds", "rename that node")
+        self.nodes[name] = {
+            "id": name,
+            "kind": kind,
+            "depend_on": list(dict.fromkeys(depend_on)),
+            "after": [],
+            "wakers": [],
+            "routes": [],
+            "hooks": [],
+            "evidence": [],
+            "evidence_dir": posixpath.normpath(self.graph["outputs"]["evidence_dir"]),
+            "sleeps": False,
+            "optional": False,
+            "rounds": 1,
+            "retries": 3,
+            "graph_file": self.file,
+            **details,
+        }
+        return self.nodes[name]
+
+    def link(self, name: str, dependencies: Iterable[str]) -> None:
+        node = self.nodes[name]
+        node["depend_on"] = list(dict.fromkeys([*node["depend_on"], *dependencies]))
+
+    def followers(self) -> Edges:
+        """For each node, those that wait for it."""
+        found: Edges = {name: [] for name in self.nodes}
+        for name, node in self.nodes.items():
+            for earlier in waits_for(node):
+                found[earlier].append(name)
+        return found
+
+    def roots(self) -> list[str]:
+        return [name for name, node in self.nodes.items() if not node["depend_on"]]
+
+
+def reachable(edges: Edges, starts: Iterable[str]) -> set[str]:
+    """`starts` and all that they lead to."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        new = set(edges[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
+
+
+def waves(nodes: dict[str, PlanNode]) -> dict[str, int]:
+    """Each node's wave, with those that it waits for first."""
+    try:
+        return wave_numbers({name: waits_for(node) for name, node in nodes.items()})
+    except CycleError as error:
+        message = f"the topology's roles and `depend_on` form a cycle: {' -> '.join(error.args[1][:40])}"
+        raise unplannable(message, "name the roles in topology_config, in the order of depend_on") from None
+
 
 _READ_ONLY = {"no_write": True}
 _MOST_POINTERS = 50
@@ -29,84 +127,97 @@ def section(title: str, lines: list[str]) -> str:
     return f"\n\n## {title}\n\n" + "\n".join(lines) if lines else ""
 
 
-def support(draft: PlanBuilder, name: str, kind: TaskKind, **fields: Any) -> Task:
+def support(builder: PlanBuilder, name: str, kind: TaskKind, **details: Unpack[TaskDetails]) -> Task:
     """A task that gk does itself."""
-    where = {"graph_file": draft.file} if "keys" in fields else {}
-    task = {"node": draft.prefix + name, "kind": kind, "purpose": "support", "prompt": ""}
-    return cast(Task, task | where | fields)
+    task: Task = {"node": builder.prefix + name, "kind": kind, "purpose": "support", "prompt": ""}
+    if "keys" in details:
+        task["graph_file"] = builder.file
+    return {**task, **details}
 
 
-def hooks(draft: PlanBuilder, name: str, event: str) -> list[Task]:
-    commands = (text.replace("{node}", shlex.quote(name)) for text in draft.graph["hooks"][event])
-    return [support(draft, name, "hook", command=command) for command in commands]
+def hooks(builder: PlanBuilder, name: str, event: str) -> list[Task]:
+    commands = (text.replace("{node}", shlex.quote(name)) for text in builder.graph["hooks"][event])
+    return [support(builder, name, "hook", command=command) for command in commands]
 
 
 def opinion(
-    draft: PlanBuilder, name: str, purpose: Purpose, prompt: str, like: Task | None, **fields: Any
+    builder: PlanBuilder,
+    name: str,
+    purpose: Purpose,
+    prompt: str,
+    like: Task | None,
+    **details: Unpack[TaskDetails],
 ) -> Task:
-    """A question for an agent that changes nothing, bound as `like` is."""
-    bound = {key: value for key, value in (like or {}).items() if key in ("agent", "model", "host")}
-    task = {"node": draft.prefix + name, "kind": "agent", "purpose": purpose, "constraints": _READ_ONLY}
-    return cast(Task, task | bound | {"prompt": f"{prompt} Do not change any file."} | fields)
+    """A question for an agent that changes nothing. Agent, model and host are those of `like`."""
+    binding = {key: value for key, value in (like or {}).items() if key in ("agent", "model", "host")}
+    return {
+        "node": builder.prefix + name,
+        "kind": "agent",
+        "purpose": purpose,
+        "constraints": _READ_ONLY,
+        **cast(TaskDetails, binding),
+        "prompt": f"{prompt} Do not change any file.",
+        **details,
+    }
 
 
-def ask_for(node: PlanNode, title: str, text: str, **fields: Any) -> None:
+def ask_for(node: PlanNode, title: str, text: str, **details: Unpack[TaskDetails]) -> None:
     """Give an agent node a part in a topology."""
-    if "task" not in node or (node["task"]["kind"] != "agent" and "items" not in fields):
+    if "task" not in node or (node["task"]["kind"] != "agent" and "items" not in details):
         raise unplannable(f"the topology needs an agent at '{node['id']}'", "give that node an `agent`")
-    node["task"] = cast(Task, node["task"] | fields)
+    node["task"] = {**node["task"], **details}
     node["task"]["prompt"] += section(title, [text])
 
 
-def add_node(draft: PlanBuilder, name: str, node: Node) -> None:
-    routes = draft.graph.get("routes", {})
+def add_node(builder: PlanBuilder, name: str, node: Node) -> None:
+    routes = builder.graph.get("routes", {})
     routes = {result: to for result, to in routes.items() if to != name} | node.get("routes", {})
-    loop = node.get("loop")
-    added = draft.add(
-        name,
-        "graph" if "graph" in node else "once",
-        node["depend_on"],
-        routes=[Route(result=result, to=to, back=False) for result, to in routes.items()],
-        rounds=loop["max_rounds"] if loop and loop["enabled"] else 1,
-        retries=node.get("retries", 3),
-        evidence=node["evidence"],
-        hooks=hooks(draft, name, "on_node_complete"),
-    )
+    added = builder.add(name, "graph" if "graph" in node else "once", node["depend_on"])
+    added["routes"] = [Route(result=result, to=to, back=False) for result, to in routes.items()]
+    added["retries"] = node.get("retries", added["retries"])
+    added["evidence"] = node["evidence"]
+    added["hooks"] = hooks(builder, name, "on_node_complete")
+    if "loop" in node and node["loop"]["enabled"]:
+        added["rounds"] = node["loop"]["max_rounds"]
     if "graph" in node:
         return
-    task = added["task"] = _task(draft, name, node, routes)
-    if advisor := node.get("advisor"):
+    task = added["task"] = _task(builder, name, node, routes)
+    if "advisor" in node:
+        advisor = node["advisor"]
         prompt = f"The node '{name}' keeps failing at the task below. Say why, and what it should do instead."
-        asked = opinion(draft, name, "advisor", prompt, task, model=advisor["model"])
+        asked = opinion(builder, name, "advisor", prompt, task, model=advisor["model"])
         added["advisor"] = {
             "task": asked,
             "after_failed_rounds": advisor["after_failed_rounds"],
             "max_calls": advisor["max_calls"],
         }
-    if fan_out := node.get("fan_out"):
-        added["kind"], added["sources"] = "each", [fan_out["briefs_from"]]
-        added["template"] = fan_out["template"]
+    if "fan_out" in node:
+        added["kind"] = "each"
+        added["sources"] = [node["fan_out"]["briefs_from"]]
+        added["template"] = node["fan_out"]["template"]
     if node.get("role") == "eval-gate":
-        _eval_gate(draft, added, node["eval"])
+        _eval_gate(builder, added, node["eval"])
 
 
-def _task(draft: PlanBuilder, name: str, node: Node, routes: dict[str, str]) -> Task:
+def _task(builder: PlanBuilder, name: str, node: Node, routes: dict[str, str]) -> Task:
     constraints = constraints_of(node)
     declared = results_of(node)
     results = [result for result in declared | routes if result not in (COMPLETED, DEFAULT, FAILED)]
     chooses = bool(declared.keys() - {APPROVAL, FAILED}) and DEFAULT not in routes
-    task: dict[str, Any] = {"node": draft.prefix + name, "purpose": "work", "results": results}
+    task: dict[str, Any] = {"node": builder.prefix + name, "purpose": "work", "results": results}
     task["needs_result"] = chooses and COMPLETED not in declared | routes
     task |= {key: value for key, value in node.items() if key in ("host", "timeout", "check", "smoke")}
     if "run" in node:
         return cast(Task, task | {"kind": "command", "command": node["run"], "prompt": ""})
     task |= {key: value for key, value in node.items() if key in ("agent", "model", "tools", "skills")}
-    prompt = _prompt(draft, name, node, constraints, {result: declared.get(result, "") for result in results})
+    prompt = _prompt(
+        builder, name, node, constraints, {result: declared.get(result, "") for result in results}
+    )
     return cast(Task, task | {"kind": "agent", "constraints": constraints, "prompt": prompt})
 
 
 def _prompt(
-    draft: PlanBuilder, name: str, node: Node, constraints: dict[str, Any], results: dict[str, str]
+    builder: PlanBuilder, name: str, node: Node, constraints: dict[str, Any], results: dict[str, str]
 ) -> str:
     objective = node.get("objective", "").strip() or "Do what your role calls for at this step."
     loop = node.get("loop")
@@ -119,7 +230,7 @@ def _prompt(
         if value is not False and not key.startswith("x-")
     ]
     return (
-        f"# {name}, a step of {draft.graph['metadata']['name']}\n\n{objective}"
+        f"# {name}, a step of {builder.graph['metadata']['name']}\n\n{objective}"
         + section("Stop condition", [f"Report success only if this holds: {goal}"] if goal else [])
         + section("Read first", [f"- {ref['path']}: {ref['purpose']}" for ref in node["refs"]])
         + section("Skills to load", [f"- {skill}" for skill in node["skills"]])
@@ -134,43 +245,51 @@ def _constraint(key: str, value: Any) -> str:
     return _CONSTRAINTS[key].format(shown) if key in _CONSTRAINTS else f"{key}: {shown}"
 
 
-def _eval_gate(draft: PlanBuilder, node: PlanNode, settings: dict[str, Any]) -> None:
-    name, mode, judges = node["id"], settings["mode"], settings["llm_as_judge"]
-    keys = [key for dep in node["depend_on"] for key in draft.graph["nodes"][dep]["evidence"]]
+def _eval_gate(builder: PlanBuilder, node: PlanNode, settings: EvalSettings) -> None:
+    mode = settings["mode"]
+    keys = [key for dep in node["depend_on"] for key in builder.graph["nodes"][dep]["evidence"]]
     if keys and mode != "memory":
-        need = "content" if settings["rubric"] == "strict" else "presence"
-        node["gate"] = support(draft, name, "evidence", keys=list(dict.fromkeys(keys)), need=need)
+        node["gate"] = support(builder, node["id"], "evidence", keys=list(dict.fromkeys(keys)))
+        node["gate"]["need"] = "content" if settings["rubric"] == "strict" else "presence"
     rubric = [text for each, text in _RUBRICS.items() if mode in (each, "both")]
-    rubric += [_ABSTENTION] if mode != "work_product" and settings["abstention_weighted"] else []
+    if mode != "work_product" and settings["abstention_weighted"]:
+        rubric.append(_ABSTENTION)
     rubric.append(f"Be {settings['rubric']}. If the work does not pass, report a failure and say why.")
     node["task"]["prompt"] += section("Evaluation", rubric)
-    if judges["enabled"]:
-        prompt = "Try to refute the evaluation below. Your result is refuted if you can, else survived."
-        votes = {"model": judges["model"], "results": ["refuted", "survived"], "needs_result": True}
-        agents = [{"agent": agent} for agent in judges["refuters"]] or [{}] * judges["survive_threshold"]
-        refuters = [opinion(draft, name, "refuter", prompt, node["task"], **votes, **each) for each in agents]
-        first = (judges["seed"] - 1) % len(refuters)
-        node["refuters"] = refuters[first:] + refuters[:first]
-        node["threshold"] = min(judges["survive_threshold"], len(refuters))
+    if settings["llm_as_judge"]["enabled"]:
+        _add_eval_refuters(builder, node, settings["llm_as_judge"])
 
 
-def add_evidence_duty(draft: PlanBuilder, node: PlanNode) -> None:
+def _add_eval_refuters(builder: PlanBuilder, node: PlanNode, judges: JudgeSettings) -> None:
+    prompt = "Try to refute the evaluation below. Your result is refuted if you can, else survived."
+    refuter = opinion(builder, node["id"], "refuter", prompt, node["task"], model=judges["model"])
+    refuter["results"] = ["refuted", "survived"]
+    refuter["needs_result"] = True
+    refuters: list[Task] = [{**refuter, "agent": agent} for agent in judges["refuters"]]
+    if not refuters:
+        refuters = [refuter.copy() for _ in range(judges["survive_threshold"])]
+    first = (judges["seed"] - 1) % len(refuters)
+    node["refuters"] = refuters[first:] + refuters[:first]
+    node["threshold"] = min(judges["survive_threshold"], len(refuters))
+
+
+def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
     """Say who records the node's evidence: the agent if it can and is alone, else gk."""
     task, keys = node["task"], node["evidence"]
     if task["kind"] == "command":
-        task["keys"], task["graph_file"] = keys, draft.file
+        task["keys"], task["graph_file"] = keys, builder.file
         return
     by_gk = node["kind"] in ("each", "bracket") or not _can_record(task)
     if by_gk:
-        node["record"] = support(draft, node["id"], "record", keys=keys)
+        node["record"] = support(builder, node["id"], "record", keys=keys)
     else:
-        task["keys"], task["graph_file"] = keys, draft.file
-    form = "JSON" if draft.graph["evidence"]["format"] == "json" else "Markdown"
+        task["keys"], task["graph_file"] = keys, builder.file
+    form = "JSON" if builder.graph["evidence"]["format"] == "json" else "Markdown"
     lines = []
     for key in keys:
-        criterion = draft.criteria.get(key)
+        criterion = builder.criteria.get(key)
         command = criterion.data.get("command") if criterion else None
-        options = shlex.join(["--key", key, "--node", task["node"], "--graph", draft.file])
+        options = shlex.join(["--key", key, "--node", task["node"], "--graph", builder.file])
         if by_gk:
             how = f"gk runs `{command}` when you finish" if command else "your reply is recorded as it is"
         elif command:
@@ -182,14 +301,15 @@ def add_evidence_duty(draft: PlanBuilder, node: PlanNode) -> None:
     task["prompt"] += section("Evidence", lines)
 
 
-def point_to_evidence(draft: PlanBuilder, node: PlanNode) -> None:
+def point_to_evidence(builder: PlanBuilder, node: PlanNode) -> None:
     """A node's real result may be the file that it recorded, while its reply only says so."""
-    is_blind = node["kind"] == "bracket" or node.get("unsplit") == "item"  # it judges what it is shown
+    if node["kind"] == "bracket" or node.get("unsplit") == "item":
+        return  # a judge or refuter must see only what it is shown
     folder = node["evidence_dir"]
     lines = [
         f"- {key}, from {dep}: {folder}/{key}.md, or else the newest record in {folder}/{key}/"
-        for dep in (() if is_blind else node["depend_on"])
-        for key in draft.nodes[dep]["evidence"]
+        for dep in node["depend_on"]
+        for key in builder.nodes[dep]["evidence"]
     ]
     node["task"]["prompt"] += section("Evidence of earlier steps", lines[:_MOST_POINTERS])
 

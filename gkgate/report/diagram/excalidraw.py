@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
 
-from gkgate.report.diagram.layout import Layout, card_lines, title_of
-from gkgate.report.diagram.model import CHARACTER, MARKS, SIGNATURE, Diagram, clipped
-from gkgate.report.diagram.palette import LIGHT, LINK_COLOURS
-from gkgate.report.diagram.wires import Wire, label_of
+from gkgate.report.diagram.layout import Layout, Wire, card_lines, label_of, title_of
+from gkgate.report.diagram.parts import CHARACTER, LIGHT, LINK_COLOURS, MARKS, SIGNATURE, Diagram, clipped
 from gkgate.report.terminal import width
 
 Element = dict[str, Any]

@@ -1,13 +1,21 @@
-"""Where everything goes, in pixels: waves are columns and model tiers are lanes."""
+"""Where everything goes, in pixels: waves are columns and model tiers are lanes.
 
-from collections import Counter
-from itertools import accumulate
+`lay_out` gives each card a column, makes room in the columns that links pass through, orders each
+column for few crossings, and then traces the wires.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from graphlib import CycleError
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
+from statistics import median
 from typing import NamedTuple
 
-from gkgate.report.diagram.arrange import Bands, Column, Slot, arrange
-from gkgate.report.diagram.columns import columns_of
-from gkgate.report.diagram.model import CHARACTER, LANES, Card, Diagram, clipped
-from gkgate.report.diagram.wires import Wire, measure_gaps, thread, wires
+from gkgate.graph.model import wave_numbers
+from gkgate.report.diagram.parts import CHARACTER, LANES, Card, Diagram, Link, clipped
 from gkgate.report.terminal import width
 
 LINE = 18
@@ -19,6 +27,63 @@ _CARD_COLUMNS = (14, 28)
 _MAX_KEYS = 3
 _CARD_GAP = 18
 _LANE_PADDING = 8
+
+_LABEL_COLUMNS = 16
+_LINE_GAP = 12
+_MAX_PASSING = 10_000  # places
+_PORT = 15  # a link that points back runs this far beside one that points on
+_TIP = 10  # the straight end that holds an arrowhead
+
+Point = tuple[int, int]
+Bundle = tuple[str, str, bool]  # a card, a kind of link, and whether such links leave the card or enter it
+
+_SWEEPS = 12
+_EFFORT = 150_000  # places and lines visited in all; a huge graph gets fewer sweeps, and time stays linear
+_LINE_WEIGHT = 3  # a passing line would rather stay straight than a card stay central
+
+_height_on_page = attrgetter("y")
+
+
+@dataclass(eq=False, slots=True)
+class Place:
+    """Room in one column, for a card or for a line that passes through."""
+
+    lane: int
+    height: int
+    is_card: bool = False
+    y: float = 0  # of its middle
+    left: list["Place"] = field(default_factory=list)
+    right: list["Place"] = field(default_factory=list)
+
+
+Column = list[Place]
+Bands = list[tuple[int, int]]  # per lane, the top and bottom that its places keep within
+
+
+class Track(NamedTuple):
+    """The places that one link passes."""
+
+    link: Link
+    places: list[Place]  # left to right
+    gaps: Sequence[int]  # where it goes from each of them to the next
+    is_back: bool
+
+
+class Gap(NamedTuple):
+    """Widths from left to right. Labels stand on the straight parts, where curves have come apart."""
+
+    before: int
+    curve: int
+    after: int
+
+
+_BEFORE, _CURVE, _AFTER = range(3)  # the fields of `Gap`, by index
+
+
+class Wire(NamedTuple):
+    link: Link
+    points: list[Point]  # from source to target; a stretch that changes height is drawn as a curve
+    label_at: Point
 
 
 class Box(NamedTuple):
@@ -66,29 +131,29 @@ def lay_out(diagram: Diagram) -> Layout:
     used = {card.lane for card in diagram.cards.values()}
     lanes = [lane for lane in LANES if lane in used]
     columns: list[Column] = [[] for _ in range(max(waves.values(), default=-1) + 1)]
-    slots: dict[str, Slot] = {}
+    places: dict[str, Place] = {}
     longest = _CARD_COLUMNS[0]
     for name, card in diagram.cards.items():
         lines = card_lines(card)
         longest = max(longest, width(title_of(card)) + 3, *(width(text) for text, _ in lines))
-        slots[name] = Slot(lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True)
-        columns[waves[name]].append(slots[name])
+        places[name] = Place(lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True)
+        columns[waves[name]].append(places[name])
     links = [link for link in diagram.drawn_links if waves[link.source] != waves[link.target]]
-    threads, below = thread(links, waves, slots, columns)
+    tracks, below = _lay_tracks(links, waves, places, columns)
     bands = _bands(columns, len(lanes))
-    arrange(columns, bands)
+    _arrange(columns, bands)
     bottom = bands[-1][1] + _LANE_PADDING if bands else _TOP
     for line in below:
         line.y, bottom = bottom, bottom + line.height
 
     card_width = round(longest * CHARACTER) + 2 * PADDING
-    gaps = measure_gaps(threads, len(columns) - 1)
+    gaps = _measure_gaps(tracks, len(columns) - 1)
     lefts = list(accumulate((card_width + sum(gap) for gap in gaps), initial=_LEFT))[: len(columns)]
     boxes = {}
-    for name in sorted(slots, key=lambda name: (waves[name], slots[name].y)):
-        height = slots[name].height - _CARD_GAP
+    for name in sorted(places, key=lambda name: (waves[name], places[name].y)):
+        height = places[name].height - _CARD_GAP
         boxes[name] = Box(
-            waves[name], lefts[waves[name]], int(slots[name].y) - height // 2, card_width, height
+            waves[name], lefts[waves[name]], int(places[name].y) - height // 2, card_width, height
         )
     return Layout(
         width=(lefts[-1] if lefts else _LEFT) + card_width + 28,
@@ -99,15 +164,263 @@ def lay_out(diagram: Diagram) -> Layout:
             for lane, (top, end) in zip(lanes, bands, strict=True)
         ],
         boxes=boxes,
-        wires=wires(threads, gaps, lefts, card_width),
+        wires=_wires(tracks, gaps, lefts, card_width),
     )
+
+
+def columns_of(diagram: Diagram) -> dict[str, int]:
+    """Each card comes after all that lead to it. A link that closes a cycle is left pointing back."""
+    links = [link for link in diagram.links if link.kind != "loop"]
+    try:
+        return _waves(diagram.cards, links)
+    except CycleError:
+        return _waves(diagram.cards, _without_returns(diagram.cards, links))
+
+
+def _waves(names: Collection[str], links: Iterable[Link]) -> dict[str, int]:
+    before: dict[str, list[str]] = {name: [] for name in names}
+    for link in links:
+        before[link.target].append(link.source)
+    return wave_numbers(before)
+
+
+def _without_returns(names: Collection[str], links: list[Link]) -> list[Link]:
+    import networkx
+
+    whole: networkx.DiGraph[str] = networkx.DiGraph((link.source, link.target) for link in links)
+    tangles = networkx.strongly_connected_components(whole)
+    tangle_of = {name: index for index, tangle in enumerate(tangles) for name in tangle}
+    starts = [name for name in whole if not whole.in_degree(name)] or [next(n for n in names if n in whole)]
+    depth = {name: index for index, layer in enumerate(networkx.bfs_layers(whole, starts)) for name in layer}
+
+    kept: list[Link] = []
+    forward = networkx.create_empty_copy(whole)
+    # Dependencies claim their direction first, then routes in the order that a run would meet them.
+    for link in sorted(links, key=lambda link: (link.kind == "route", depth.get(link.source, len(depth)))):
+        if tangle_of[link.source] != tangle_of[link.target]:
+            kept.append(link)
+        elif not networkx.has_path(forward, link.target, link.source):
+            forward.add_edge(link.source, link.target)
+            kept.append(link)
+    return kept
+
+
+def _arrange(columns: list[Column], bands: Bands) -> None:
+    """Sort each column from top to bottom, and set each place's `y`."""
+    for column in columns:
+        column.sort(key=lambda place: place.lane)
+        _settle(column, bands, [sum(bands[place.lane]) / 2 for place in column])
+    size = sum(1 + len(place.right) for column in columns for place in column)
+    sweeps = max(2, min(_SWEEPS, _EFFORT // (size or 1)))
+
+    fewest, best = crossings(columns), [list(column) for column in columns]
+    for sweep in range(sweeps):
+        if not fewest:
+            break
+        for column in columns[:: -1 if sweep % 2 else 1]:
+            _sort(column, bands, from_right=sweep % 2 == 1)
+        for column in columns:
+            _swap_neighbours(column)
+        if (count := crossings(columns)) < fewest:
+            fewest, best = count, [list(column) for column in columns]
+
+    columns[:] = best
+    for column in columns:
+        _settle(column, bands, [sum(bands[place.lane]) / 2 for place in column])
+    for sweep in range(sweeps):
+        for column in columns[:: -1 if sweep % 2 else 1]:
+            _settle(column, bands, [_straightest(place, from_right=sweep % 2 == 1) for place in column])
+
+
+def crossings(columns: list[Column]) -> int:
+    count = 0
+    for column in columns:
+        ends: list[float] = []
+        for place in column:
+            heights = [other.y for other in place.right]
+            count += sum(len(ends) - bisect_right(ends, y) for y in heights)
+            for y in heights:
+                insort(ends, y)
+    return count
+
+
+def _sort(column: Column, bands: Bands, from_right: bool) -> None:
+    wish = {}
+    for place in column:
+        near = place.right if from_right else place.left
+        wish[place] = sum(map(_height_on_page, near)) / len(near) if near else place.y
+    column.sort(key=lambda place: (place.lane, wish[place]))
+    _settle(column, bands, [wish[place] for place in column])
+
+
+def _swap_neighbours(column: Column) -> None:
+    for index in range(len(column) - 1):
+        upper, lower = column[index], column[index + 1]
+        if upper.lane == lower.lane and _gain(upper.left, lower.left) + _gain(upper.right, lower.right) > 0:
+            column[index], column[index + 1] = lower, upper
+            upper.y, lower.y = lower.y, upper.y
+
+
+def _gain(upper: list[Place], lower: list[Place]) -> int:
+    """The crossings saved on one side when two neighbours trade places."""
+    ends = sorted(map(_height_on_page, lower))
+    return sum(bisect_left(ends, place.y) + bisect_right(ends, place.y) - len(ends) for place in upper)
+
+
+def _straightest(place: Place, from_right: bool) -> float:
+    near = (place.right or place.left) if from_right else (place.left or place.right)
+    heights = [other.y for other in near if other.lane == place.lane]
+    if not heights and not place.is_card:  # a line bends where it leaves its lane, and nowhere else
+        heights = [other.y for other in place.left + place.right if other.lane == place.lane]
+    return median(heights) if heights else place.y
+
+
+def _settle(column: Column, bands: Bands, wishes: list[float]) -> None:
+    """Put each place as near its wish as order and lane allow, by pooling neighbours that collide."""
+    for lane, members in groupby(zip(column, wishes, strict=True), key=lambda pair: pair[0].lane):
+        pools: list[tuple[float, int, list[Place]]] = []  # weighted sum of wished shifts, weight, places
+        stacked = 0
+        for place, wish in members:
+            place.y = stacked + place.height / 2
+            stacked += place.height
+            weight = 1 if place.is_card else _LINE_WEIGHT
+            total, pooled = (wish - place.y) * weight, [place]
+            while pools and pools[-1][0] * weight > total * pools[-1][1]:
+                total_above, weight_above, above = pools.pop()
+                above += pooled
+                total, weight, pooled = total + total_above, weight + weight_above, above
+            pools.append((total, weight, pooled))
+        top, bottom = bands[lane]
+        for total, weight, pooled in pools:
+            shift = min(max(round(total / weight), top), bottom - stacked)
+            for place in pooled:
+                place.y += shift
+
+
+def label_of(link: Link) -> str:
+    return clipped(link.label, _LABEL_COLUMNS)
+
+
+def label_width(link: Link) -> int:
+    return round(width(label_of(link)) * CHARACTER) + 10
+
+
+def _lay_tracks(
+    links: list[Link], waves: dict[str, int], places: dict[str, Place], columns: list[Column]
+) -> tuple[list[Track], list[Place]]:
+    """Make room in the columns that each link passes. Also gives the lines that must run below all lanes."""
+    lines = _shared_lines(links, waves)
+    below = {line: Place(0, _LINE_GAP) for line in _too_many(lines, waves)}
+    passing: dict[tuple[Bundle, int], Place] = {}
+    joined: set[tuple[Place, Place]] = set()
+    tracks = []
+    for link, line in lines.items():
+        first, last = sorted((link.source, link.target), key=waves.__getitem__)
+        gaps, path = range(waves[first], waves[last]), [places[first]]
+        if line in below and len(gaps) > 1:
+            tracks.append(
+                Track(link, [*path, below[line], places[last]], (gaps[0], gaps[-1]), first == link.target)
+            )
+            continue
+        for wave in gaps[1:]:
+            if (line, wave) not in passing:
+                passing[line, wave] = Place(places[line[0]].lane, _LINE_GAP)
+                columns[wave].append(passing[line, wave])
+            path.append(passing[line, wave])
+        path.append(places[last])
+        for left, right in pairwise(path):
+            if (left, right) not in joined:
+                joined.add((left, right))
+                left.right.append(right)
+                right.left.append(left)
+        tracks.append(Track(link, path, gaps, first == link.target))
+    return tracks, list(below.values())
+
+
+def _shared_lines(links: list[Link], waves: dict[str, int]) -> dict[Link, Bundle]:
+    """Long links share a line with the others of whichever end has more."""
+    long = [link for link in links if _passed(link, waves)]
+    leaving, entering = Counter(link.source for link in long), Counter(link.target for link in long)
+    lines: dict[Link, Bundle] = {}
+    for link in links:
+        # A label must stand where its link has parted from the source's other links.
+        by_source = not link.label and leaving[link.source] >= entering[link.target]
+        lines[link] = (link.source if by_source else link.target, link.kind, by_source)
+    return lines
+
+
+def _too_many(lines: dict[Link, Bundle], waves: dict[str, int]) -> list[Bundle]:
+    """The longest lines, where room for all would grow with the square of the graph."""
+    length: dict[Bundle, int] = defaultdict(int)
+    for link, line in lines.items():
+        length[line] = max(length[line], _passed(link, waves))
+    shortest_first = sorted(length, key=length.__getitem__)
+    room = accumulate(length[line] for line in shortest_first)
+    return [line for line, used in zip(shortest_first, room, strict=True) if used > _MAX_PASSING]
+
+
+def _passed(link: Link, waves: dict[str, int]) -> int:
+    return abs(waves[link.source] - waves[link.target]) - 1
+
+
+def _measure_gaps(tracks: list[Track], count: int) -> list[Gap]:
+    widths = [[0, 44, _TIP] for _ in range(count)]
+    crowded = _crowded(tracks)
+    for each in tracks:
+        for gap, (left, right) in zip(each.gaps, pairwise(each.places), strict=True):
+            # Lines that climb far need a wider gap to stay apart.
+            widths[gap][_CURVE] = max(widths[gap][_CURVE], min(220, 40 + int(abs(left.y - right.y)) // 6))
+        if each.is_back:
+            widths[each.gaps[0]][_BEFORE] = max(widths[each.gaps[0]][_BEFORE], _TIP)
+        if each.link.label:
+            beside_source = widths[each.gaps[-1 if each.is_back else 0]]
+            part = _BEFORE if each.is_back else _AFTER
+            if each.link in crowded:
+                part = _CURVE
+            beside_source[part] = max(beside_source[part], label_width(each.link) + _TIP + 4)
+    return [Gap(*each) for each in widths]
+
+
+def _wires(tracks: list[Track], gaps: list[Gap], lefts: list[int], card_width: int) -> list[Wire]:
+    crowded, drawn = _crowded(tracks), []
+    for each in tracks:
+        passes_above = len(each.places) > 2 and each.places[-2].y < each.places[-1].y
+        port = 0
+        if each.is_back:
+            port = -_PORT if passes_above else _PORT
+        heights = [int(place.y) + (port if place.is_card else 0) for place in each.places]
+        points: list[Point] = [(lefts[each.gaps[0]] + card_width, heights[0])]
+        for gap, (y0, y1) in zip(each.gaps, pairwise(heights), strict=True):
+            start = lefts[gap] + card_width + gaps[gap].before
+            points += [(start, y0), (start + gaps[gap].curve, y1)]
+        points.append((lefts[each.gaps[-1] + 1], heights[-1]))
+        if each.is_back:
+            points.reverse()
+        (x0, y0), (x1, y1) = points[1:3]
+        along = (label_width(each.link) // 2 + 2) * (-1 if each.is_back else 1)
+        label_at = ((x0 + x1) // 2, (y0 + y1) // 2) if each.link in crowded else (x1 + along, y1)
+        drawn.append(Wire(each.link, _bends(points), label_at))
+    return drawn
+
+
+def _bends(points: list[Point]) -> list[Point]:
+    inner = (b for a, b, c in zip(points, points[1:], points[2:], strict=False) if not a[1] == b[1] == c[1])
+    return list(dict.fromkeys([points[0], *inner, points[-1]]))
+
+
+def _crowded(tracks: list[Track]) -> set[Link]:
+    """Links that join a differently labelled one where the label would stand. Theirs go on the curve."""
+    meeting: dict[tuple[Place, bool], list[Link]] = defaultdict(list)
+    for each in tracks:
+        meeting[each.places[-2 if each.is_back else 1], each.is_back].append(each.link)
+    return {link for links in meeting.values() if len({link.label for link in links}) > 1 for link in links}
 
 
 def _bands(columns: list[Column], lanes: int) -> Bands:
     need: Counter[tuple[int, int]] = Counter()
     for wave, column in enumerate(columns):
-        for slot in column:
-            need[slot.lane, wave] += slot.height
+        for place in column:
+            need[place.lane, wave] += place.height
     bands, top = [], _TOP + _LANE_PADDING
     for lane in range(lanes):
         bands.append((top, top + max(need[lane, wave] for wave in range(len(columns)))))

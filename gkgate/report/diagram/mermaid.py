@@ -3,11 +3,9 @@
 import re
 
 from gkgate.evidence.verdict import Verdict
-from gkgate.report.diagram.build import diagram_of
+from gkgate.report.diagram.content import diagram_of, with_verdict
 from gkgate.report.diagram.layout import Layout, card_lines, lay_out, title_of
-from gkgate.report.diagram.model import MARKS, Card, Diagram, Tone, clipped
-from gkgate.report.diagram.palette import LIGHT
-from gkgate.report.diagram.state import with_verdict
+from gkgate.report.diagram.parts import LIGHT, MARKS, Card, Diagram, Tone, clipped
 
 MAX_SUMMARY_NODES = 60  # more cannot be read at the width of a comment
 MAX_SUMMARY_CHARACTERS = 20_000

@@ -10,8 +10,7 @@ from string import Template
 
 from gkgate.report.diagram import svg
 from gkgate.report.diagram.layout import Layout
-from gkgate.report.diagram.model import MARKS, SIGNATURE, Card, Diagram, Key, Status, visible
-from gkgate.report.diagram.palette import DARK, LIGHT
+from gkgate.report.diagram.parts import DARK, LIGHT, MARKS, SIGNATURE, Badge, Card, CardKey, Diagram, visible
 from gkgate.report.terminal import printable
 
 
@@ -67,12 +66,12 @@ def _section(card: Card, wave: int, before: str, after: str) -> str:
     return f"<section hidden>{heading}{body}</section>"
 
 
-def _key(key: Key) -> str:
+def _key(key: CardKey) -> str:
     why = f'<p class="soft">{_text(key.status.detail)}</p>' if key.status and key.status.detail else ""
     return f'<div class="row"><code>{key.mark} {_text(key.name)}</code>{_badge(key.status)}</div>{why}'
 
 
-def _badge(status: Status | None, prefix: str = "") -> str:
+def _badge(status: Badge | None, prefix: str = "") -> str:
     if status is None:
         return ""
     return f'<span class="badge {status.tone}">{MARKS[status.tone]} {prefix}{_text(status.word)}</span>'

@@ -5,10 +5,28 @@ from html import escape
 from itertools import pairwise
 
 from gkgate.base.errors import counted
-from gkgate.report.diagram.layout import LINE, PADDING, Box, Layout, card_lines, title_of
-from gkgate.report.diagram.model import MARKS, SIGNATURE, Card, Diagram, clipped, visible
-from gkgate.report.diagram.palette import DARK, LIGHT, LINK_COLOURS
-from gkgate.report.diagram.wires import Wire, label_of, label_width
+from gkgate.report.diagram.layout import (
+    LINE,
+    PADDING,
+    Box,
+    Layout,
+    Wire,
+    card_lines,
+    label_of,
+    label_width,
+    title_of,
+)
+from gkgate.report.diagram.parts import (
+    DARK,
+    LIGHT,
+    LINK_COLOURS,
+    MARKS,
+    SIGNATURE,
+    Card,
+    Diagram,
+    clipped,
+    visible,
+)
 from gkgate.report.terminal import width
 
 _HEADING = 52

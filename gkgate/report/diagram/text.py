@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import click
 
 from gkgate.report.diagram.layout import Layout
-from gkgate.report.diagram.model import MARKS, Card, Diagram, Key, Link, Status, clipped, visible
+from gkgate.report.diagram.parts import MARKS, Badge, Card, CardKey, Diagram, Link, clipped, visible
 from gkgate.report.diagram.svg import subtitle
 from gkgate.report.terminal import table
 
@@ -71,21 +71,29 @@ def _rails(order: list[str], before: dict[str, list[str]]) -> list[str]:
         if own >= _MAX_RAILS:
             return []
         owners += [None] * (own + 1 - len(owners))
-        low, high = min([own, *joined]), max([own, *joined])
-        line = ""
-        for at, owner in enumerate(owners):
-            if at == own:
-                line += "●"
-            elif at in joined:
-                line += ("└┴┘" if at in ending else "├┼┤")[(at > low) + (at == high)]
-            else:
-                line += "│" if owner else "─" if low < at < high else " "
-            line += "─" if low <= at < high else " "
-        lines.append(line.rstrip())
+        lines.append(_rail_line(owners, own, joined, ending))
         for at in ending:
             owners[at] = None
         owners[own] = name if name in last_follower else None
     return lines
+
+
+def _rail_line(owners: list[str | None], own: int, joined: list[int], ending: list[int]) -> str:
+    """One row: the node's dot on rail `own`, and a bar from it to each rail in `joined`."""
+    low, high = min([own, *joined]), max([own, *joined])
+    line = ""
+    for at, owner in enumerate(owners):
+        if at == own:
+            line += "●"
+        elif at in joined:
+            left, middle, right = "└┴┘" if at in ending else "├┼┤"
+            line += {low: left, high: right}.get(at, middle)
+        elif owner:
+            line += "│"
+        else:
+            line += "─" if low < at < high else " "
+        line += "─" if low <= at < high else " "
+    return line.rstrip()
 
 
 def _remarks(card: Card, leaving: list[Link], layout: Layout) -> Iterator[str]:
@@ -98,7 +106,7 @@ def _remarks(card: Card, leaving: list[Link], layout: Layout) -> Iterator[str]:
         yield " ".join(f"{key.mark} {visible(key.name)}" for key in card.keys)
 
 
-def _status(status: Status | None) -> str:
+def _status(status: Badge | None) -> str:
     return (
         click.style(f"{MARKS[status.tone]} {clipped(status.word, 32)}", fg=_COLOURS[status.tone])
         if status
@@ -114,5 +122,5 @@ def _footer(diagram: Diagram) -> Iterator[str]:
         yield f"gate: {click.style(diagram.verdict.word, fg=_COLOURS[diagram.verdict.tone], bold=True)}"
 
 
-def _key_row(key: Key) -> list[str]:
+def _key_row(key: CardKey) -> list[str]:
     return [f"◆ {visible(key.name)}", _status(key.status) or "required"]

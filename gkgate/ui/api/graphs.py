@@ -46,34 +46,34 @@ def diff_of(before: str, after: str) -> list[str]:
     return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
 
 
-def graph(workspace: Canvas, file: str, known: str = "") -> View | None:
-    with workspace.copy_of(file) as copy:
+def graph(canvas: Canvas, file: str, known: str = "") -> View | None:
+    with canvas.copy_of(file) as copy:
         return view_of(copy, known)
 
 
-def changes(workspace: Canvas, file: str) -> list[str]:
-    with workspace.copy_of(file) as copy:
+def changes(canvas: Canvas, file: str) -> list[str]:
+    with canvas.copy_of(file) as copy:
         copy.refresh()
         return diff_of(copy.saved, copy.text)
 
 
-def edit(workspace: Canvas, file: str, edits: list[Any], group: str = "") -> View | None:
+def edit(canvas: Canvas, file: str, edits: list[Any], group: str = "") -> View | None:
     # The edits were made on what the page last saw, so the file on disk is merged in only afterwards.
-    with workspace.copy_of(file) as copy:
+    with canvas.copy_of(file) as copy:
         copy.edit(edits, group=group)
         return view_of(copy)
 
 
-def arrange(workspace: Canvas, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:
+def arrange(canvas: Canvas, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:
     """Put cards somewhere by hand, in one step with the edits that go with it."""
-    with workspace.copy_of(file) as copy:
+    with canvas.copy_of(file) as copy:
         copy.edit(edits, checked_places(places))
         return view_of(copy)
 
 
 def _call_of(action: Callable[[WorkingCopy], None]) -> Callable[..., View | None]:
-    def call(workspace: Canvas, file: str) -> View | None:
-        with workspace.copy_of(file) as copy:
+    def call(canvas: Canvas, file: str) -> View | None:
+        with canvas.copy_of(file) as copy:
             action(copy)
             return view_of(copy)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from gkgate.base.errors import GkError
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import graph_sha256
-from gkgate.report.diagram.model import Diagram, Status, Tone
+from gkgate.report.diagram.parts import Badge, Diagram, Tone
 from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.run import Run
@@ -53,13 +53,11 @@ def with_run(diagram: Diagram, run: Run) -> Diagram:
                     state = "running"
                 past = scheduler.of[name]
                 result = past.outcome.get("result") if state == "ok" else None
-                word = (
-                    state
-                    + (f": {result}" if result else "")
-                    + (f", {past.runs} runs" if past.runs > 1 else "")
-                )
-                status = Status(word, _TONES.get(state, "idle"), clip(past.outcome["output"], _OUTPUT))
+                word = f"{state}: {result}" if result else state
+                if past.runs > 1:
+                    word += f", {past.runs} runs"
+                status = Badge(word, _TONES.get(state, "idle"), clip(past.outcome["output"], _OUTPUT))
                 cards[name] = cards[name]._replace(status=status)
         word = ended["status"] if (ended := run.ended) else steps.status
     word = "running" if word == "ready" else word
-    return diagram._replace(cards=cards, run=Status(word, _TONES.get(word, "idle"), run.id))
+    return diagram._replace(cards=cards, run=Badge(word, _TONES.get(word, "idle"), run.id))

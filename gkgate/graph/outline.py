@@ -4,42 +4,42 @@ from typing import Any
 
 from gkgate.graph.checks import memory_settings
 from gkgate.graph.load import Loaded
-from gkgate.graph.lowering.build import draft_of
-from gkgate.graph.lowering.draft import waves as in_order
+from gkgate.graph.lowering.build import lower_file
+from gkgate.graph.lowering.nodes import waves
 from gkgate.graph.model import Graph, constraints_of, results_of
 from gkgate.graph.plan import PlanNode, waits_for
 
 
 def outline(loaded: Loaded) -> dict[str, Any]:
-    graph, planned = loaded.graph, draft_of(loaded).nodes
+    graph, planned = loaded.graph, lower_file(loaded).nodes
     memory = memory_settings(graph["topology_config"]) if graph["topology"] == "memory-augmented" else None
     own = [
         name for name in graph["nodes"] if name in planned and not (memory and name == memory["curator_node"])
     ]
     steps, is_own = dict.fromkeys(planned, 0), set(own)  # how many of its own nodes lead up to each
-    for name in in_order(planned):
+    for name in waves(planned):
         steps[name] = max((steps[each] for each in waits_for(planned[name])), default=0) + (name in is_own)
     levels: list[list[dict[str, Any]]] = [[] for _ in range(max(steps.values(), default=0))]
     for name in own:
         levels[steps[name] - 1].append(_node(graph, name, planned[name]))
 
-    waves: list[dict[str, Any]] = []
+    listed: list[dict[str, Any]] = []
     uncurated = 0
     for nodes in levels:
-        waves.append({"wave": len(waves), "parallel": len(nodes) > 1, "nodes": nodes})
+        listed.append({"wave": len(listed), "parallel": len(nodes) > 1, "nodes": nodes})
         uncurated += len(nodes)
         every = memory["every"] if memory and memory["cadence"] == "every" else 1
         if memory and uncurated >= every:
             uncurated %= every
             curator = _node(graph, memory["curator_node"], None)
             curator["skills"] = list(dict.fromkeys([*curator["skills"], "gk-recall"]))
-            waves.append({"wave": len(waves), "parallel": False, "curator": True, "nodes": [curator]})
+            listed.append({"wave": len(listed), "parallel": False, "curator": True, "nodes": [curator]})
     return {
         "graph": graph["metadata"]["name"],
         "topology": graph["topology"],
-        "total_waves": len(waves),
+        "total_waves": len(listed),
         "total_nodes": len(graph["nodes"]),
-        "waves": waves,
+        "waves": listed,
         "loops": graph["loops"],
         "limits": graph["limits"],
         "evidence_required": graph["evidence"]["required_keys"],

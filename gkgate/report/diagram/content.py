@@ -1,14 +1,15 @@
-"""A graph as cards and links, as its plan will run it."""
+"""What a diagram shows: a graph's cards and links as its plan will run them, and the gate's verdict."""
 
 from collections.abc import Iterator
 
 from gkgate.base.errors import GkError, counted
+from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.formats.findings import errors_in
 from gkgate.graph.load import Loaded
-from gkgate.graph.lowering.build import draft_of
+from gkgate.graph.lowering.build import lower_file
 from gkgate.graph.model import Graph, Node
 from gkgate.graph.plan import PlanNode
-from gkgate.report.diagram.model import Card, Diagram, Key, Link
+from gkgate.report.diagram.parts import Badge, Card, CardKey, Diagram, Link
 
 _PARTS = {"each": "once per item", "bracket": "once per pair", "rank": "ranks the items"}
 
@@ -27,18 +28,18 @@ def diagram_of(loaded: Loaded) -> Diagram:
             node.get("agent") or (f"$ {node['run']}" if "run" in node else f"graph {node.get('graph', '?')}"),
             node.get("objective") or node.get("run", ""),
             tuple(notes[name]),
-            tuple(Key(key, key in required) for key in dict.fromkeys(node["evidence"])),
+            tuple(CardKey(key, key in required) for key in dict.fromkeys(node["evidence"])),
         )
         for name, node in graph["nodes"].items()
     }
     links = _merged(_planned_links(graph, planned) if planned else _written_links(graph), cards)
-    keys = tuple(Key(key, True) for key in required)
+    keys = tuple(CardKey(key, True) for key in required)
     return Diagram(graph["metadata"].get("name", "graph"), graph["topology"], cards, links, keys)
 
 
 def _planned(loaded: Loaded) -> dict[str, PlanNode]:
     try:
-        return {} if errors_in(loaded.findings) else draft_of(loaded).nodes
+        return {} if errors_in(loaded.findings) else lower_file(loaded).nodes
     except GkError:
         return {}
 
@@ -120,3 +121,37 @@ def _plan_notes(graph: Graph, planned: dict[str, PlanNode]) -> Iterator[tuple[st
             yield name, "between nodes"  # a curator
         elif part := _PARTS.get(planned[name]["kind"]):
             yield name, part
+
+
+def with_verdict(diagram: Diagram, verdict: Verdict) -> Diagram:
+    """`verdict` may also judge keys that the graph does not require; those never make it BLOCK."""
+    required = {key.name for key in diagram.required}
+    # Where the change and its base both have a rule for a key, the one that blocks is shown.
+    judged = {each.key: each for each in sorted(verdict.keys, key=lambda each: each.blocks)}
+    blocked = any(each.blocks and (each.key in required or each.of_base) for each in verdict.keys)
+
+    def shown(keys: tuple[CardKey, ...]) -> tuple[CardKey, ...]:
+        return tuple(
+            key._replace(status=_key_status(judged[key.name], key.required)) if key.name in judged else key
+            for key in keys
+        )
+
+    badge = None
+    if blocked:
+        badge = Badge("BLOCK", "bad")
+    elif required:
+        badge = Badge("MERGE", "good")
+    return diagram._replace(
+        cards={name: card._replace(keys=shown(card.keys)) for name, card in diagram.cards.items()},
+        required=shown(diagram.required),
+        verdict=badge,
+    )
+
+
+def _key_status(each: KeyVerdict, required: bool) -> Badge:
+    word = each.freshness if each.state == "ok" else each.state
+    if each.level == "block" and required:
+        return Badge(word, "bad", "" if word == "missing" else each.reason)
+    if word in ("missing", "skipped"):
+        return Badge(word, "idle")
+    return Badge(word, "good" if each.level == "pass" else "warn", each.reason)

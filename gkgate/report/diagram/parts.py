@@ -1,4 +1,4 @@
-"""What a diagram shows, whatever it is drawn with."""
+"""What a diagram is made of, and its colours, whatever it is drawn with."""
 
 import re
 from typing import Literal, NamedTuple
@@ -16,18 +16,18 @@ Tone = Literal["good", "bad", "busy", "warn", "idle"]
 MARKS: dict[Tone, str] = {"good": "✓", "bad": "✗", "busy": "▶", "warn": "!", "idle": "○"}
 
 
-class Status(NamedTuple):
+class Badge(NamedTuple):
     word: str
     tone: Tone
     detail: str = ""
 
 
-class Key(NamedTuple):
+class CardKey(NamedTuple):
     """An evidence key. It has no status where the gate was not asked."""
 
     name: str
     required: bool
-    status: Status | None = None
+    status: Badge | None = None
 
     @property
     def mark(self) -> str:
@@ -44,8 +44,8 @@ class Card(NamedTuple):
     worker: str  # the agent, command or graph file
     objective: str = ""
     notes: tuple[str, ...] = ()  # a few words each, such as "loop ≤3"
-    keys: tuple[Key, ...] = ()
-    status: Status | None = None
+    keys: tuple[CardKey, ...] = ()
+    status: Badge | None = None
 
     @property
     def tier(self) -> str:
@@ -66,9 +66,9 @@ class Diagram(NamedTuple):
     topology: str
     cards: dict[str, Card]
     links: list[Link]
-    required: tuple[Key, ...] = ()
-    run: Status | None = None  # its detail is the run's id
-    verdict: Status | None = None
+    required: tuple[CardKey, ...] = ()
+    run: Badge | None = None  # its detail is the run's id
+    verdict: Badge | None = None
 
     @property
     def drawn_links(self) -> list[Link]:
@@ -89,3 +89,39 @@ def clipped(text: str, columns: int) -> str:
     while width(head + tail) >= columns:
         head, tail = (head[:-1], tail) if len(head) > 2 * len(tail) else (head, tail[1:])
     return f"{head}…{tail}"
+
+
+# Colours, by what they mean. A tone is always shown with a word or a mark too.
+LIGHT = {
+    "page": "#ffffff",
+    "band": "#f5f6f8",
+    "card": "#ffffff",
+    "edge": "#cfd4dc",
+    "line": "#8a93a1",
+    "ink": "#1c2128",
+    "soft": "#59636e",
+    "route": "#8250df",
+    "loop": "#b45309",
+    "good": "#1a7f37",
+    "bad": "#cf222e",
+    "busy": "#0969da",
+    "warn": "#9a6700",
+    "idle": "#59636e",
+}
+DARK = {
+    "page": "#0f1318",
+    "band": "#161b22",
+    "card": "#1e252e",
+    "edge": "#3b4450",
+    "line": "#768191",
+    "ink": "#e8edf3",
+    "soft": "#9ea9b6",
+    "route": "#bc8cff",
+    "loop": "#f0a45d",
+    "good": "#4ac26b",
+    "bad": "#ff7b72",
+    "busy": "#58a6ff",
+    "warn": "#e3b341",
+    "idle": "#9ea9b6",
+}
+LINK_COLOURS = {"after": "line", "route": "route", "loop": "loop"}
