@@ -1,0 +1,1 @@
+"""The packages of a monorepo, and which files can change the outcome of each one's commands."""
