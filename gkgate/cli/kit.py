@@ -15,12 +15,13 @@ from gkgate.base.errors import GkError, some
 from gkgate.cli.groups import Group
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.git.project import find_root
-from gkgate.hosts.catalog import HOSTS, Host, host_named
+from gkgate.hosts.catalog import HOSTS, host_named
+from gkgate.hosts.graphkit import has_old_rules, old_kit_files
 from gkgate.hosts.hook.answer import answer_host
+from gkgate.hosts.host import Host
 from gkgate.hosts.inventory import inventory
-from gkgate.hosts.kit.install import KitChange, install, uninstall, update_agents
+from gkgate.hosts.kit.installer import KitChange, install, uninstall, update_agents
 from gkgate.hosts.kit.manifest import installed_hosts
-from gkgate.hosts.leftovers import has_old_rules, old_kit_files
 from gkgate.hosts.models import model_map, overrides, reset_models, set_models
 from gkgate.report.terminal import printable, table
 

@@ -10,7 +10,8 @@ from gkgate.base.errors import GkError, did_you_mean
 from gkgate.base.files import MIB, bundled, read_file
 from gkgate.formats.yaml_reader import YamlError, parse
 from gkgate.graph.project_checks import agent_slug
-from gkgate.hosts.catalog import HOSTS, Host
+from gkgate.hosts.catalog import HOSTS
+from gkgate.hosts.host import Host
 
 _FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"^([\w-]+):.*(?:\n(?:[ \t-].*)?$)*", re.MULTILINE)
@@ -54,8 +55,13 @@ def _value(entry: re.Match[str]) -> Any:
 
 def agent_files(host: Host, settings: Path) -> list[Path]:
     """The agents in one of the host's settings folders."""
-    folders = ("agents", "agent") if host.id == "opencode" else ("agents",)
-    return [path for name in folders for path in sorted((settings / name).rglob(f"*{host.agent_suffix}"))]
+    folders = [settings / name for name in host.agent_folders]
+    return [path for folder in folders for path in sorted(folder.rglob(f"*{host.agent_suffix}"))]
+
+
+def kit_sources(kind: str) -> list[Path]:
+    """The kit's own agents, skills or rules."""
+    return sorted(bundled(f"kits/{kind}").glob("*.md"))
 
 
 class Agent(NamedTuple):
@@ -77,8 +83,7 @@ def find_agent(host: Host, root: Path, name: str) -> Agent:
 def _candidates(host: Host, root: Path) -> Iterator[tuple[Path, bool]]:
     for settings in (root / host.folder, Path.home() / host.home):
         for path in agent_files(host, settings):
-            # OpenCode knows an agent in a subfolder by another name.
-            yield path, host.id != "opencode" or path.parent.parent == settings
+            yield path, host.finds_agent(path, settings)
     for other in HOSTS.values():
         yield from ((path, False) for path in agent_files(other, root / other.folder))
-    yield from ((path, False) for path in sorted(bundled("kits/agents").glob("*.md")))
+    yield from ((path, False) for path in kit_sources("agents"))

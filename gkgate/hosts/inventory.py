@@ -3,90 +3,74 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, read_file
 from gkgate.hosts.agents import Definition, agent_files, read_definition
-from gkgate.hosts.catalog import Host
+from gkgate.hosts.host import Host
 
 _Read = TypeVar("_Read")
 
-_TOOLS = {
-    "claude": "Agent Bash Edit Glob Grep NotebookEdit Read Skill WebFetch WebSearch Workflow Write",
-    "cursor": "Delete Grep Read Shell Task Write",
-    "opencode": "apply_patch bash edit glob grep read skill task webfetch write",
-    "codex": "apply_patch exec_command spawn_agent view_image web_search",
-    "pi": "bash edit eval glob grep read task web_search write",
-}
-# Beside a host's own, in the project and in the home folder alike.
-_MORE_SKILLS = {"cursor": (".agents", ".claude"), "opencode": (".agents", ".claude"), "codex": (".agents",)}
-# The files, within the host's two folders, that name hooks or MCP servers.
-_SETTINGS = {
-    "claude": ("settings.json", "settings.local.json"),
-    "cursor": ("hooks.json", "mcp.json"),
-    "opencode": ("opencode.json", "opencode.jsonc"),
-    "codex": ("hooks.json", "config.toml"),
-    "pi": ("mcp.json",),
-}
 _COMMENTS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _LAST_COMMAS = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[]}])')
 
 
 def inventory(root: Path, host: Host) -> dict[str, Any]:
     """In GraphKit's shape."""
+    folders = [Path.home() / host.home, root / host.folder]  # the project's come last, and win
     warnings: list[str] = []
+    agent_paths = [path for folder in folders for path in agent_files(host, folder)]
+    agents = {agent.path.stem: agent for agent in _read_all(agent_paths, read_definition, warnings)}
 
-    def read_all(paths: Iterable[Path], read: Callable[[Path], _Read]) -> list[_Read]:
-        results = []
-        for path in paths:
-            try:
-                results.append(read(path))
-            except (GkError, OSError, ValueError, RecursionError):  # a parser's message can quote a key
-                warnings.append(f"{path} could not be read")
-        return results
+    borrowed = [base / name for base in (Path.home(), root) for name in host.borrowed_skills]
+    skills = _find(folders + borrowed, "skills/*/SKILL.md") + _find(folders, "skill/*/SKILL.md")
+    commands = _find(folders, "commands/**/*.md", "command/**/*.md")
+    plugins = _find(folders, "plugins/*.[jt]s", "plugin/*.[jt]s", "extensions/*.[jt]s")
 
-    home = Path.home()
-    folders = [home / host.home, root / host.folder]  # the project's come last, and win
-
-    def found(*patterns: str) -> list[Path]:
-        return [path for folder in folders for pattern in patterns for path in sorted(folder.glob(pattern))]
-
-    agents = read_all((path for folder in folders for path in agent_files(host, folder)), read_definition)
-    shared = [base / name for base in (home, root) for name in _MORE_SKILLS.get(host.id, ())]
-    skills = found("skills/*/SKILL.md", "skill/*/SKILL.md")
-    skills += [path for folder in shared for path in folder.glob("skills/*/SKILL.md")]
-    files = found(*_SETTINGS[host.id])
-    if host.id == "claude":
-        files += [home / ".claude.json", root / ".mcp.json"]
-    elif host.id == "opencode":
-        files += [root / name for name in _SETTINGS[host.id]]
-    settings = read_all(files, _read_settings)
+    settings_paths = _find(folders, *host.settings_names) + host.other_settings(root)
+    settings = _read_all(settings_paths, _read_settings, warnings)
     settings += [_table(_table(one, "projects"), str(root)) for one in settings]  # Claude Code's local scope
-
-    def named(*keys: str) -> set[str]:
-        return {name for one in settings for key in keys for name in _table(one, key)}
-
-    plugins = found("plugins/*.[jt]s", "plugin/*.[jt]s", "extensions/*.[jt]s")
+    hooks = _names_under(settings, "hooks") - {"state"}
+    servers = _names_under(settings, "mcpServers", "mcp_servers", "mcp")
     return {
         "target": host.id,
-        "tools": _TOOLS[host.id].split(),
-        "agents": [_agent(agent) for _, agent in sorted({one.path.stem: one for one in agents}.items())],
+        "tools": list(host.tools),
+        "agents": [_describe(agents[name]) for name in sorted(agents)],
         "skills": sorted({path.parent.name for path in skills}),
-        "hooks": sorted(named("hooks") - {"state"} | {path.name for path in plugins}),
-        "commands": sorted({path.stem for path in found("commands/**/*.md", "command/**/*.md")}),
+        "hooks": sorted(hooks | {path.name for path in plugins}),
+        "commands": sorted({path.stem for path in commands}),
         # A server's tools are known only by starting it.
-        "mcpServers": [
-            {"name": name, "tools": []} for name in sorted(named("mcpServers", "mcp_servers", "mcp"))
-        ],
+        "mcpServers": [{"name": name, "tools": []} for name in sorted(servers)],
         "warnings": warnings,
     }
 
 
-def _agent(agent: Definition) -> dict[str, str]:
-    return {"name": agent.path.stem} | ({"model": agent.text("model")} if agent.text("model") else {})
+def _find(folders: list[Path], *patterns: str) -> list[Path]:
+    return [path for folder in folders for pattern in patterns for path in sorted(folder.glob(pattern))]
+
+
+def _read_all(paths: list[Path], read: Callable[[Path], _Read], warnings: list[str]) -> list[_Read]:
+    results = []
+    for path in paths:
+        try:
+            results.append(read(path))
+        except (GkError, OSError, ValueError, RecursionError):  # a parser's message can quote a key
+            warnings.append(f"{path} could not be read")
+    return results
+
+
+def _describe(agent: Definition) -> dict[str, str]:
+    described = {"name": agent.path.stem}
+    if agent.text("model"):
+        described["model"] = agent.text("model")
+    return described
+
+
+def _names_under(settings: list[object], *keys: str) -> set[str]:
+    return {name for one in settings for key in keys for name in _table(one, key)}
 
 
 def _table(settings: object, key: str) -> dict[str, Any]:

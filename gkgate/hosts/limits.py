@@ -8,6 +8,7 @@ WRITING = ("Write", "Edit", "NotebookEdit")
 RUNNING = ("Bash", "PowerShell", "Monitor")
 DELEGATING = ("Agent", "Workflow")  # a subagent would not be held to its parent's limits
 
+# Every host's names for a tool. They are not in the hosts' modules, which the idle hook does not load.
 _OTHER_NAMES = {
     "Read": "view_image",
     "Glob": "find ls list",
@@ -44,8 +45,14 @@ class ToolLimits(NamedTuple):
     @property
     def refused(self) -> tuple[str, ...]:
         """The tools that `no_write` and `no_exec` take away."""
-        taken = WRITING * self.no_write + RUNNING * self.no_exec
-        return taken + DELEGATING if taken else ()
+        taken: list[str] = []
+        if self.no_write:
+            taken += WRITING
+        if self.no_exec:
+            taken += RUNNING
+        if taken:
+            taken += DELEGATING
+        return tuple(taken)
 
     def allows(self, tool: str) -> bool:
         name = canonical(tool)
@@ -75,9 +82,11 @@ def tool_names(written: str | Iterable[str]) -> tuple[str, ...]:
 
 def limits_of(tools: Iterable[str], constraints: Mapping[str, Any]) -> ToolLimits:
     """A node's limits, from its `tools` and its `constraints` as one map."""
-    allowlist = tool_names(constraints["tools_allowlist"]) if "tools_allowlist" in constraints else None
+    limits = ToolLimits(tools=tool_names(tools) or None)
+    if "tools_allowlist" in constraints:
+        limits = limits.within(ToolLimits(tools=tool_names(constraints["tools_allowlist"])))
     no_exec = bool(constraints.get("no_exec"))
-    limits = ToolLimits(tools=tool_names(tools) or None).within(ToolLimits(tools=allowlist))
     # GraphKit's no_exec promises that nothing changes, so a node that should still edit has to say so.
     lists_writing = limits.tools is not None and limits.writes
-    return ToolLimits(bool(constraints.get("no_write", no_exec and not lists_writing)), no_exec, limits.tools)
+    no_write = bool(constraints.get("no_write", no_exec and not lists_writing))
+    return ToolLimits(no_write, no_exec, limits.tools)

@@ -7,10 +7,9 @@ from pathlib import Path
 from gkgate.base.errors import GkError, did_you_mean
 from gkgate.base.files import MIB, Disk, locked, write_atomic
 from gkgate.git.project import STATE_DIR, own_folder, state_dir
-from gkgate.hosts.catalog import Host
+from gkgate.hosts.host import INHERIT, Host
 
 TIERS = ("opus", "sonnet", "haiku", "fable")
-INHERIT = "inherit"  # the model that the user has chosen in the host
 
 _MODEL = re.compile(r"[\w@][^\x00-\x1f\x7f]{0,199}")  # never something that a host reads as an option
 
@@ -20,13 +19,14 @@ def models_file(host: Host) -> str:
 
 
 def model_map(root: Path, host: Host) -> dict[str, str]:
-    """Only Claude Code has names that outlive a model's release; other hosts inherit until told."""
-    return {tier: tier if host.id == "claude" else INHERIT for tier in TIERS} | overrides(root, host)
+    return {tier: host.default_model(tier) for tier in TIERS} | overrides(root, host)
 
 
 def model_for(root: Path, host: Host, tier: str | None) -> str | None:
     """The name to give the host, or None to leave the choice to it."""
-    model = model_map(root, host).get(tier, tier) if tier else INHERIT
+    if not tier:
+        return None
+    model = model_map(root, host).get(tier, tier)
     return None if model == INHERIT else model
 
 
@@ -41,18 +41,19 @@ def overrides(root: Path, host: Host) -> dict[str, str]:
         raise GkError("MODELS_INVALID", f"{path} must map tiers to model names", hint)
     saved.pop("format", None)
     try:
-        return _checked(host, saved)
+        return {tier: _checked(host, tier, model) for tier, model in saved.items()}
     except GkError as error:
         raise GkError("MODELS_INVALID", f"{path}: {error.message}", hint) from None
 
 
 def set_models(root: Path, host: Host, pairs: list[str]) -> dict[str, str]:
     """Save `tier=model` pairs over the earlier ones."""
+    given = {}
     for pair in pairs:
-        if "=" not in pair:
+        tier, equals, model = pair.partition("=")
+        if not equals:
             raise GkError("map", f"'{pair}' is not TIER=MODEL", "for example: --map opus=NAME,haiku=NAME")
-    split = (pair.partition("=") for pair in pairs)
-    given = _checked(host, {tier.strip(): model for tier, _, model in split})
+        given[tier.strip()] = _checked(host, tier.strip(), model)
     with locked(state_dir(root)):
         saved = overrides(root, host) | given
         text = json.dumps({"format": 1} | saved, indent=2, ensure_ascii=False) + "\n"
@@ -65,23 +66,15 @@ def reset_models(root: Path, host: Host) -> None:
     (root / models_file(host)).unlink(missing_ok=True)
 
 
-def _checked(host: Host, given: dict[str, object]) -> dict[str, str]:
-    models = {}
-    for tier, written in given.items():
-        model = written.strip() if isinstance(written, str) else written
-        if tier not in TIERS:
-            hint = did_you_mean(tier, TIERS, f"the tiers are {', '.join(TIERS)}")
-            raise GkError("map", f"there is no tier '{tier}'", hint)
-        if not isinstance(model, str) or not (
-            model == "" or (_MODEL.fullmatch(model) and model.isprintable())
-        ):
-            raise GkError("map", f"{model!r} is not the name of a model")
+def _checked(host: Host, tier: str, model: object) -> str:
+    if tier not in TIERS:
+        hint = did_you_mean(tier, TIERS, f"the tiers are {', '.join(TIERS)}")
+        raise GkError("map", f"there is no tier '{tier}'", hint)
+    if isinstance(model, str):
+        model = model.strip()
         if model.lower() in ("", "auto", INHERIT):  # GraphKit's spellings of "the host decides"
-            models[tier] = INHERIT
-        elif host.id == "opencode" and "/" not in model:
-            raise GkError(
-                "map", f"OpenCode names a model PROVIDER/ID, not '{model}'", "see `opencode models`"
-            )
-        else:
-            models[tier] = model
-    return models
+            return INHERIT
+        if _MODEL.fullmatch(model) and model.isprintable():
+            host.check_model(model)
+            return model
+    raise GkError("map", f"{model!r} is not the name of a model")

@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from gkgate.base.files import bundled
+from gkgate.hosts import agents as agent_sources
 from gkgate.hosts.catalog import HOSTS
-from gkgate.hosts.kit import render
-from gkgate.hosts.kit.install import install
+from gkgate.hosts.kit.installer import install
 
 each_host = pytest.mark.parametrize("host", HOSTS)
 REVIEWER = ".claude/agents/code-reviewer.md"
@@ -46,7 +46,7 @@ def newer_kit(tmp_path, monkeypatch):
 
     def release():
         shutil.copytree(bundled("kits"), tmp_path / "next/kits")
-        monkeypatch.setattr(render, "bundled", lambda path: tmp_path / "next" / path)
+        monkeypatch.setattr(agent_sources, "bundled", lambda path: tmp_path / "next" / path)
         return tmp_path / "next/kits"
 
     return release

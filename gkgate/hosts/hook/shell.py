@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import dropwhile, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,23 +33,23 @@ _READERS = {
 _MORE_THAN_READING = re.compile(r"\$\(|`|(?<!\S)['\"]?(?:\w+=|-(?:exec|ok|delete|fprint|fls|-pre|-hostname))")
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     words: list[str]
     redirected_to: list[str]
 
 
-def commands(line: str) -> list[Command]:
-    found = [Command([], [])]
+def commands(line: str) -> list[ShellCommand]:
+    found = [ShellCommand([], [])]
     previous = None
     for token in _TOKEN.finditer(_without_heredocs(line)[:_MAX_LENGTH]):
         if token.lastgroup == "end":
-            found.append(Command([], []))
+            found.append(ShellCommand([], []))
         elif token.lastgroup == "word" and previous != "read":
             words = found[-1].redirected_to if previous == "write" else found[-1].words
             words.append(_unquoted(token[0]))
         previous = token.lastgroup
     return [
-        Command(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
+        ShellCommand(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
         for words, targets in found
         if words or targets
     ]
@@ -63,7 +63,8 @@ def _unquoted(word: str) -> str:
 
 
 def _without_heredocs(line: str) -> str:
-    kept, ending = [], None
+    kept = []
+    ending = None
     for row in line.replace("\\\n", "").split("\n"):
         if ending is None:
             kept.append(row)
@@ -88,13 +89,14 @@ def _reading_tool(words: list[str]) -> str:
 
 
 def changed_paths(line: str, cwd: Path) -> Iterator[Path]:
-    earlier: list[Path] = []
+    directory_stack: list[Path] = []
     for words, redirected_to in commands(line):
+        if words[:1] == ["pushd"]:
+            directory_stack.append(cwd)
         if words[:1] in (["cd"], ["pushd"]):
-            earlier += [cwd] * (words[0] == "pushd")
-            cwd /= _expanded(words[-1] if words[1:] else "~")
-        if words == ["popd"] and earlier:
-            cwd = earlier.pop()
+            cwd /= _expanded(words[-1] if len(words) > 1 else "~")
+        if words == ["popd"] and directory_stack:
+            cwd = directory_stack.pop()
         for name in map(_expanded, (*redirected_to, *_changed_arguments(words, cwd))):
             for match in glob.glob(name, root_dir=cwd) or [name]:
                 yield Path(os.path.realpath(cwd / match))
@@ -107,18 +109,39 @@ def _expanded(word: str) -> str:
 
 
 def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
-    program, *rest = (words[1:] if words[:1] == ["git"] else words) or [""]
-    options = [word for word in rest if word.startswith("-")]
-    program = os.path.basename(program)
-    values = {at + 1 for at, word in enumerate(rest[:-1]) if word in _TAKE_A_VALUE.get(program, ())}
-    names = [word for at, word in enumerate(rest) if not word.startswith("-") and at not in values]
+    if words[:1] == ["git"]:
+        words = words[1:]
+    if not words:
+        return []
+    program = os.path.basename(words[0])
+    options, values, names = _sorted_arguments(words[1:], _TAKE_A_VALUE.get(program, ()))
     match program:
         case "rm" | "unlink" | "tee" | "touch" | "truncate" if "--cached" not in options:
             return names
         case "sed" | "perl" if any(re.match(r"-[a-zE]*i|--in-place", option) for option in options):
-            return [name for name in names if name][0 if values else 1 :]  # else the first is the script
+            names = [name for name in names if name]  # macOS spells it `sed -i ''`
+            return names if values else names[1:]  # without -e or -f, the first is the script
         case "cp" | "mv" | "ln" if len(names) + len(values) > 1:
-            *sources, target = names + [rest[at] for at in values]
-            into = [f"{target}/{os.path.basename(source)}" for source in sources]
-            return (into if os.path.isdir(cwd / target) else [target]) + sources * (program == "mv")
+            *sources, target = names + values  # the value of -t is the target
+            changed = [target]
+            if os.path.isdir(cwd / target):
+                changed = [f"{target}/{os.path.basename(source)}" for source in sources]
+            return changed + sources if program == "mv" else changed
     return []
+
+
+def _sorted_arguments(
+    words: list[str], take_a_value: tuple[str, ...]
+) -> tuple[list[str], list[str], list[str]]:
+    """The options, the values of those that take one, and the other words."""
+    options: list[str] = []
+    values: list[str] = []
+    names: list[str] = []
+    for previous, word in pairwise(["", *words]):
+        if previous in take_a_value:
+            values.append(word)
+        elif word.startswith("-"):
+            options.append(word)
+        else:
+            names.append(word)
+    return options, values, names

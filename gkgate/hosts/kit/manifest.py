@@ -8,7 +8,8 @@ from typing import NamedTuple
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk
 from gkgate.formats.schema import load_schema
-from gkgate.hosts.catalog import HOSTS, Host
+from gkgate.hosts.catalog import HOSTS
+from gkgate.hosts.host import Host
 
 
 class Manifest(NamedTuple):

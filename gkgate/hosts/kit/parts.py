@@ -1,16 +1,19 @@
 """Where the kit's text goes in a file: all of it, a marked section, or some entries of a hooks file.
 
-A slot's `take` gives the kit's part of a file (None if it has none), and its `put` gives the file with
+Each class's `take` gives the kit's part of a file (None if it has none), and its `put` gives the file with
 that part replaced, or removed for None. Both work on text with plain line ends.
 """
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from gkgate.base.errors import GkError
+from gkgate.hosts.catalog import HOSTS
 
 HOOK_COMMAND = "gk kit hook"
+RULES_FILE = "AGENTS.md"
 
 
 class WholeFile:
@@ -26,9 +29,10 @@ class WholeFile:
         return part or ""
 
 
-class Section:
+class MarkedSection:
     shared = True
-    START, END = "<!-- graphkit:start -->", "<!-- graphkit:end -->"
+    START = "<!-- graphkit:start -->"
+    END = "<!-- graphkit:end -->"
 
     def is_empty(self, text: str) -> bool:
         return not text.strip()
@@ -47,24 +51,28 @@ class Section:
 
     def take(self, text: str) -> str | None:
         span = self._span(text)
-        return text[span[0] : span[1]].replace("\r\n", "\n").rstrip() + "\n" if span else None
+        if span is None:
+            return None
+        start, end = span
+        return text[start:end].replace("\r\n", "\n").rstrip() + "\n"
 
     def put(self, text: str, part: str | None) -> str:
         span = self._span(text)
         if span is None:
-            return f"{text}\n{part}" if text and part else text or part or ""
-        before, after = text[: span[0]], text[span[1] :]
+            return "\n".join(filter(None, (text, part)))
+        before = text[: span[0]]
+        after = text[span[1] :]
         if part is None and (not after or before.endswith("\n\n")):
             before = before.removesuffix("\n")  # the line end that came with the section
         return before + (part or "") + after
 
 
-class Hooks:
+class HookEntries:
     """Claude Code and Codex list groups of handlers under each event; Cursor lists bare handlers."""
 
     shared = True
 
-    def __init__(self, required: dict[str, Any]) -> None:
+    def __init__(self, required: Mapping[str, object]) -> None:
         self.required = required  # top-level keys without which the host ignores the file
 
     def is_empty(self, text: str) -> bool:
@@ -77,7 +85,8 @@ class Hooks:
 
     def take(self, text: str) -> str | None:
         events = _settings(text).get("hooks", {})
-        ours = {event: own for event, entries in events.items() if (own := _select(entries, ours=True))}
+        selected = {event: _select(entries, ours=True) for event, entries in events.items()}
+        ours = {event: entries for event, entries in selected.items() if entries}
         return self.part(ours) if ours else None
 
     def put(self, text: str, part: str | None) -> str:
@@ -95,9 +104,16 @@ class Hooks:
         settings["hooks"] = events
         if not events:
             del settings["hooks"]
-        indent = re.search(r'^[ \t]+(?=")', text, re.MULTILINE)
-        ending = text[len(text.rstrip()) :] if text.strip() else "\n"
-        return json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=text.isascii()) + ending
+        return _dumped_like(text, settings)
+
+
+def _dumped_like(text: str, settings: dict[str, Any]) -> str:
+    """With the indentation, escapes and last line ends of the file that `text` was."""
+    indent = re.search(r'^[ \t]+(?=")', text, re.MULTILINE)
+    dumped = json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=text.isascii())
+    if not text.strip():
+        return f"{dumped}\n"
+    return dumped + text[len(text.rstrip()) :]
 
 
 def _settings(text: str) -> dict[str, Any]:
@@ -118,22 +134,21 @@ def _select(entries: list[Any], ours: bool) -> list[Any]:
     for entry in entries:
         fields = entry if isinstance(entry, dict) else {}
         if isinstance(fields.get("hooks"), list) and fields["hooks"]:
-            if handlers := _select(fields["hooks"], ours):
+            handlers = _select(fields["hooks"], ours)
+            if handlers:
                 chosen.append(fields | {"hooks": handlers})
         elif bool(re.search(rf"\b{HOOK_COMMAND}\b", str(fields.get("command")))) == ours:
             chosen.append(entry)
     return chosen
 
 
-Slot = WholeFile | Section | Hooks
-
-_SHARED_FILES: dict[str, Slot] = {
-    "AGENTS.md": Section(),
-    ".claude/settings.json": Hooks({}),
-    ".codex/hooks.json": Hooks({}),
-    ".cursor/hooks.json": Hooks({"version": 1}),
-}
+KitPart = WholeFile | MarkedSection | HookEntries
 
 
-def slot_of(path: str) -> Slot:
-    return _SHARED_FILES.get(path, WholeFile())
+def part_in(path: str) -> KitPart:
+    if path == RULES_FILE:
+        return MarkedSection()
+    for host in HOSTS.values():
+        if path == host.hook_file and path.endswith(".json"):
+            return HookEntries(host.hook_file_needs)
+    return WholeFile()

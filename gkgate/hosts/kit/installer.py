@@ -8,20 +8,20 @@ from typing import Literal, NamedTuple
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk, inside, locked, write_atomic
 from gkgate.git.project import state_dir
-from gkgate.hosts.catalog import Host
+from gkgate.hosts.host import Host
 from gkgate.hosts.kit.manifest import Manifest, digest, installed_hosts, manifest_path, read_manifest
+from gkgate.hosts.kit.parts import KitPart, part_in
 from gkgate.hosts.kit.render import render_kit
-from gkgate.hosts.kit.slots import slot_of
 
 # edited: ours, but changed by the user. foreign: the user's own, in the place of one of ours. Both are kept.
-Action = Literal["added", "updated", "reset", "removed", "unchanged", "edited", "foreign"]
+KitAction = Literal["added", "updated", "reset", "removed", "unchanged", "edited", "foreign"]
 _WRITES = ("added", "updated", "reset", "removed")
 _BOM = "\ufeff"
 
 
 class KitChange(NamedTuple):
     path: str
-    action: Action
+    action: KitAction
 
 
 def install(root: Path, host: Host, force: bool = False, dry_run: bool = False) -> list[KitChange]:
@@ -37,7 +37,7 @@ def uninstall(root: Path, host: Host, force: bool = False, dry_run: bool = False
 
 def update_agents(root: Path, host: Host) -> list[KitChange]:
     """Only the installed agents' files, which name their models."""
-    return _sync(root, host, render_kit(root, host), False, False, only=f"{host.agents}/")
+    return _sync(root, host, render_kit(root, host), force=False, dry_run=False, only=f"{host.agents}/")
 
 
 def _sync(
@@ -45,14 +45,18 @@ def _sync(
 ) -> list[KitChange]:
     """Everything is worked out before anything is written, so that a refusal changes nothing."""
     with locked(root):
-        plan = _Plan(root, host, force)
-        paths = [path for path in plan.before.files if path.startswith(only)] + ([] if only else [*wanted])
-        changes = [plan.settle(path, wanted.get(path)) for path in sorted(set(paths))]
-        if plan.after.files != plan.before.files:
+        sync = _KitSync(root, host, force)
+        paths = {path for path in sync.before.files if path.startswith(only)}
+        if not only:
+            paths.update(wanted)
+        changes = [KitChange(path, sync.settle(path, wanted.get(path))) for path in sorted(paths)]
+        if sync.after.files != sync.before.files:
             # Last, since a file that already is what gk would write is taken as ours after a crash.
-            plan.writes[manifest_path(host)] = plan.after.text().encode() if plan.after.files else None
-        targets = {inside(root, path): data for path, data in plan.writes.items()}
-        for target, data in () if dry_run else targets.items():
+            sync.writes[manifest_path(host)] = sync.after.text().encode() if sync.after.files else None
+        targets = {inside(root, path): data for path, data in sync.writes.items()}
+        if dry_run:
+            return changes
+        for target, data in targets.items():
             if data is None:
                 _delete(root, target)
             else:
@@ -60,59 +64,80 @@ def _sync(
     return changes
 
 
-class _Plan:
+class _KitSync:
+    """Works out, file by file, the writes and the new manifest for one host."""
+
     def __init__(self, root: Path, host: Host, force: bool) -> None:
-        self.root, self.force = root, force
+        self.root = root
+        self.force = force
         self.before = read_manifest(root, host)
         self.after = Manifest(dict(self.before.files), list(self.before.created))
         self.others = [read_manifest(root, other) for other in installed_hosts(root) if other != host]
         self.their_files = {os.path.realpath(root / path) for other in self.others for path in other.files}
         self.writes: dict[str, bytes | None] = {}  # None deletes
 
-    def settle(self, path: str, wanted: str | None) -> KitChange:
-        slot = slot_of(path)
-        manifests = (self.before, *self.others)
+    def settle(self, path: str, wanted: str | None) -> KitAction:
+        part = part_in(path)
         self.after.files.pop(path, None)
-        if wanted is None and any(path in other.files for other in self.others):
-            return KitChange(path, "unchanged")  # AGENTS.md serves several hosts
-        is_theirs = path not in self.before.files and os.path.realpath(self.root / path) in self.their_files
-        if is_theirs and not slot.shared and (self.root / path).exists():
-            return KitChange(path, "unchanged")  # teams link one host's skills folder to another's
-        if not slot.shared and os.path.islink(self.root / path):
-            return KitChange(path, "foreign")
+        if self._serves_another_host(path, part, wanted):
+            return "unchanged"
+        if not part.shared and os.path.islink(self.root / path):
+            return "foreign"
         raw = Disk(self.root).read(path, 16 * MIB)
-        try:
-            text = _plain(raw or b"")
-            present = None if raw is None else slot.take(text)
-        except GkError as error:
-            raise GkError(error.code, f"{path}: {error.message}", error.hint) from None
+        present = _take(part, path, raw)
+        manifests = [self.before, *self.others]
         written = [manifest.files[path] for manifest in manifests if path in manifest.files]
-        action = self._action(present, wanted, written, ours=slot.shared or bool(written))
+        action = self._action(part, present, wanted, written)
 
-        created = slot.shared and (raw is None or any(path in manifest.created for manifest in manifests))
+        if part.shared and (raw is None or any(path in manifest.created for manifest in manifests)):
+            self.after.created.append(path)
         if action in _WRITES:
-            text = slot.put(text, wanted)
-            empty = slot.is_empty(text) and (created or not slot.shared)
-            self.writes[path] = None if empty else _saved_like(raw or b"", text)
+            self._write(part, path, raw or b"", wanted)
         if action == "edited":
             self.after.files[path] = written[0] if written else ""
         elif wanted is not None and action != "foreign":
             self.after.files[path] = digest(wanted)
-        if created:
-            self.after.created.append(path)
-        return KitChange(path, action)
+        return action
 
-    def _action(self, present: str | None, wanted: str | None, written: list[str], ours: bool) -> Action:
+    def _serves_another_host(self, path: str, part: KitPart, wanted: str | None) -> bool:
+        if wanted is None and any(path in other.files for other in self.others):
+            return True  # AGENTS.md serves several hosts
+        if part.shared or path in self.before.files:
+            return False
+        # Teams link one host's skills folder to another's.
+        return os.path.realpath(self.root / path) in self.their_files and (self.root / path).exists()
+
+    def _action(
+        self, part: KitPart, present: str | None, wanted: str | None, written: list[str]
+    ) -> KitAction:
         if present == wanted:
             return "unchanged"
         if present is None:
             return "added"
-        if not ours:
+        if not part.shared and not written:
             return "foreign"
         untouched = digest(present) in written
         if not untouched and not self.force:
             return "edited"
-        return "removed" if wanted is None else "updated" if untouched else "reset"
+        if wanted is None:
+            return "removed"
+        return "updated" if untouched else "reset"
+
+    def _write(self, part: KitPart, path: str, raw: bytes, wanted: str | None) -> None:
+        text = part.put(_plain(raw), wanted)
+        if part.is_empty(text) and (not part.shared or path in self.after.created):
+            self.writes[path] = None
+        else:
+            self.writes[path] = _saved_like(raw, text)
+
+
+def _take(part: KitPart, path: str, raw: bytes | None) -> str | None:
+    if raw is None:
+        return None
+    try:
+        return part.take(_plain(raw))
+    except GkError as error:
+        raise GkError(error.code, f"{path}: {error.message}", error.hint) from None
 
 
 def _plain(raw: bytes) -> str:
@@ -126,8 +151,11 @@ def _uses_crlf(raw: bytes) -> bool:
 
 
 def _saved_like(raw: bytes, text: str) -> bytes:
-    mark = _BOM * raw.startswith(_BOM.encode())
-    return (mark + (text.replace("\n", "\r\n") if _uses_crlf(raw) else text)).encode(errors="surrogateescape")
+    if _uses_crlf(raw):
+        text = text.replace("\n", "\r\n")
+    if raw.startswith(_BOM.encode()):
+        text = _BOM + text
+    return text.encode(errors="surrogateescape")
 
 
 def _delete(root: Path, target: Path) -> None:

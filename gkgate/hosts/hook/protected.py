@@ -15,24 +15,29 @@ _LEDGER = "is part of the run ledger, which only gk changes. Report results thro
 
 def refusal(path: Path) -> str | None:
     """Why an agent may not change `path`, which is resolved."""
-    parts = path.parts
-    within = parts[len(parts) - parts[::-1].index(STATE_DIR) :] if STATE_DIR in parts else None
-    if within is not None and within[:1] == ("runs",):
+    within = _within_state_dir(path)
+    if within and within[0] == "runs":
         return f"{path} {_LEDGER}"
     # Records are known by their names, so that no graph has to be read to find its evidence folder.
     if within == ():
-        names = _names(path, "evidence/*/*")
+        names = [found.name for found in path.glob("evidence/*/*")]
     elif within == ("evidence",):
-        names = _names(path, "*/*")
+        names = [found.name for found in path.glob("*/*")]
     elif re.fullmatch(r"[0-9a-f]{64}\..+", path.name):  # an attached file lies beside its record
-        names = _names(path.parent, "*")
+        names = [found.name for found in path.parent.glob("*")]
+    elif os.path.isdir(path):
+        names = os.listdir(path)
     else:
-        names = os.listdir(path) if os.path.isdir(path) else [path.name]
+        names = [path.name]
     return f"{path} {_RECORDS}" if _any_record(names) else None
 
 
-def _names(folder: Path, pattern: str) -> list[str]:
-    return [path.name for path in folder.glob(pattern)]
+def _within_state_dir(path: Path) -> tuple[str, ...] | None:
+    """The parts of the path below its innermost state folder; None if it lies in none."""
+    for folder in (path, *path.parents):
+        if folder.name == STATE_DIR:
+            return path.relative_to(folder).parts
+    return None
 
 
 def _any_record(names: list[str]) -> bool:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from gkgate.base.files import Disk
 from gkgate.git.project import GRAPH_FILE, STATE_DIR, find_root
-from gkgate.hosts.hook.call import Call
 from gkgate.hosts.hook.shell import commands
+from gkgate.hosts.hook.tool_call import ToolCall
 from gkgate.run.active import active_run
 
 
-def capture(call: Call) -> None:
+def remember_evidence(call: ToolCall) -> None:
     written = [path for path in call.files if path.suffix == ".md"]
     attached = list(_attached_keys(call.command)) if "evidence" in call.command else []
     if not written and not attached:
@@ -19,10 +19,8 @@ def capture(call: Call) -> None:
     root = find_root(call.cwd)
     run = active_run(root)
     graph_file = run.graph_file if run else GRAPH_FILE
-    text = (root / graph_file).read_text(errors="replace")
-    # Most Markdown is no evidence, which shows without parsing the graph.
-    folders = f"{STATE_DIR}/evidence {text if 'evidence_dir' in text else ''}"
-    if not attached and not any(path.stem in text and path.parent.name in folders for path in written):
+    graph_text = (root / graph_file).read_text(errors="replace")
+    if not attached and not any(_may_be_evidence(path, graph_text) for path in written):
         return
 
     from gkgate.evidence.policy import load_policy
@@ -31,6 +29,15 @@ def capture(call: Call) -> None:
     for rule in load_policy(Disk(root), graph_file).rules.values():
         if rule.key in attached or Path(root, rule.view) in written:
             capture_file(root, rule.view)
+
+
+def _may_be_evidence(path: Path, graph_text: str) -> bool:
+    """Most Markdown is no evidence, and a search of the graph's text shows that without loading a parser."""
+    if path.stem not in graph_text:
+        return False
+    if path.parent.name in (STATE_DIR, "evidence"):
+        return True
+    return "evidence_dir" in graph_text and path.parent.name in graph_text
 
 
 def _attached_keys(line: str) -> Iterator[str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gkgate.git.project import STATE_DIR, enclosing_project
-from gkgate.hosts.hook.call import Call
 from gkgate.hosts.hook.shell import reading_tools
+from gkgate.hosts.hook.tool_call import ToolCall
 from gkgate.hosts.limits import WRITING, ToolLimits, is_standard, limits_of
 from gkgate.run.active import active_run
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gkgate.run.schedule.state import Dispatch
 
 
-class _Work(NamedTuple):
+class _Assignment(NamedTuple):
     run: "Run"
     dispatch: "Dispatch"
 
@@ -25,42 +25,40 @@ class _Work(NamedTuple):
         return limits_of(self.dispatch.get("tools", ()), self.dispatch.get("constraints", {}))
 
 
-def _open_work(call: Call) -> list[_Work]:
+def _open_work(call: ToolCall) -> list[_Assignment]:
     """What the subagent may be working on. Hosts name its agent, but know nothing of nodes."""
     for root in (call.cwd, *call.cwd.parents):  # it may be in a worktree below the project
-        if active := active_run(root):
+        active = active_run(root)
+        if active:
             from gkgate.graph.project_checks import agent_slug
             from gkgate.run.run import Run
 
             run = Run(Path(os.path.realpath(root)), active.folder)
             steps = run.steps()
             return [
-                _Work(run, dispatch)
+                _Assignment(run, dispatch)
                 for dispatch in (*steps.running, *steps.ready)
                 if agent_slug(dispatch.get("agent", "")) == agent_slug(call.agent)
             ]
     return []
 
 
-def briefing(call: Call) -> str:
+def briefing(call: ToolCall) -> str:
     """The constraints, in case whoever wrote the subagent's prompt left them out."""
-    lines = {
-        f"If your task is the node {json.dumps(dispatch['node'])}, you are held to: {json.dumps(limits)}"
-        for _, dispatch in _open_work(call)
-        if (
-            limits := {
-                key: value for key, value in dispatch.items() if key in ("tools", "constraints") and value
-            }
-        )
-    }
+    lines = set()
+    for _, dispatch in _open_work(call):
+        limits = {key: value for key, value in dispatch.items() if key in ("tools", "constraints") and value}
+        if limits:
+            node = json.dumps(dispatch["node"])
+            lines.add(f"If your task is the node {node}, you are held to: {json.dumps(limits)}")
     return "\n".join(sorted(lines))
 
 
-def over_limit(call: Call, changed: list[Path]) -> str | None:
+def over_limit(call: ToolCall, changed: list[Path]) -> str | None:
     faults = [(work, _fault(call, changed, work)) for work in _open_work(call)]
     if len({fault is None for _, fault in faults}) > 1:
         # Where nodes share an agent, the heading of its prompt tells them apart. In doubt, it is let through.
-        prompt = call.prompt()
+        prompt = _subagent_prompt(call)
         faults = [(work, fault) for work, fault in faults if _heading(work) in prompt] or faults
     if not faults or not all(fault for _, fault in faults):
         return None
@@ -71,31 +69,48 @@ def over_limit(call: Call, changed: list[Path]) -> str | None:
     )
 
 
-def _heading(work: _Work) -> str:
+def _subagent_prompt(call: ToolCall) -> str:
+    from gkgate.hosts.catalog import HOSTS
+
+    for host in HOSTS.values():
+        prompt = host.subagent_prompt(call.message)
+        if prompt is not None:
+            return prompt
+    return str(call.message.get("agent_prompt", ""))  # the kit's plugins send it along
+
+
+def _heading(work: _Assignment) -> str:
     lines = work.dispatch["prompt"].split("\n")
     return next((line for line in lines if line.startswith("# ")), lines[0])
 
 
-def _fault(call: Call, changed: list[Path], work: _Work) -> str | None:
-    limits, root = work.limits, work.run.root
+def _fault(call: ToolCall, changed: list[Path], work: _Assignment) -> str | None:
+    limits = work.limits
     others = [path for path in changed if not _is_own_output(path, work)]
     if call.tool in WRITING:
         return None if limits.writes or (changed and not others) else "change files"
     if call.tool == "Bash" and not limits.no_exec:
-        if not limits.allows("Bash") and (
-            not all(map(limits.allows, reading_tools(call.command))) or {*others} - {Path(os.devnull)}
-        ):
-            return "run this command"
-        return (
-            "change files" if limits.no_write and any(path.is_relative_to(root) for path in others) else None
-        )
+        return _shell_fault(call.command, others, work)
     # A host's own helpers, such as its to-do list or the tool that returns a result, are always allowed.
     is_limited = is_standard(call.tool) or call.tool.startswith("mcp__")
     return f"use {call.tool}" if is_limited and not limits.allows(call.tool) else None
 
 
-def _is_own_output(path: Path, work: _Work) -> bool:
-    root, node = work.run.root, work.run.node(work.dispatch["node"])
+def _shell_fault(command: str, changed: list[Path], work: _Assignment) -> str | None:
+    limits = work.limits
+    if not limits.allows("Bash"):
+        # Some hosts read and search only by shell, so a line may stand in for the tools that are allowed.
+        writes = any(path != Path(os.devnull) for path in changed)
+        if writes or not all(map(limits.allows, reading_tools(command))):
+            return "run this command"
+    if limits.no_write and any(path.is_relative_to(work.run.root) for path in changed):
+        return "change files"
+    return None
+
+
+def _is_own_output(path: Path, work: _Assignment) -> bool:
+    root = work.run.root
+    node = work.run.node(work.dispatch["node"])
     if str(path) == os.environ.get("GK_STATUS_FILE"):
         return True
     if path.is_relative_to(root / STATE_DIR / "tmp"):

@@ -3,11 +3,12 @@
 import re
 from pathlib import Path
 
-from gkgate.base.files import MIB, Disk, bundled
+from gkgate.base.files import MIB, Disk
 from gkgate.git.process import tracked
 from gkgate.git.project import STATE_DIR
-from gkgate.hosts.catalog import Host
-from gkgate.hosts.kit.install import install
+from gkgate.hosts.agents import kit_sources
+from gkgate.hosts.host import Host
+from gkgate.hosts.kit.installer import install
 from gkgate.hosts.kit.manifest import read_manifest
 
 _HOOKS = ("graph-state-guard", "evidence-persist", "memory-persist", "lease-enforce")
@@ -35,13 +36,13 @@ def settings_with_old_hooks(root: Path, host: Host) -> list[str]:
 
 
 def old_kit_files(root: Path, host: Host) -> list[str]:
-    """Those under names that gk's kit lacks, and those that stand in for its files."""
+    """GraphKit's kit files: those that gk's kit has no use for, and those that lie where gk's would."""
     names = [f"hooks/{name}.cjs" for name in _HOOKS] + ["extensions/gk-subagent.ts"]
     marks = [".gk.json", *names]
     if host.id == "opencode":
         marks.append("skill/gk-execute")
-        names += [f"agent/{path.name}" for path in sorted(bundled("kits/agents").glob("*.md"))]
-        names += [f"skill/{path.stem}/SKILL.md" for path in sorted(bundled("kits/skills").glob("*.md"))]
+        names += [f"agent/{path.name}" for path in kit_sources("agents")]
+        names += [f"skill/{path.stem}/SKILL.md" for path in kit_sources("skills")]
     if not any((root / host.folder / mark).exists() for mark in marks):
         return []  # with no sign of GraphKit, a file of such a name is the user's
     renamed = [f"{host.folder}/{name}" for name in names if (root / host.folder / name).is_file()]
