@@ -3,13 +3,13 @@
 import click
 
 from gkgate.cli.output import emit, json_option
-from gkgate.codesearch.ask import ask
-from gkgate.codesearch.client import Result, index_code, query, search, text_of, trace
+from gkgate.codesearch.cbm import ToolResult, index_code, query, search, text_of, trace
+from gkgate.codesearch.questions import ask
 from gkgate.git.project import find_root
 from gkgate.report.terminal import printable
 
 
-def emit_result(as_json: bool, result: Result) -> None:
+def emit_result(as_json: bool, result: ToolResult) -> None:
     emit(as_json, result, printable(text_of(result), keep_lines=True))
 
 

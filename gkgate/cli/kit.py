@@ -42,7 +42,9 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would c
 
 
 def chosen_hosts(root: Path, target: str | None) -> list[Host]:
-    return [host_named(target)] if target is not None else installed_hosts(root) or [HOSTS["claude"]]
+    if target is not None:
+        return [host_named(target)]
+    return installed_hosts(root) or [HOSTS["claude"]]
 
 
 _KEPT = {
@@ -53,14 +55,12 @@ _KEPT = {
 
 def changes_text(host: Host, changes: list[KitChange], dry_run: bool) -> str:
     """A first install is summed up; a dry run names every file that it would touch."""
-    quiet = ("unchanged",) if dry_run else ("unchanged", "added", "removed")
-    lines = [
-        f"  {click.style('kept   ', fg='yellow')} {printable(path)}: {_KEPT[action]}"
-        if action in _KEPT
-        else f"  {action:7} {printable(path)}"
-        for path, action in changes
-        if action not in quiet
-    ]
+    lines = []
+    for path, action in changes:
+        if action in _KEPT:
+            lines.append(f"  {click.style('kept   ', fg='yellow')} {printable(path)}: {_KEPT[action]}")
+        elif action in ("updated", "reset") or (dry_run and action != "unchanged"):
+            lines.append(f"  {action:7} {printable(path)}")
     counts = Counter("kept" if action in _KEPT else action for _, action in changes)
     summary = ", ".join(f"{count} {action}" for action, count in sorted(counts.items())) or "not installed"
     note = " (dry run: nothing was changed)" if dry_run else ""
@@ -110,8 +110,8 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
             lines.append("GraphKit's kit is still here. `gk doctor` gives the commands that replace it.")
         elif not dry_run and any(change.action == "added" for change in changes):
             lines.append(f"Commit these files. In a new {host.title} session, {host.execute} runs a graph.")
-            if host.id == "codex":
-                lines.append("Codex loads them once you trust the project and approve its hooks with /hooks.")
+            if host.after_install:
+                lines.append(host.after_install)
     if not shutil.which("gk"):
         warn("gk is not on PATH, and the kit's hooks and skills call it by that name")
     # GraphKit's `installed`: the names in the host's folder.
@@ -150,7 +150,8 @@ def new_command(folder: str | None, target: str | None, as_json: bool) -> None:
         raise GkError("MISSING_DIR", "gk new needs a folder", "for example: gk new --dir my-project")
     host = host_named(target or "claude")
     root = Path(folder).resolve()
-    if root.exists() and (held := sorted(path.name for path in root.iterdir() if path.name != ".git")):
+    held = sorted(path.name for path in root.iterdir() if path.name != ".git") if root.exists() else []
+    if held:
         hint = "name a new folder, or run `gk kit install` inside this one"
         raise GkError("DIR_NOT_EMPTY", f"{folder} is not empty: it holds {some(held)}", hint)
     root.mkdir(parents=True, exist_ok=True)
@@ -181,8 +182,9 @@ def inventory_command(target: str | None, as_json: bool) -> None:
         lines += textwrap.wrap(
             text, 100, initial_indent=f"  {title:13}", subsequent_indent=" " * 15, break_on_hyphens=False
         )
-    for warning in () if as_json else found["warnings"]:
-        warn(warning)
+    if not as_json:
+        for warning in found["warnings"]:
+            warn(warning)
     emit(as_json, found, "\n".join(lines))
 
 
@@ -213,6 +215,7 @@ def models_command(target: str | None, action: str | None, maps: tuple[str, ...]
     own = overrides(root, host)
     rows = [(tier, model, "" if tier in own else "default") for tier, model in model_map(root, host).items()]
     lines = [click.style(f"{host.title} models", bold=True), *(f"  {line}" for line in table(rows))]
-    if action and (changes := update_agents(root, host)):
+    changes = update_agents(root, host) if action else []
+    if changes:
         lines.append(changes_text(host, changes, dry_run=False))
     emit(as_json, data, "\n".join(lines))

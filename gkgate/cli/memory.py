@@ -1,4 +1,7 @@
-"""`gk memory` and `gk suggest`."""
+"""`gk memory` and `gk suggest`.
+
+Agents wait for `recall`, so the other commands import for themselves what it does not need.
+"""
 
 import math
 import sys
@@ -11,25 +14,16 @@ from gkgate.base.errors import GkError, counted, some
 from gkgate.base.files import too_large
 from gkgate.cli.groups import Group
 from gkgate.cli.output import emit, json_option, warn
-from gkgate.codesearch.client import index_memory
 from gkgate.git.project import find_root
-from gkgate.memory.capture import add_note
-from gkgate.memory.code import Code, project_path
-from gkgate.memory.consolidate import consolidate
-from gkgate.memory.decay import trace
 from gkgate.memory.index import Malformed
 from gkgate.memory.notes import MAX_NOTE_BYTES
-from gkgate.memory.ranking import NEIGHBOURS
 from gkgate.memory.recall import Hit, recall
 from gkgate.memory.settings import setting
-from gkgate.memory.store import expire, get_note, linked_ids, list_notes, touch
-from gkgate.memory.suggestions import Suggestion, dismiss, suggestions
 from gkgate.report.terminal import printable, table
 
 memory_group = Group("memory", help="Keep, recall and consolidate the project's notes.")
 
-
-_NAMED = 10
+_NAMED = 10  # malformed files that get a warning of their own
 
 
 def report_malformed(malformed: list[Malformed], as_json: bool) -> dict[str, Any]:
@@ -67,6 +61,9 @@ def add_command(
 
     Adding the same text again changes nothing, unless its code has changed: then it confirms the note.
     """
+    from gkgate.memory.adding import add_note
+    from gkgate.memory.code import project_path
+
     if salience is not None and math.isnan(salience):
         raise click.BadParameter("nan is not a number", param_hint="--salience")
     root = find_root()
@@ -95,14 +92,22 @@ def _standard_input() -> str:
 @json_option
 def consolidate_command(as_json: bool) -> None:
     """Derive patterns, suggestions and links from ended runs."""
+    from gkgate.memory.consolidate import consolidate
+
     done = consolidate(find_root())
     if done.left_alone:
         warn(
             f"not rebuilt, because git tracks them or gk did not write them: {some(done.left_alone)}; "
             "untrack GraphKit's with `git rm -r --cached`, and move your own"
         )
-    found = ", ".join(counted(getattr(done, f"{noun}s"), noun) for noun in ("pattern", "suggestion", "link"))
-    text = f"{counted(done.runs, 'run')}: {found}" + (f"; {done.pruned} pruned" if done.pruned else "")
+    found = [
+        counted(done.patterns, "pattern"),
+        counted(done.suggestions, "suggestion"),
+        counted(done.links, "link"),
+    ]
+    text = f"{counted(done.runs, 'run')}: {', '.join(found)}"
+    if done.pruned:
+        text += f"; {done.pruned} pruned"
     if done.suggestions:
         text += "\n`gk suggest` ranks the suggestions."
     emit(as_json, done._asdict() | report_malformed(done.malformed, as_json), text)
@@ -113,6 +118,8 @@ def consolidate_command(as_json: bool) -> None:
 @json_option
 def expire_command(note_id: str, as_json: bool) -> None:
     """Hide a note that is no longer true. Its file stays."""
+    from gkgate.memory.notebook import expire
+
     stored = expire(find_root(), note_id)
     data = {"id": note_id, "file": stored.note.file, "state": stored.state}
     emit(as_json, data, f"{printable(note_id)}: {stored.state}")
@@ -123,6 +130,8 @@ def expire_command(note_id: str, as_json: bool) -> None:
 @json_option
 def index_command(project: str | None, as_json: bool) -> None:
     """Index the notes with codebase-memory-mcp (CBM). Recall does not need it."""
+    from gkgate.codesearch.cbm import index_memory
+
     root = find_root()
     project = project or setting(root, "project")
     result, watermark = index_memory(root, project)
@@ -135,14 +144,15 @@ def index_command(project: str | None, as_json: bool) -> None:
 @json_option
 def list_command(everything: bool, as_json: bool) -> None:
     """List the current notes, oldest first."""
+    from gkgate.memory.notebook import list_notes
+
     notes, malformed = list_notes(find_root())
-    shown = [
-        stored for stored in notes if everything or (stored.state == "live" and not stored.note.is_derived)
-    ]
-    rows = [
-        [printable(note.id), *([state] if everything else []), printable(note.summary(60))]
-        for note, state, *_ in shown
-    ]
+    if everything:
+        shown = notes
+        rows = [[printable(one.note.id), one.state, printable(one.note.summary(60))] for one in shown]
+    else:
+        shown = [one for one in notes if one.state == "live" and not one.note.is_derived]
+        rows = [[printable(one.note.id), printable(one.note.summary(60))] for one in shown]
     lines = table(rows) or ['No notes. Keep one with `gk memory add "TEXT"`.']
     if len(shown) < len(notes):
         lines.append(click.style(f"{len(notes) - len(shown)} more with --all", dim=True))
@@ -191,8 +201,6 @@ def _hit_text(hit: Hit, explain: bool) -> str:
     head = click.style(printable(hit.id), bold=True)
     if hit.linked_from:
         head += click.style(f"  linked with {printable(hit.linked_from)}", dim=True)
-    elif list(hit.why.parts) == [NEIGHBOURS]:
-        head += click.style("  written next to a match", dim=True)
     if hit.stale:
         head += click.style(f"  stale: {printable(', '.join(hit.changed_paths))} changed", fg="yellow")
     lines = [head, f"  {printable(hit.note.summary(400))}"]
@@ -214,19 +222,23 @@ _SHOWN = (
 @json_option
 def show_command(note_id: str, as_json: bool) -> None:
     """Print one note, hidden or not."""
+    from gkgate.memory.code import WorkingCode
+    from gkgate.memory.notebook import get_note, linked_ids
+
     root = find_root()
     stored = get_note(root, note_id)
-    changed = Code(root).changed_under(stored.note)
+    changed = WorkingCode(root).changed_under(stored.note)
     data = stored.to_json() | {
         "stale": bool(changed),
         "changed_paths": changed,
         "links": linked_ids(root, note_id),
     }
-    rows = [
-        (key.replace("_", " "), printable(", ".join(value) if isinstance(value, list) else str(value)))
-        for key in _SHOWN
-        if (value := data.get(key)) not in (None, [])
-    ]
+    rows = []
+    for key in _SHOWN:
+        value = data.get(key)
+        if value not in (None, []):
+            text = ", ".join(value) if isinstance(value, list) else str(value)
+            rows.append((key.replace("_", " "), printable(text)))
     emit(as_json, data, "\n".join([*table(rows), "", printable(stored.note.body, keep_lines=True)]))
 
 
@@ -235,6 +247,8 @@ def show_command(note_id: str, as_json: bool) -> None:
 @json_option
 def touch_command(note_id: str, as_json: bool) -> None:
     """Reinforce a note, or bring back an expired one."""
+    from gkgate.memory.notebook import touch
+
     stored = touch(find_root(), note_id)
     data = {key: stored.to_json()[key] for key in ("id", "file", "use_count", "last_used_at", "state")}
     emit(as_json, data, f"{printable(note_id)}: {stored.state}, used {counted(stored.use_count, 'time')}")
@@ -245,6 +259,8 @@ def touch_command(note_id: str, as_json: bool) -> None:
 @json_option
 def trace_command(dry_run: bool, as_json: bool) -> None:
     """Record uses, and hide the notes that have faded."""
+    from gkgate.memory.decay import trace
+
     notes, policy, malformed = trace(find_root(), dry_run)
     states = Counter(note.state for note in notes)
     counts = {state: states[state] for state in ("live", "expired", "superseded")}
@@ -275,6 +291,8 @@ def trace_command(dry_run: bool, as_json: bool) -> None:
 @json_option
 def suggest_command(everything: bool, unwanted: str | None, as_json: bool) -> None:
     """Rank what past runs suggest doing."""
+    from gkgate.memory.consolidate import dismiss, suggestions
+
     root = find_root()
     if unwanted is not None:
         dismiss(root, unwanted)
@@ -282,18 +300,11 @@ def suggest_command(everything: bool, unwanted: str | None, as_json: bool) -> No
         return
     shown = [found for found in suggestions(root) if everything or found.status == "proposed"]
     data = {"count": len(shown), "suggestions": [found._asdict() for found in shown]}
-    emit(
-        as_json,
-        data,
-        "\n".join(map(_text, shown)) or "No suggestions. They come from what repeats across runs.",
-    )
-
-
-def _text(found: Suggestion) -> str:
-    facts = [
-        found.action,
-        f"salience {found.salience:.1f}",
-        *([] if found.status == "proposed" else [found.status]),
-    ]
-    head = f"{click.style(printable(found.id), bold=True)}  {printable(', '.join(facts))}"
-    return f"{head}\n  {printable(found.rationale)}"
+    lines = []
+    for found in shown:
+        facts = f"{found.action}, salience {found.salience:.1f}"
+        if found.status != "proposed":
+            facts += f", {found.status}"
+        lines.append(f"{click.style(printable(found.id), bold=True)}  {printable(facts)}")
+        lines.append(f"  {printable(found.rationale)}")
+    emit(as_json, data, "\n".join(lines) or "No suggestions. They come from what repeats across runs.")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from gkgate.base.errors import GkError, did_you_mean
 from gkgate.base.files import MIB, bundled, read_file
+from gkgate.formats.frontmatter import split_frontmatter
 from gkgate.formats.yaml_reader import YamlError, parse
 from gkgate.graph.project_checks import agent_slug
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.host import Host
 
-_FRONTMATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"^([\w-]+):.*(?:\n(?:[ \t-].*)?$)*", re.MULTILINE)
 
 
@@ -33,16 +33,15 @@ class Definition(NamedTuple):
 
 def read_definition(path: Path) -> Definition:
     text = (read_file(path, MIB, str(path)) or b"").decode("utf-8-sig", "replace")
-    text = re.sub("\r\n?", "\n", text)
     if path.suffix == ".toml":
         try:
             fields = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise GkError("AGENT_INVALID", f"{path} is not valid TOML: {error}") from None
         return Definition(path, fields, str(fields.get("developer_instructions", "")).strip())
-    parts = _FRONTMATTER.match(text)
-    front, body = parts.groups() if parts else ("", text)
-    return Definition(path, {entry[1]: _value(entry) for entry in _ENTRY.finditer(front)}, body.strip())
+    parts = split_frontmatter(text)
+    fields = {entry[1]: _value(entry) for entry in _ENTRY.finditer(parts.frontmatter)}
+    return Definition(path, fields, parts.body)
 
 
 def _value(entry: re.Match[str]) -> Any:

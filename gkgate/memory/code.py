@@ -19,7 +19,8 @@ from gkgate.memory.notes import Note
 def _pattern(path: str) -> str:
     """A note's path in gitignore's terms. Brackets are part of a name, as in `app/[id]/page.tsx`."""
     anywhere = "*" in path and "/" not in path
-    return ("" if anywhere or path == "." else "/") + path.removeprefix("./").replace("[", r"\[")
+    pattern = path.removeprefix("./").replace("[", r"\[")
+    return pattern if anywhere or path == "." else f"/{pattern}"
 
 
 def scope_of(paths: Iterable[str]) -> Scope:
@@ -29,13 +30,14 @@ def scope_of(paths: Iterable[str]) -> Scope:
 def project_path(root: Path, typed: str) -> str:
     """A path typed in the current folder, from the project root."""
     path = Path(os.path.abspath(typed))
-    path = path.parent.resolve() / path.name if path != root else root
+    if path != root:
+        path = path.parent.resolve() / path.name
     if not path.is_relative_to(root):
         raise outside_project(typed)
     return path.relative_to(root).as_posix()
 
 
-class Code:
+class WorkingCode:
     """The working tree, read from git only if a note asks about it."""
 
     def __init__(self, root: Path) -> None:

@@ -8,29 +8,29 @@ from typing import NamedTuple
 
 from gkgate.base.clock import iso
 from gkgate.git.project import state_dir
-from gkgate.memory.events import Event, flush_journal, open_no_link, record
 from gkgate.memory.index import Malformed
+from gkgate.memory.note_events import NoteEvent, flush_journal, open_no_link, save_events
+from gkgate.memory.notebook import NoteStatus, list_notes
 from gkgate.memory.notes import fading
 from gkgate.memory.settings import setting
-from gkgate.memory.store import Stored, list_notes
 
 THRESHOLD = 0.1
 
 
-class Traced(NamedTuple):
+class DecayDecision(NamedTuple):
     id: str
     score: float
     state: str
     action: str  # kept, newly-expired, already-expired or superseded
 
 
-class Trace(NamedTuple):
-    notes: list[Traced]
+class DecayReport(NamedTuple):
+    notes: list[DecayDecision]
     policy: str
     malformed: list[Malformed]
 
 
-def activation(stored: Stored, now: float) -> float:
+def activation(stored: NoteStatus, now: float) -> float:
     """GraphKit's take on ACT-R: salience, connectedness, use and recency."""
     note = stored.note
     connectedness = min(max((len(note.fields["tags"]) + len(note.wikilinks)) / 3, 0.5), 1)
@@ -39,28 +39,40 @@ def activation(stored: Stored, now: float) -> float:
     return min(float(note.fields["salience"]) * connectedness * use * fading(now - since) / 2, 1)
 
 
-def trace(root: Path, dry_run: bool) -> Trace:
+def trace(root: Path, dry_run: bool) -> DecayReport:
     """Judge the notes at the top of the folder; those filed in a folder never fade."""
-    policy, now = setting(root, "expire_policy"), time.time()
+    policy = setting(root, "expire_policy")
+    now = time.time()
     if not dry_run:
         flush_journal(root)
-    listing = list_notes(root)
-    traced, faded = [], []
-    for stored in (stored for stored in listing.notes if "/" not in stored.note.name):
-        note_id, score = stored.note.id, activation(stored, now)
-        if stored.state in ("superseded", "expired"):
-            state, action = stored.state, "already-expired" if stored.state == "expired" else "superseded"
-        elif score < THRESHOLD and stored.state == "live" and policy != "manual":
-            state, action = "expired", "newly-expired"
-            faded.append(Event(note_id, "faded", now, stored.history.uses))
-        else:
-            state, action = "live", "kept"
-        traced.append(Traced(note_id, round(score, 4), state, action))
-    if traced and not dry_run:
-        record(root, faded)
-        lines = (
-            {"ts": iso(now), "id": id, "action": action, "score": score} for id, score, _, action in traced
-        )
-        with open(state_dir(root) / ".trace-log", "ab", buffering=0, opener=open_no_link) as log:
-            log.write("".join(f"{json.dumps(line)}\n" for line in lines).encode())
-    return Trace(traced, policy, listing.malformed)
+    notes, malformed = list_notes(root)
+    decisions = []
+    faded = []
+    for stored in notes:
+        if "/" in stored.note.name:
+            continue
+        decision = _decide(stored, activation(stored, now), may_fade=policy != "manual")
+        decisions.append(decision)
+        if decision.action == "newly-expired":
+            faded.append(NoteEvent(decision.id, "faded", now, stored.history.uses))
+    if decisions and not dry_run:
+        save_events(root, faded)
+        _log(root, decisions, now)
+    return DecayReport(decisions, policy, malformed)
+
+
+def _decide(stored: NoteStatus, score: float, may_fade: bool) -> DecayDecision:
+    kept = DecayDecision(stored.note.id, round(score, 4), "live", "kept")
+    if stored.state == "superseded":
+        return kept._replace(state="superseded", action="superseded")
+    if stored.state == "expired":
+        return kept._replace(state="expired", action="already-expired")
+    if may_fade and stored.state == "live" and score < THRESHOLD:
+        return kept._replace(state="expired", action="newly-expired")
+    return kept
+
+
+def _log(root: Path, decisions: list[DecayDecision], now: float) -> None:
+    lines = [{"ts": iso(now), "id": one.id, "action": one.action, "score": one.score} for one in decisions]
+    with open(state_dir(root) / ".trace-log", "ab", buffering=0, opener=open_no_link) as log:
+        log.write("".join(f"{json.dumps(line)}\n" for line in lines).encode())

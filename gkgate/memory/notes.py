@@ -12,6 +12,7 @@ from gkgate.git.project import STATE_DIR
 MEMORY_DIR = f"{STATE_DIR}/memory"
 PATTERNS = "patterns"
 SUGGESTIONS = "suggestions"
+EVENTS = "events"
 MAX_NOTE_BYTES = MIB
 HALF_LIFE = 14 * 24 * 3600
 
@@ -41,7 +42,7 @@ class Note(NamedTuple):
 
     @property
     def wikilinks(self) -> list[str]:
-        targets = re.findall(r"\[\[([^][|#\n]++)[^][\n]*+\]\]", self.body) if "[[" in self.body else ()
+        targets = re.findall(r"\[\[([^][|#\n]++)[^][\n]*+\]\]", self.body)
         return list(dict.fromkeys(target.strip() for target in targets))
 
     def time(self, *fields: str) -> float | None:
@@ -71,6 +72,7 @@ def malformed(reason: str) -> GkError:
 
 
 def parse_note(name: str, raw: bytes) -> Note:
+    # Imported late here and below: a recall from the cache reads no YAML, and must not wait for a parser.
     from gkgate.formats.document import Document
     from gkgate.formats.schema import load_schema
 
@@ -87,7 +89,7 @@ def parse_note(name: str, raw: bytes) -> Note:
     fields = {key: value for key, value in document.data.items() if value is not None and value != ""}
     if len(fields) < len(document.data):
         schema.fill_defaults(fields)
-    for field in filter(fields.__contains__, _TIMES):
+    for field in sorted(fields.keys() & _TIMES):
         try:
             seconds(fields[field])
         except ValueError:
@@ -95,7 +97,7 @@ def parse_note(name: str, raw: bytes) -> Note:
     if fields["paths"]:
         from gkgate.memory.code import scope_of
 
-        scope_of(fields["paths"])
+        scope_of(fields["paths"])  # refuses a pattern that cannot be matched
     return Note(name, fields, document.body)
 
 

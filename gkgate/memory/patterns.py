@@ -3,10 +3,14 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import combinations, groupby
+from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.memory.notes import fading
+from gkgate.base.errors import GkError
+from gkgate.memory.notes import fading, seconds
+from gkgate.run.history import PastRun, ended_runs
 
 MAX_PER_KIND = 200
 MAX_PAIRED_KEYS = 100  # of one run; their pairs grow with the square
@@ -37,7 +41,7 @@ class Advice(NamedTuple):
     rationale: str
 
 
-class Pattern(NamedTuple):
+class RunPattern(NamedTuple):
     kind: str
     members: tuple[str, ...]
     runs: list[RunFacts]  # oldest first
@@ -101,22 +105,47 @@ def _occurrences(run: RunFacts) -> Iterator[tuple[str, tuple[str, ...]]]:
         yield from (("node-sequence", steps[at : at + length]) for at in range(len(steps) - length + 1))
 
 
-def find_patterns(runs: Iterable[RunFacts], now: float) -> list[Pattern]:
+def find_patterns(runs: Iterable[RunFacts], now: float) -> list[RunPattern]:
     """Strongest first. Age counts in whole UTC days, so the order never depends on when one asks."""
     seen = defaultdict(list)
     for run in sorted(runs):
         for occurrence in set(_occurrences(run)):
             seen[occurrence].append(run)
-    by_kind: dict[str, list[Pattern]] = {kind: [] for kind in _RUNS_NEEDED}
+    by_kind: dict[str, list[RunPattern]] = {kind: [] for kind in _RUNS_NEEDED}
     for (kind, members), held in seen.items():
         if len(held) >= _RUNS_NEEDED[kind]:
             age = (now // _DAY - held[-1].ended // _DAY) * _DAY
-            by_kind[kind].append(Pattern(kind, members, held, float(f"{len(held) * fading(age):.6g}")))
-    strongest = [
-        pattern
-        for patterns in by_kind.values()
-        for pattern in sorted(patterns, key=lambda p: (-p.salience, -len(p.members), p.members))[
-            :MAX_PER_KIND
-        ]
-    ]
+            by_kind[kind].append(RunPattern(kind, members, held, float(f"{len(held) * fading(age):.6g}")))
+    strongest = []
+    for patterns in by_kind.values():
+        patterns.sort(key=lambda pattern: (-pattern.salience, -len(pattern.members), pattern.members))
+        strongest += patterns[:MAX_PER_KIND]
     return sorted(strongest, key=lambda pattern: -pattern.salience)
+
+
+def past_runs(root: Path) -> list[RunFacts]:
+    """A damaged run is left out; `gk run list` shows it."""
+    found = []
+    for run in ended_runs(root):
+        with suppress(GkError, ValueError):
+            found.append(_facts(run))
+    return found
+
+
+def _facts(run: PastRun) -> RunFacts:
+    summary = run.summary
+    trace = run.trace()
+    keys = summary.get("evidence_keys")
+    produced = [
+        *(keys if isinstance(keys, list) else ()),
+        *(k for line in trace for k in line.get("evidence") or ()),
+    ]
+    return RunFacts(
+        ended=seconds(str(summary["ended_at"])),
+        id=summary["id"],
+        graph=(str(summary["graph"]), str(summary["graph_sha256"])),
+        nodes=[line["node"] for line in trace],
+        failed=[line["node"] for line in trace if line["status"] == "fail"],
+        advised=[str(line["node"]) for line in run.advisor_events() if "node" in line],
+        evidence=list(set(map(str, produced))),
+    )

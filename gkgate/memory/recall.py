@@ -2,17 +2,17 @@
 
 import time
 from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gkgate.memory.cache import with_index
-from gkgate.memory.events import journal_uses
-from gkgate.memory.index import Index, Malformed
+from gkgate.memory.index import Malformed, NoteIndex, with_index
+from gkgate.memory.note_events import journal_uses
 from gkgate.memory.notes import Note
-from gkgate.memory.ranking import Scored, rank, salience_factor
+from gkgate.memory.search import Scored, by_salience, rank
 
 if TYPE_CHECKING:
-    from gkgate.memory.code import Code
+    from gkgate.memory.code import WorkingCode
 
 STALE = 0.5
 LINKED = 0.5
@@ -44,10 +44,10 @@ class Hit(NamedTuple):
 
     def line(self) -> str:
         """For a prompt."""
-        warning = (
-            f" (may be out of date: {', '.join(self.changed_paths)} changed since)" if self.stale else ""
-        )
-        return f"[{self.id}] {self.note.summary(_LINE)}{warning}"
+        line = f"[{self.id}] {self.note.summary(_LINE)}"
+        if self.stale:
+            line += f" (may be out of date: {', '.join(self.changed_paths)} changed since)"
+        return line
 
     def to_json(self, explain: bool = False) -> dict[str, Any]:
         data = {
@@ -63,7 +63,9 @@ class Hit(NamedTuple):
             "stale": self.stale,
             "changed_paths": self.changed_paths,
         }
-        return data | ({"explain": {"parts": self.why.parts, "factors": self.why.factors}} if explain else {})
+        if explain:
+            data["explain"] = {"parts": self.why.parts, "factors": self.why.factors}
+        return data
 
 
 class Recalled(NamedTuple):
@@ -85,16 +87,14 @@ class _Search:
     def __init__(self, root: Path, limit: int) -> None:
         self.root = root
         self.limit = limit
-        self._code: Code | None = None
 
-    @property
-    def code(self) -> "Code":
-        from gkgate.memory.code import Code
+    @cached_property
+    def code(self) -> "WorkingCode":
+        from gkgate.memory.code import WorkingCode  # loads pygit2, which only notes on code need
 
-        self._code = self._code or Code(self.root)
-        return self._code
+        return WorkingCode(self.root)
 
-    def run(self, index: Index, query: str, files: list[str] | None) -> list[Hit]:
+    def run(self, index: NoteIndex, query: str, files: list[str] | None) -> list[Hit]:
         depth = self.limit + 100  # room for stale notes to sink
         if files is None:
             hits = self._best(index, rank(index, query, depth))
@@ -103,9 +103,7 @@ class _Search:
         if query.strip():
             return self._best(index, rank(index, query, depth, set(touched)))
         scored = [
-            Scored(
-                row, {"(changed files)": touched[row]}, {"salience": salience_factor(note.fields["salience"])}
-            )
+            by_salience(row, {"(changed files)": touched[row]}, note.fields["salience"])
             for row, note, *_ in reversed(index.at(touched).values())
         ]
         return self._best(index, sorted(scored, key=lambda found: -found.score))
@@ -114,7 +112,7 @@ class _Search:
         changed = self.code.changed_under(note) if note.fields["fingerprints"] else []
         return Hit(note, why.times("code changed", STALE) if changed else why, changed, linked_from)
 
-    def _best(self, index: Index, scored: list[Scored]) -> list[Hit]:
+    def _best(self, index: NoteIndex, scored: list[Scored]) -> list[Hit]:
         """Staleness only lowers a score, so git is asked only about notes that could still make the list."""
         entries = index.at(found.row for found in scored)
         hits: list[Hit] = []
@@ -126,41 +124,42 @@ class _Search:
                 hits = sorted(hits, key=lambda hit: -hit.why.score)[: self.limit]
         return sorted(hits, key=lambda hit: -hit.why.score)
 
-    def _linked(self, index: Index, hits: list[Hit]) -> list[Hit]:
+    def _linked(self, index: NoteIndex, hits: list[Hit]) -> list[Hit]:
         """Linked notes take the places that are left."""
         taken = {hit.why.row for hit in hits}
         origins: dict[int, Hit] = {}
+        free = self.limit - len(hits)
         for hit in hits:
-            if len(hits) + len(origins) < self.limit:
-                origins |= {
-                    row: hit for row, _ in index.linked(hit.why.row) if row not in taken | origins.keys()
-                }
-        spare = list(origins.items())[: self.limit - len(hits)]
-        entries = index.at(row for row, _ in spare)
-        return [
-            self._hit(
-                entries[row].note,
-                Scored(row, {f"(linked with {hit.id})": hits[-1].why.score}, {"link": LINKED}),
-                hit.id,
-            )
-            for row, hit in spare
-        ]
+            if len(origins) >= free:
+                break
+            for row, _ in index.linked(hit.why.row):
+                if row not in taken:
+                    origins.setdefault(row, hit)
+        rows = list(origins)[:free]
+        entries = index.at(rows)
+        linked = []
+        for row in rows:
+            origin = origins[row].id
+            why = Scored(row, {f"(linked with {origin})": hits[-1].why.score}, {"link": LINKED})
+            linked.append(self._hit(entries[row].note, why, origin))
+        return linked
 
 
-def _touched(index: Index, files: list[str]) -> dict[int, float]:
+def _touched(index: NoteIndex, files: list[str]) -> dict[int, float]:
     """Notes whose paths hold a changed file. One that names the very file beats one that names a folder."""
     from gkgate.memory.code import scope_of
 
     named = set(files)
-    above = {file[:end] for file in files for end, char in enumerate(file) if char == "/"}
-    weights: dict[str, float] = {}
+    folders = {file[:end] for file in files for end, char in enumerate(file) if char == "/"}
 
+    @cache
     def weight(path: str) -> float:
-        if path not in weights:
-            plain = path.removeprefix("./").strip("/")
-            is_glob = "*" in path or "?" in path or plain in ("", ".")
-            holds = any(map(scope_of([path]).holds, files)) if is_glob else plain in above
-            weights[path] = 3 if plain in named else holds
-        return weights[path]
+        plain = path.removeprefix("./").strip("/")
+        if plain in named:
+            return 3.0
+        if "*" in path or "?" in path or plain in ("", "."):
+            return float(any(map(scope_of([path]).holds, files)))
+        return float(plain in folders)
 
-    return {row: float(total) for row, paths in index.about_code() if (total := sum(map(weight, paths)))}
+    weights = {row: sum(map(weight, paths)) for row, paths in index.about_code()}
+    return {row: total for row, total in weights.items() if total}

@@ -1,16 +1,37 @@
-"""Text to search terms: stems of words, parts of identifiers, pairs of unspaced characters, and dates."""
+"""Text to search terms: stems of words, parts of identifiers, and pairs of unspaced characters."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from datetime import UTC, datetime
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
 import Stemmer  # type: ignore[import-not-found]
 
-from gkgate.memory.english import BASE_FORMS, MONTHS, STOP_WORDS
+STOP_WORDS = frozenset(
+    """
+    a about after again all also am an and any are as at be because been before being both but by can could
+    did do does doing done during each few for from had has have having he her here hers herself him himself
+    his how i if in into is it its itself just many may me might more most much must my myself no nor not of
+    off on once only or other our ours ourselves out over own same shall she should so some such than that the
+    their theirs them themselves then there these they this those through to too under until up us very was we
+    were what when where whether which while who whom whose why will with would you your yours yourself
+    """.split()  # noqa: SIM905
+)
+
+# Forms that no suffix rule reaches, and the short spellings that programmers use.
+_FORMS = """
+    begin began begun; break broke broken; bring brought; build built; catch caught; choose chose chosen;
+    find found; forget forgot forgotten; freeze froze frozen; get got gotten; give gave given;
+    go went gone goes; grow grew grown; hang hung; hide hid hidden; hold held; keep kept; know knew known;
+    lose lost; make made; overwrite overwrote overwritten; pay paid; rebuild rebuilt;
+    rewrite rewrote rewritten; run ran; see saw seen; send sent; show shown; stick stuck; take took taken;
+    throw threw thrown; write wrote written; child children; index indices; fail failure failures;
+    decide decision decisions; database db dbs; dependency dep deps; directory dir dirs; environment env;
+    javascript js; kubernetes k8s; message msg; package pkg; typescript ts
+"""
+_BASE_FORMS = {form: words[0] for words in map(str.split, _FORMS.split(";")) for form in words[1:]}
+
 
 _MAX_WORD = 64  # longer runs are hashes and encoded data, and their start identifies them
 
@@ -23,13 +44,6 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u
 _ANY_WORD = rf"[{_UNSPACED}]+|\b[CcFf](?:\+\+|#)|(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _ACCENTS = "[\u0300-\u036f\u0591-\u05bd\u064b-\u0652]"
 _LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
-
-_YEAR = re.compile(r"20\d\d|19\d\d")
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
-_DATE = re.compile(
-    rf"\b(?:(\d{{4}})-(\d\d)(?:-(\d\d))?|(?:{_DAY} (?:of )?)?({_MONTH})\b(?: {_DAY})?(?:,? ?(\d{{4}}))?)"
-)
 
 
 def terms(text: str) -> list[str]:
@@ -53,7 +67,9 @@ def _word_terms(word: str) -> tuple[str, ...]:
     if not word.isascii() and re.match(f"[{_UNSPACED}]", word):
         # No dictionary says where these words end, so each pair counts; a Han character is a word too.
         pairs = [word[at : at + 2] for at in range(len(word) - 1)]
-        return (*pairs, *(char for char in word if "\u3400" <= char <= "\u9fff" or not pairs))
+        if not pairs:
+            return (word,)
+        return (*pairs, *(char for char in word if "\u3400" <= char <= "\u9fff"))
     word = word[:_MAX_WORD].replace("++", "pp").replace("#", "sharp")
     parts = list(filter(None, _CAMEL_HUMP.split(word)))
     if len(parts) > 1:  # also whole, so that userId, user_id and userid all meet
@@ -66,38 +82,9 @@ def _stem(word: str) -> str:
     script = "" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
     if script == "ARABIC" and len(word) > 4:  # its stemmer treats a word differently after the article
         word = word.removeprefix("\u0627\u0644")
-    return _stemmer(_LANGUAGES.get(script, "english")).stemWord(BASE_FORMS.get(word, word)) or word
+    return _stemmer(_LANGUAGES.get(script, "english")).stemWord(_BASE_FORMS.get(word, word)) or word
 
 
 @cache
 def _stemmer(language: str) -> Any:
     return Stemmer.Stemmer(language, 0)
-
-
-def _dates(text: str) -> Iterator[tuple[str, int, int]]:
-    """The year, month and day of each date; an unnamed year is empty and an unnamed day 0."""
-    text = text.lower()
-    for date in _DATE.finditer(text):
-        year, month, day, day_before, name, day_after, year_after = date.groups()
-        if name:
-            year, day = year_after, day_before or day_after
-            month = 1 + [known[:3] for known in MONTHS].index(name[:3])
-        if year or day or text.endswith(("in ", "of ", "during "), 0, date.start()):  # "may" is a verb too
-            yield year or "", int(month), int(day or 0)
-
-
-def _date_terms(year: str, month: int, day: int) -> list[str]:
-    return [f"@{year}m{month}", *([f"@m{month}d{day}"] if day else [])]
-
-
-def asked_dates(query: str) -> list[str]:
-    return [term for date in _dates(query) for term in _date_terms(*date)]
-
-
-def held_dates(text: str, created: float | None) -> list[str]:
-    """Terms for when a note was made and for the full dates in it, which meet `asked_dates`."""
-    dates = [date for date in _dates(text) if date[0]] if _YEAR.search(text) else []
-    if created:
-        moment = datetime.fromtimestamp(created, UTC)
-        dates.append((str(moment.year), moment.month, moment.day))
-    return sorted({term for date in dates for term in (f"@m{date[1]}", *_date_terms(*date))})

@@ -1,14 +1,16 @@
 import os
 import random
 import shutil
+import sys
 import time
 
 import pytest
 
 from gkgate.formats.schema import load_schema
-from gkgate.memory.runs import recall_notes, run_ended
+from gkgate.memory.runs import recall_notes, recall_prompt, run_ended
 from gkgate.memory.settings import DEFAULTS
 from tests.memory.helpers import MEMORY, add, changes, days_ago, found, note
+from tests.support import GK
 
 CACHE = ".graphkit/cache/memory"
 
@@ -26,7 +28,6 @@ CACHE = ".graphkit/cache/memory"
         ("Authentication is slow", "auth"),
         ("The database is full", "db"),
         ("Written in C++", "c++"),
-        ("Down on 2026-05-04", "What happened in May?"),
         ("Le déploiement échoue", "deploiement"),
         ("Le de\u0301ploiement", "déploiement"),
         ("Die Datenbanken sind groß", "Datenbank GROSS"),
@@ -62,15 +63,6 @@ def test_a_query_is_never_syntax(folder, query):
         (("kiwi", {"salience": 0.9}), ("kiwi", {"salience": 0.2}), "kiwi"),
         (("fruit", {"title": "kiwi"}), ("kiwi", {}), "kiwi"),
         (("fruit", {"tags": ["kiwi"]}), ("kiwi", {}), "kiwi"),
-        (("billing: retries login", {}), ("login: retries billing", {}), "billing retries"),
-        (("rate limit x1 x2 x3 x4", {}), ("rate x1 x2 x3 x4 limit", {}), "rate limit"),
-        (("Port 80 serves.", {}), ("Port 80 serves?", {}), "port"),
-        (("backups run nightly", {}), ("backups run quietly", {}), "When do backups run?"),
-        (
-            ("outage", {"created_at": "2026-03-04"}),
-            ("outage", {"created_at": "2026-06-04"}),
-            "outage in March",
-        ),
     ],
 )
 def test_ranking(folder, better, worse, query):
@@ -107,23 +99,12 @@ def test_linked_notes_fill_spare_places(folder):
     assert found(folder, "kiwi", "--limit", 3) == ["hit", "out", "in"]
 
 
-@pytest.mark.parametrize("related", [True, False])
-def test_neighbours_count_only_where_order_means_something(folder, related):
-    for number in range(40):
-        note(folder, f"n{number}", f"t{number} t{number + 1}" if related else f"t{number}")
-    note(folder, "n40", "Which broker did we choose?")
-    note(folder, "n41", "NATS.")
-    assert found(folder, "broker")[:2] == (["n41", "n40"] if related else ["n40"])
-
-
 def test_explain_adds_up(folder):
     note(folder, "a", "kiwi lime", salience=1)
     (hit,) = folder.json("memory", "recall", "kiwi", "lime", "--explain")["results"]
     assert hit["explain"]["factors"] == {"salience": 1.5}
     assert hit["score"] == pytest.approx(1.5 * sum(hit["explain"]["parts"].values()), abs=1e-3)
-    assert "[kiwi 0.29 + lime 0.29 + (close together)" in folder.gk(
-        "memory", "recall", "kiwi lime", "--explain"
-    )
+    assert "[kiwi 0.29 + lime 0.29] * salience" in folder.gk("memory", "recall", "kiwi lime", "--explain")
 
 
 def test_the_limit_comes_from_the_option_or_the_graph(repo):
@@ -153,6 +134,32 @@ def test_uses_stay_local_until_a_run_ends(repo):
     assert repo.clone().json("memory", "show", "a")["use_count"] == 3
     run_ended(repo.path)
     assert changes(repo) == []
+
+
+def test_the_prompts_section_lists_the_notes_or_says_none(folder):
+    note(folder, "a", "kiwi")
+    assert recall_prompt(folder.path, "kiwi", 5) == "\n\n## Recalled notes\n\n- [a] kiwi"
+    assert recall_prompt(folder.path, "lime", 5) == "\n\n## Recalled notes\n\nNone."
+
+
+def test_recall_from_the_cache_imports_no_parser_and_no_git_library(repo):
+    note(repo, "a", "kiwi")
+    time.sleep(0.03)
+    found(repo, "kiwi")
+    done = repo.run(sys.executable, "-X", "importtime", GK, "memory", "recall", "kiwi")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "kiwi" in done.stdout
+    assert not imported & {"yaml", "pygit2", "jsonschema_rs", "gkgate.memory.consolidate"}
+
+
+def test_a_sound_cache_of_another_format_is_rebuilt(folder, monkeypatch):
+    note(folder, "a", "kiwi")
+    time.sleep(0.03)
+    with monkeypatch.context() as older:
+        older.setattr("gkgate.memory.index._FORMAT", 1)
+        older.setattr("gkgate.memory.indexing.terms", lambda text: ["lime"])
+        assert found(folder, "lime") == ["a"]
+    assert (found(folder, "kiwi"), found(folder, "lime")) == (["a"], [])
 
 
 def test_an_edit_that_keeps_size_and_time_is_noticed(folder):

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from gkgate.memory.capture import capture_file
+from gkgate.memory.adding import capture_file
 from tests.memory.helpers import MEMORY, add, changes, days_ago, found, note, only_additions, states
 from tests.support import GK
 

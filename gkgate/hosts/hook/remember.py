@@ -24,7 +24,7 @@ def remember_evidence(call: ToolCall) -> None:
         return
 
     from gkgate.evidence.policy import load_policy
-    from gkgate.memory.capture import capture_file
+    from gkgate.memory.adding import capture_file
 
     for rule in load_policy(Disk(root), graph_file).rules.values():
         if rule.key in attached or Path(root, rule.view) in written:

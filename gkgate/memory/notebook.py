@@ -6,19 +6,25 @@ from typing import Any, NamedTuple
 
 from gkgate.base.clock import iso
 from gkgate.base.errors import GkError, did_you_mean
-from gkgate.memory.cache import with_index
-from gkgate.memory.events import Event, History, histories, journal_uses, pending_uses, record
-from gkgate.memory.index import Entry, Index, Malformed
+from gkgate.memory.index import IndexedNote, Malformed, NoteIndex, with_index
+from gkgate.memory.note_events import (
+    NoteEvent,
+    NoteHistory,
+    histories,
+    journal_uses,
+    pending_uses,
+    save_events,
+)
 from gkgate.memory.notes import Note
 
 
-class Stored(NamedTuple):
+class NoteStatus(NamedTuple):
     """A note with all that happened to it, in the repository and in the local journal."""
 
     note: Note
     state: str
     superseded_by: str | None
-    history: History
+    history: NoteHistory
 
     @property
     def use_count(self) -> int:
@@ -30,7 +36,7 @@ class Stored(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """The frontmatter, brought up to date."""
-        return self.note.fields | {
+        data = self.note.fields | {
             "id": self.note.id,
             "file": self.note.file,
             "state": self.state,
@@ -38,20 +44,19 @@ class Stored(NamedTuple):
             "superseded_by": self.superseded_by,
             "use_count": self.use_count,
             "last_used_at": iso(self.last_used) if self.last_used else None,
-            **({"status": "deprecated"} if self.state in ("expired", "superseded") else {}),
             "text": self.note.body,
         }
+        if self.state in ("expired", "superseded"):
+            data["status"] = "deprecated"
+        return data
 
 
-class Listing(NamedTuple):
-    notes: list[Stored]
-    malformed: list[Malformed]
-
-
-def find(index: Index, note_id: str) -> Entry:
+def find(index: NoteIndex, note_id: str) -> IndexedNote:
     """Of several notes with one id, the newest that is current."""
-    if note_id.isprintable() and (found := index.having("id", note_id)):
-        return ([entry for entry in found if entry.state == "live"] or found)[-1]
+    found = index.having("id", note_id) if note_id.isprintable() else []
+    if found:
+        live = [entry for entry in found if entry.state == "live"]
+        return (live or found)[-1]
     for file, reason in index.malformed:
         if file.rpartition("/")[2].startswith(f"{note_id}."):
             raise GkError("MEMORY_MALFORMED", f"{file}: {reason}")
@@ -59,25 +64,25 @@ def find(index: Index, note_id: str) -> Entry:
     raise GkError("MEMORY_NOT_FOUND", f"there is no note '{note_id[:100]}'", hint, {"id": note_id})
 
 
-def _stored(root: Path, index: Index, entries: list[Entry]) -> list[Stored]:
+def _statuses(root: Path, index: NoteIndex, entries: list[IndexedNote]) -> list[NoteStatus]:
     past = histories(index.events() + pending_uses(root))
-    return [Stored(note, state, successor, past[note.id]) for _, note, state, successor in entries]
+    return [NoteStatus(note, state, successor, past[note.id]) for _, note, state, successor in entries]
 
 
-def list_notes(root: Path) -> Listing:
+def list_notes(root: Path) -> tuple[list[NoteStatus], list[Malformed]]:
     """Every note, hidden ones too, oldest first."""
-    return with_index(root, lambda index: Listing(_stored(root, index, index.entries()), index.malformed))
+    return with_index(root, lambda index: (_statuses(root, index, index.entries()), index.malformed))
 
 
-def get_note(root: Path, note_id: str) -> Stored:
-    return with_index(root, lambda index: _stored(root, index, [find(index, note_id)])[0])
+def get_note(root: Path, note_id: str) -> NoteStatus:
+    return with_index(root, lambda index: _statuses(root, index, [find(index, note_id)])[0])
 
 
 def linked_ids(root: Path, note_id: str) -> list[str]:
     return with_index(root, lambda index: [other for _, other in index.linked(find(index, note_id).row)])
 
 
-def touch(root: Path, note_id: str) -> Stored:
+def touch(root: Path, note_id: str) -> NoteStatus:
     """Count one use. An expired note comes back."""
     if get_note(root, note_id).state == "expired":
         restore(root, note_id)
@@ -87,14 +92,17 @@ def touch(root: Path, note_id: str) -> Stored:
 
 
 def restore(root: Path, note_id: str) -> None:
-    past, now = with_index(root, lambda index: index.histories[note_id]), time.time()
+    past = with_index(root, lambda index: index.histories[note_id])
+    now = time.time()
     uses = max(1, past.faded_at_uses - past.uses + 1)
-    record(root, [Event(note_id, "used", now, uses), Event(note_id, "restored", now, past.next_turn)])
+    save_events(
+        root, [NoteEvent(note_id, "used", now, uses), NoteEvent(note_id, "restored", now, past.next_turn)]
+    )
 
 
-def expire(root: Path, note_id: str) -> Stored:
+def expire(root: Path, note_id: str) -> NoteStatus:
     """Hide a note until it is touched or added again."""
     past = get_note(root, note_id).history
     if past.expired_turn <= past.restored_turn:
-        record(root, [Event(note_id, "expired", time.time(), past.next_turn)])
+        save_events(root, [NoteEvent(note_id, "expired", time.time(), past.next_turn)])
     return get_note(root, note_id)

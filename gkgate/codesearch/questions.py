@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gkgate.codesearch.client import CallTool, Result, converse, project_of, text_of
-from gkgate.memory.english import STOP_WORDS
+from gkgate.codesearch.cbm import CallTool, ToolResult, converse, project_of, text_of
+from gkgate.memory.terms import STOP_WORDS
 
 # The first that matches decides; a question that matches none asks for a definition.
 _KINDS = {
@@ -29,9 +29,9 @@ _DEAD_CODE = (
 
 class CodeAnswer(NamedTuple):
     kind: str
-    search: Result
+    search: ToolResult
     symbols: list[str]  # the qualified names that the search found, best first
-    structural: Result | None
+    structural: ToolResult | None
 
 
 def ask(root: Path, question: str, project: str | None) -> CodeAnswer:
@@ -59,7 +59,7 @@ def ask(root: Path, question: str, project: str | None) -> CodeAnswer:
     return converse(root, talk)
 
 
-def _symbols(found: Result) -> list[str]:
+def _symbols(found: ToolResult) -> list[str]:
     """CBM answers with a table; its older versions, with a list of objects."""
     try:
         data: Any = json.loads(text_of(found))

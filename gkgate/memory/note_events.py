@@ -15,25 +15,24 @@ from typing import Literal, NamedTuple
 from gkgate.base.clock import iso
 from gkgate.base.files import MIB, create, locked
 from gkgate.git.project import STATE_DIR, local_dir, state_dir
-from gkgate.memory.folder import EVENTS
-from gkgate.memory.notes import malformed, seconds
+from gkgate.memory.notes import EVENTS, malformed, seconds
 
 MAX_EVENT_BYTES = 64 * MIB
 
 _JOURNAL_DIR = "journal"
 _JOURNAL = "memory.jsonl"
 
-Action = Literal["used", "faded", "expired", "restored", "dismissed"]
+NoteAction = Literal["used", "faded", "expired", "restored", "dismissed"]
 
 
-class Event(NamedTuple):
+class NoteEvent(NamedTuple):
     id: str
-    action: Action
+    action: NoteAction
     at: float
     number: int = 1  # `count` in the file; the schema says what it counts
 
 
-class History(NamedTuple):
+class NoteHistory(NamedTuple):
     """The sum of one note's events. Neither their order nor any clock decides whether it is hidden."""
 
     uses: int = 0
@@ -51,7 +50,7 @@ class History(NamedTuple):
     def next_turn(self) -> int:
         return max(self.expired_turn, self.restored_turn) + 1
 
-    def after(self, event: Event) -> "History":
+    def after(self, event: NoteEvent) -> "NoteHistory":
         match event.action:
             case "used":
                 return self._replace(uses=self.uses + event.number, last_used=max(self.last_used, event.at))
@@ -65,24 +64,26 @@ class History(NamedTuple):
                 return self._replace(dismissed=min(self.dismissed or event.at, event.at))
 
 
-def histories(events: Iterable[Event]) -> defaultdict[str, History]:
-    by_id: defaultdict[str, History] = defaultdict(History)
+def histories(events: Iterable[NoteEvent]) -> defaultdict[str, NoteHistory]:
+    by_id: defaultdict[str, NoteHistory] = defaultdict(NoteHistory)
     for event in events:
         by_id[event.id] = by_id[event.id].after(event)
     return by_id
 
 
-def parse_events(raw: bytes) -> list[Event]:
-    from gkgate.formats.schema import load_schema
+def parse_events(raw: bytes) -> list[NoteEvent]:
+    from gkgate.formats.schema import load_schema  # not needed for a recall from the cache
 
     with suppress(ValueError, RecursionError):
         data = json.loads(raw)
         if load_schema("memory-events").accepts(data):
-            return [Event(e["id"], e["action"], seconds(e["at"]), int(e["count"])) for e in data["events"]]
+            return [
+                NoteEvent(e["id"], e["action"], seconds(e["at"]), int(e["count"])) for e in data["events"]
+            ]
     raise malformed("the file does not match `gk schema memory-events`")
 
 
-def record(root: Path, events: Sequence[Event]) -> None:
+def save_events(root: Path, events: Sequence[NoteEvent]) -> None:
     """Add one file for committing. The random name keeps equal events of two branches apart."""
     if events:
         rows = (
@@ -107,16 +108,18 @@ def open_no_link(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NOFOLLOW, 0o666)
 
 
-def pending_uses(root: Path) -> list[Event]:
+def pending_uses(root: Path) -> list[NoteEvent]:
     """The journal, as one event for each note."""
-    events: list[Event] = []
+    events: list[NoteEvent] = []
     path = root / STATE_DIR / _JOURNAL_DIR / _JOURNAL
     with suppress(FileNotFoundError), open(path, "rb", opener=open_no_link) as journal:
         for line in journal:
             with suppress(ValueError, LookupError, TypeError):
                 entry = json.loads(line)
-                events += [Event(str(id), "used", float(entry["at"])) for id in entry["ids"]]
-    return [Event(id, "used", past.last_used, past.uses) for id, past in sorted(histories(events).items())]
+                events += [NoteEvent(str(id), "used", float(entry["at"])) for id in entry["ids"]]
+    return [
+        NoteEvent(id, "used", past.last_used, past.uses) for id, past in sorted(histories(events).items())
+    ]
 
 
 def flush_journal(root: Path) -> None:
@@ -124,5 +127,5 @@ def flush_journal(root: Path) -> None:
     folder = root / STATE_DIR / _JOURNAL_DIR
     if (folder / _JOURNAL).exists():
         with locked(local_dir(root, _JOURNAL_DIR)):
-            record(root, pending_uses(root))
+            save_events(root, pending_uses(root))
             (folder / _JOURNAL).unlink(missing_ok=True)

@@ -19,8 +19,8 @@ from gkgate.git.project import state_dir
 from gkgate.memory.notes import MEMORY_DIR
 
 T = TypeVar("T")
-Result = dict[str, Any]  # MCP's CallToolResult, as JSON
-CallTool = Callable[[str, dict[str, Any]], Awaitable[Result]]
+ToolResult = dict[str, Any]  # MCP's CallToolResult, as JSON
+CallTool = Callable[[str, dict[str, Any]], Awaitable[ToolResult]]
 
 PROGRAM = "codebase-memory-mcp"
 
@@ -53,16 +53,17 @@ def _patience() -> float | None:
     return float(text) if text else None
 
 
-def text_of(result: Result) -> str:
+def text_of(result: ToolResult) -> str:
     return "\n".join(part["text"] for part in result["content"] if part["type"] == "text")
 
 
 def converse(root: Path, talk: Callable[[CallTool], Awaitable[T]]) -> T:
     """Start the server, let `talk` call its tools, and end it."""
-    command, patience = _command(), _patience()
+    command = _command()
+    patience = _patience()
     if find_spec("mcp") is None:
         raise _unavailable("the MCP SDK is not installed", "install gkgate with its `cbm` extra")
-    import anyio
+    import anyio  # this and mcp come with an optional extra
 
     for logger in ("mcp", "client"):  # the SDK logs a traceback for each line that is not JSON
         logging.getLogger(logger).addHandler(logging.NullHandler())
@@ -80,7 +81,8 @@ def converse(root: Path, talk: Callable[[CallTool], Awaitable[T]]) -> T:
 
 
 def _lost(command: list[str], cause: BaseException, said: str) -> GkError:
-    name, last_words = os.path.basename(command[0]), f"; it said:\n{said}" if said else ""
+    name = os.path.basename(command[0])
+    last_words = f"; it said:\n{said}" if said else ""
     if isinstance(cause, TimeoutError):
         hint = "check that it is an MCP server on stdio, or allow it more seconds with CBM_TIMEOUT"
         return _unavailable(f"{name} did not answer in time{last_words}", hint)
@@ -103,25 +105,20 @@ async def _session(
         with anyio.fail_after(patience or _GREETING_SECONDS):
             await session.initialize()
 
-        async def call(tool: str, arguments: dict[str, Any]) -> Result:
-            with anyio.fail_after(
-                patience or (_INDEX_SECONDS if tool == "index_repository" else _QUERY_SECONDS)
-            ):
+        async def call(tool: str, arguments: dict[str, Any]) -> ToolResult:
+            indexing = tool == "index_repository"
+            with anyio.fail_after(patience or (_INDEX_SECONDS if indexing else _QUERY_SECONDS)):
                 answer = await session.call_tool(tool, arguments)
-            result: Result = answer.model_dump(mode="json", by_alias=True, exclude_unset=True)
+            result: ToolResult = answer.model_dump(mode="json", by_alias=True, exclude_unset=True)
             if result.get("isError"):
-                hint = (
-                    ""
-                    if tool == "index_repository"
-                    else "if the project is not indexed, run `gk graph index`"
-                )
+                hint = "" if indexing else "if the project is not indexed, run `gk graph index`"
                 raise GkError("CBM_ERROR", f"{tool} failed: {text_of(result)}", hint, {"result": result})
             return result
 
         return await talk(call)
 
 
-def _call(root: Path, tool: str, **arguments: Any) -> Result:
+def _call(root: Path, tool: str, **arguments: Any) -> ToolResult:
     return converse(root, lambda call: call(tool, arguments))
 
 
@@ -130,15 +127,16 @@ def project_of(root: Path, project: str | None) -> str:
     return project or str(root)
 
 
-def index_code(root: Path, mode: str | None) -> Result:
+def index_code(root: Path, mode: str | None) -> ToolResult:
     return _call(root, "index_repository", repo_path=str(root), **({"mode": mode} if mode else {}))
 
 
-def index_memory(root: Path, project: str) -> tuple[Result, str]:
+def index_memory(root: Path, project: str) -> tuple[ToolResult, str]:
     """CBM's answer, and the time at which the indexing began."""
-    folder, started = inside(root, MEMORY_DIR), iso(time.time())
+    folder = inside(root, MEMORY_DIR)
+    started = iso(time.time())
 
-    async def talk(call: CallTool) -> Result:
+    async def talk(call: CallTool) -> ToolResult:
         if not folder.is_dir():
             raise GkError("MEMORY_EMPTY", "there are no notes to index", "keep one with `gk memory add`")
         return await call("index_repository", {"repo_path": str(folder), "name": project})
@@ -148,14 +146,14 @@ def index_memory(root: Path, project: str) -> tuple[Result, str]:
     return result, started
 
 
-def search(root: Path, pattern: str, project: str | None) -> Result:
+def search(root: Path, pattern: str, project: str | None) -> ToolResult:
     return _call(root, "search_graph", name_pattern=pattern, project=project_of(root, project))
 
 
-def trace(root: Path, function: str, project: str | None) -> Result:
+def trace(root: Path, function: str, project: str | None) -> ToolResult:
     project = project_of(root, project)
     return _call(root, "trace_path", function_name=function, project=project, depth=3, direction="both")
 
 
-def query(root: Path, cypher: str, project: str | None) -> Result:
+def query(root: Path, cypher: str, project: str | None) -> ToolResult:
     return _call(root, "query_graph", query=cypher, project=project_of(root, project))
