@@ -96,9 +96,11 @@ def same_project(one: Path, other: Path) -> bool:
 class OtherCheckouts:
     """The project's other worktrees and clones, seen from the checkout at `top`."""
 
-    def __init__(self, top: Path, known: tuple[Path, ...] = ()) -> None:
+    def __init__(self, top: Path, user_top: Path | None = None) -> None:
+        """`user_top` is the checkout that `top` is a scratch of."""
         self.top = top
-        self._is_other = {top: False} | dict.fromkeys(known, True)
+        self._model = user_top or top
+        self._is_other = {user_top: True} if user_top else {}
 
     def found(self) -> list[Path]:
         return [checkout for checkout, is_other in self._is_other.items() if is_other]
@@ -112,7 +114,7 @@ class OtherCheckouts:
             if os.path.exists(f"{folder}/.git"):
                 checkout = Path(folder)
                 if checkout not in self._is_other:
-                    self._is_other[checkout] = same_project(self.top, checkout)
+                    self._is_other[checkout] = same_project(self._model, checkout)
                 if self._is_other[checkout]:
                     return checkout
                 if "modules" not in _git_folder(checkout).parts:  # a submodule belongs to what is around it
