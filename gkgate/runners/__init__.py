@@ -1,0 +1,1 @@
+"""Per-test results from a command that the user has not changed."""

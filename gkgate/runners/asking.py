@@ -1,0 +1,121 @@
+"""Builds the environment that makes runners report.
+
+Each variable is harmless without the others, because a command may replace any of them.
+"""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+FOLDER_PREFIX = "gk-runners-"
+_PLUGINS = Path(__file__).parent / "plugins"
+_SCRIPT_BYTES = 256 * 1024
+_TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml", "package.json")
+_PYTHON_STARTERS = ("pytest", "py.test", "python", "python3", "coverage", "uv", "poetry", "pdm", "pipenv")
+
+# Stands in front of a program on PATH. It leaves PATH before it looks for the real one, so it cannot loop.
+_SHIM = """\
+#!/bin/sh
+folder={folder}
+rest=":$PATH:"
+while case $rest in *":$folder/bin:"*) true ;; *) false ;; esac; do
+  rest="${{rest%%":$folder/bin:"*}}:${{rest#*":$folder/bin:"}}"
+done
+rest=${{rest#:}}
+program=$(PATH=${{rest%:}}; command -v {name}) || {{ echo "{name}: command not found" >&2; exit 127; }}
+if [ "$GK_RUNNERS" = "$folder" ]; then
+  {action}
+fi
+exec "$program" "$@"
+"""
+_RESTORE_PYTHONPATH = """\
+case :$PYTHONPATH: in
+    *":$folder/python:"*) ;;
+    *) export PYTHONPATH="$folder/python${PYTHONPATH:+:$PYTHONPATH}" ;;
+  esac"""
+_WATCH_GO = """\
+if [ "$1" = test ] || {{ [ "$1" = -C ] && [ "$3" = test ]; }}; then
+    exec {python} -I -S -B "$folder/plugins/for_go.py" "$program" "$@"
+  fi"""
+
+
+def ask_runners(
+    folder: Path, root: Path, cwd: Path, command: str | Sequence[str], env: Mapping[str, str]
+) -> dict[str, str]:
+    """Put the plug-ins in `folder`, and return the variables to lay over `env`."""
+    if os.pathsep in str(folder):
+        return {}  # no search path can name it
+    (folder / "plugins").symlink_to(_PLUGINS)
+    (folder / "python").mkdir()
+    shutil.copyfile(_PLUGINS / "sitecustomize.py", folder / "python/sitecustomize.py")
+    variables = {
+        "GK_RUNNERS": str(folder),
+        "PYTHONPATH": _in_front(folder / "python", env.get("PYTHONPATH", "")),
+    }
+
+    # Node fails on a missing preload, so this names the installed file: a daemon may outlive the folder.
+    preload = "--require " + json.dumps(str(_PLUGINS / "preload.cjs"), ensure_ascii=False)
+    options = env.get("NODE_OPTIONS", "")
+    if preload not in options:
+        variables["NODE_OPTIONS"] = f"{options} {preload}".lstrip()
+
+    text = _command_text(command, cwd)
+    if re.search(r"\btox\b", text):
+        variables["TOX_OVERRIDE"] = _tox_override(env.get("TOX_OVERRIDE", ""))
+
+    shims = {}
+    if "PYTHONPATH" in text:
+        shims = dict.fromkeys(_PYTHON_STARTERS, _RESTORE_PYTHONPATH)
+    if re.search(r"\b(go|gotestsum)\s", text) or (cwd / "go.mod").exists() or (root / "go.mod").exists():
+        shims["go"] = _WATCH_GO.format(python=shlex.quote(sys.executable))
+    path = env.get("PATH", os.defpath)
+    if _write_shims(folder, shims, path):
+        variables["PATH"] = _in_front(folder / "bin", path)
+    return variables
+
+
+def _in_front(entry: Path, search_path: str) -> str:
+    """Also drops the entries of an outer gk, which runs this one."""
+    entries = search_path.split(os.pathsep) if search_path else []
+    kept = [old for old in entries if not Path(old).parent.name.startswith(FOLDER_PREFIX)]
+    return os.pathsep.join([str(entry), *kept])
+
+
+def _command_text(command: str | Sequence[str], cwd: Path) -> str:
+    """The command, with the scripts that it names and the folder's task files: a hint at what it starts."""
+    text = command if isinstance(command, str) else " ".join(command)
+    texts = [text]
+    for name in {*re.findall(r"[\w./-]+", text), *_TASK_FILES}:
+        path = os.path.join(cwd, name)
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            with open(path, "rb") as file:
+                content = file.read(_SCRIPT_BYTES)
+            if b"\0" not in content:
+                texts.append(content.decode(errors="replace"))
+    return "\n".join(texts)
+
+
+def _tox_override(existing: str) -> str:
+    """tox hides the environment from its commands, except for what `pass_env` names."""
+    overrides = [existing] if existing else []
+    for section in ("testenv", "env_run_base", "tool.tox.env_run_base"):
+        overrides.append(f"{section}.pass_env+=GK_RUNNERS,PYTHONPATH")
+    return ";".join(overrides)
+
+
+def _write_shims(folder: Path, actions: Mapping[str, str], path: str) -> bool:
+    """Only a program that exists gets a shim, so that `command -v` still tells the truth."""
+    written = False
+    for name, action in actions.items():
+        if shutil.which(name, path=path):
+            shim = folder / "bin" / name
+            shim.parent.mkdir(exist_ok=True)
+            shim.write_text(_SHIM.format(folder=shlex.quote(str(folder)), name=name, action=action))
+            shim.chmod(0o755)
+            written = True
+    return written
