@@ -1,58 +1,64 @@
-"""Keeping the fixers and formatters in a user's pre-commit config away from gk's stored files."""
+"""The settings of pre-commit and prek: whether they name gk, and keeping their fixers off gk's files."""
 
-import json
 import re
 from pathlib import Path
 
-import yaml
+from gkgate.base.errors import GkError
+from gkgate.formats.settings_files import edit_settings, read_settings
 
-from gkgate.base.files import MIB, read_file, write_atomic
+_NAMES = ("prek.toml", ".pre-commit-config.yaml", ".pre-commit-config.yml")
+_HOOK_IDS = {"pre-commit": "gk-validate", "pre-push": "gk-gate"}
 
-CONFIG = ".pre-commit-config.yaml"
+
+def config_files(top: Path) -> list[Path]:
+    return [top / name for name in _NAMES if (top / name).is_file()]
 
 
-def exclude_folder(top: Path, folder: str) -> bool | None:
-    """Extend the top-level `exclude`, leaving all else as typed. None: nothing to do. False: not possible."""
-    raw = read_file(top / CONFIG, MIB, CONFIG)
-    if raw is None:
-        return None
+def names_gk(top: Path, event: str) -> bool:
+    """Whether the project uses the hook that `.pre-commit-hooks.yaml` offers for this event."""
+    pattern = rf"""^[^#\n]*\bid["']?\s*[:=]\s*["']?{_HOOK_IDS[event]}\b""".encode()
+    return any(re.search(pattern, file.read_bytes(), re.M) for file in config_files(top))
+
+
+def excludes(config: Path, folder: str) -> bool:
     try:
-        text = raw.decode()
-        before = yaml.load(text, yaml.CSafeLoader)
-        if re.search(before.get("exclude", "^$"), f"{folder}/any/file"):
-            return None
-        edited = _with_exclusion(text, "^" + re.escape(folder) + "/")
-        after = yaml.load(edited, yaml.CSafeLoader)
-        if not re.search(after["exclude"], f"{folder}/any/file") or after | {"exclude": 0} != before | {
-            "exclude": 0
-        }:
-            return False
-    except (ValueError, TypeError, AttributeError, KeyError, re.error, yaml.YAMLError):
+        exclude = read_settings(config).get("exclude", "^$")
+        if isinstance(exclude, dict):  # prek also takes globs
+            return f"{folder}/**" in _globs(exclude)
+        return bool(re.search(exclude, f"{folder}/any/file"))
+    except (GkError, TypeError, re.error):
         return False
-    write_atomic((top / CONFIG).resolve(), edited.encode())
-    return True
 
 
-def _with_exclusion(text: str, pattern: str) -> str:
-    newline = "\r\n" if "\r\n" in text else "\n"
-    # The pure Python composer counts a byte order mark in its offsets, as slicing does.
-    document = yaml.compose(text, yaml.SafeLoader)
-    fields = {key.value: (key, value) for key, value in (document.value if document else ())}
-    if "exclude" not in fields:
-        start = fields["repos"][0].start_mark
-        line = (
-            f"exclude: {_quoted(pattern)}  # gk's records must keep their bytes{newline}{' ' * start.column}"
-        )
-        return text[: start.index] + line + text[start.index :]
-    node = fields["exclude"][1]
-    start, end = node.start_mark.index, node.end_mark.index
-    if node.style in ("|", ">") and node.value.lstrip().startswith("(?x"):
-        body = text[start:end].rstrip()
-        indent = re.findall(r"\n( +)\S", body)[0]
-        return f"{text[:start]}{body}{newline}{indent}|{pattern}{text[start + len(body) :]}"
-    rest = text[start + len(text[start:end].rstrip()) :]
-    return text[:start] + _quoted(f"{node.value.rstrip()}|{pattern}") + rest
+def exclude_folder(config: Path, folder: str) -> bool:
+    """Extend the top-level `exclude`, leaving all else as typed. Says whether that was possible."""
+    pattern = f"^{re.escape(folder)}/"
+    try:
+        with edit_settings(config) as settings:
+            exclude = settings.get("exclude")
+            if exclude is None:
+                _put_first(settings, "exclude", pattern)
+            elif isinstance(exclude, dict):
+                exclude["glob"] = [*_globs(exclude), f"{folder}/**"]
+            elif str(exclude).lstrip().startswith("(?x"):
+                # On a line of its own, in case the last one ends in a comment.
+                settings["exclude"] = f"{exclude.rstrip()}\n|{pattern}\n"
+            else:
+                settings["exclude"] = f"{str(exclude).rstrip()}|{pattern}"
+    except GkError:
+        return False
+    return excludes(config, folder)
 
 
-def _quoted(pattern: str) -> str:
-    return json.dumps(pattern) if "\n" in pattern else "'" + pattern.replace("'", "''") + "'"
+def _globs(exclude: dict[str, str | list[str]]) -> list[str]:
+    globs = exclude.get("glob", [])
+    if isinstance(globs, str):
+        return [globs]
+    return list(globs)
+
+
+def _put_first(settings: dict[str, object], key: str, value: str) -> None:
+    """Above the long list of repositories. tomlkit puts a plain value there by itself."""
+    settings[key] = value
+    if type(settings) is dict and "repos" in settings:
+        settings["repos"] = settings.pop("repos")
