@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import tomlkit
 import yaml
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, read_file, write_atomic
 from gkgate.formats.yaml_editing import rewrite, value_of
+from gkgate.formats.yaml_writer import to_yaml
 
 _BOM = "\ufeff"
 _JSON_MEMBER = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
@@ -51,9 +51,11 @@ def edit_settings(path: Path) -> Iterator[dict[str, Any]]:
         yield settings
         text = _rewrite_json(text, settings)
     elif path.suffix == ".toml":
+        import tomlkit  # slow to import, and seldom needed
+
         document = tomlkit.parse(text)
         yield document
-        text = document.as_string()
+        text = document.as_string().rstrip("\n") + "\n"
     else:
         text = yield from _edit_yaml(path, text)
     if "\r\n" in whole:
@@ -67,7 +69,8 @@ def _edit_yaml(path: Path, text: str) -> Generator[dict[str, Any], None, str]:
     try:
         settings = _unshared(value_of(text))
         yield settings
-        return rewrite(text, settings)[0]
+        # The editor takes values as gk's reader gives them, in which true and 1 are words.
+        return rewrite(text, value_of(to_yaml(settings)))[0]
     except GkError as error:
         raise GkError(error.code, f"{path}: {error.message}", error.hint) from error
 

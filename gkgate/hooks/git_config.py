@@ -17,8 +17,9 @@ def settings(repository: Repository) -> dict[str, list[str]]:
     return found
 
 
-def git_path(repository: Repository, *question: str) -> Path:
-    answer = git(repository.top, "rev-parse", "--path-format=absolute", *question)
+def hooks_folder(repository: Repository) -> Path:
+    """Where git looks for hook files, which honours `core.hooksPath` and is shared by linked worktrees."""
+    answer = git(repository.top, "rev-parse", "--path-format=absolute", "--git-path", "hooks")
     return Path(os.fsdecode(answer).removesuffix("\n"))
 
 
@@ -29,7 +30,7 @@ def has_config_hooks(repository: Repository) -> bool:
 
 
 def config_hook_script(repository: Repository, event: str) -> Path:
-    return git_path(repository, "--git-common-dir") / "gk-hooks" / event
+    return repository.common / "gk-hooks" / event
 
 
 def add_config_hook(repository: Repository, event: str) -> None:

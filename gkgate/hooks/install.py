@@ -15,7 +15,7 @@ from gkgate.base.errors import GkError
 from gkgate.git.process import git, tracked, try_git
 from gkgate.git.repository import Repository
 from gkgate.hooks import git_config, hook_files
-from gkgate.hooks.git_config import git_path, settings
+from gkgate.hooks.git_config import settings as settings
 from gkgate.hooks.managers import Husky, Manager, find_managers
 from gkgate.hooks.pre_commit_config import names_gk
 from gkgate.hooks.scripts import (
@@ -27,8 +27,6 @@ from gkgate.hooks.scripts import (
     remove_script,
     users_lines,
 )
-
-__all__ = ["HookProblem", "hook_problems", "install", "places", "settings", "uninstall"]
 
 Outcomes = Iterator[tuple[Path, str]]  # each file, and what became of it
 
@@ -44,9 +42,8 @@ class _Clone:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.top = repository.top
-        self.git_folder = git_path(repository, "--git-common-dir")
-        # This honours `core.hooksPath`, and linked worktrees share it.
-        self.folder = git_path(repository, "--git-path", "hooks")
+        self.git_folder = repository.common
+        self.folder = git_config.hooks_folder(repository)
         self.managers = find_managers(self.top, self.folder)
         self.husky = next((manager for manager in self.managers if isinstance(manager, Husky)), None)
 

@@ -86,6 +86,8 @@ class Husky(Manager):
     off_switch = ("HUSKY", "0")
     # The first line and, up to husky 8, the line that loads husky.
     _HEADER = re.compile(r"(#!.*\n)?(\s*\. .*/husky\.sh.*\n)?")
+    # What ends a script, or has a failure that `sh -e` overlooks unless it is the last.
+    _MUST_STAY_LAST = re.compile(r"\bexit\b|&&|set \+e|^\s*(exec|!) ", re.M)
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -108,11 +110,17 @@ class Husky(Manager):
         if not file.exists():
             write_script(file, SHEBANG + self._call(event))
             return
-        # At the top, where no `exit` skips it and nothing has read git's input yet.
         text = read_script(file)
-        header = self._HEADER.match(text)
-        start = header.end() if header else 0
-        write_atomic(file.resolve(), os.fsencode(text[:start] + self._call(event) + text[start:]))
+        call = self._call(event)
+        if event == "pre-commit" and not self._MUST_STAY_LAST.search(text):
+            # Last, so that gk sees what the formatters have made of the commit.
+            text = text.removesuffix("\n") + "\n" + call
+        else:
+            # First, where no `exit` skips it and nothing has read git's input yet.
+            header = self._HEADER.match(text)
+            start = header.end() if header else 0
+            text = text[:start] + call + text[start:]
+        write_atomic(file.resolve(), os.fsencode(text))
 
     def remove_call(self, event: str) -> None:
         file = self.settings_file(event)

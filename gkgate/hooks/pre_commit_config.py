@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 from gkgate.base.errors import GkError
+from gkgate.base.files import write_atomic
 from gkgate.formats.settings_files import edit_settings, read_settings
+from gkgate.formats.yaml_editing import scalar
 
 _NAMES = ("prek.toml", ".pre-commit-config.yaml", ".pre-commit-config.yml")
 _HOOK_IDS = {"pre-commit": "gk-validate", "pre-push": "gk-gate"}
@@ -33,11 +35,14 @@ def excludes(config: Path, folder: str) -> bool:
 def exclude_folder(config: Path, folder: str) -> bool:
     """Extend the top-level `exclude`, leaving all else as typed. Says whether that was possible."""
     pattern = f"^{re.escape(folder)}/"
+    line = f"exclude: {scalar(pattern, in_flow=False)}"
     try:
+        if "exclude" not in read_settings(config) and _add_above_repos(config, line):
+            return excludes(config, folder)
         with edit_settings(config) as settings:
             exclude = settings.get("exclude")
             if exclude is None:
-                _put_first(settings, "exclude", pattern)
+                settings["exclude"] = pattern
             elif isinstance(exclude, dict):
                 exclude["glob"] = [*_globs(exclude), f"{folder}/**"]
             elif str(exclude).lstrip().startswith("(?x"):
@@ -57,8 +62,11 @@ def _globs(exclude: dict[str, str | list[str]]) -> list[str]:
     return list(globs)
 
 
-def _put_first(settings: dict[str, object], key: str, value: str) -> None:
-    """Above the long list of repositories. tomlkit puts a plain value there by itself."""
-    settings[key] = value
-    if type(settings) is dict and "repos" in settings:
-        settings["repos"] = settings.pop("repos")
+def _add_above_repos(config: Path, line: str) -> bool:
+    """Where people look for it, and not at the end of a long list."""
+    text = config.read_bytes()
+    repos = re.search(rb"^(?:\xef\xbb\xbf)?(repos:).*?(\r?\n)", text, re.M)
+    if repos is None:
+        return False
+    write_atomic(config.resolve(), text[: repos.start(1)] + line.encode() + repos[2] + text[repos.start(1) :])
+    return True

@@ -15,7 +15,7 @@ from gkgate.git.repository import Repository
 from gkgate.graph.checks import CRITERIA_DIR, is_key
 from gkgate.graph.sessions import slug
 from gkgate.hooks.install import install
-from gkgate.hooks.pre_commit_config import CONFIG, exclude_folder
+from gkgate.hooks.pre_commit_config import config_files, exclude_folder, excludes, names_gk
 from gkgate.setup.action_source import own_action
 from gkgate.setup.workflow import UNKNOWN_ACTION, check_name, workflow_text
 
@@ -72,7 +72,7 @@ def set_up(
     files = {
         path: "created" if create(path, text.encode()) else "kept as it is" for path, text in contents.items()
     }
-    if b"id: gk-gate" not in (read_file(top / CONFIG, MIB, CONFIG) or b""):
+    if not names_gk(top, "pre-push"):
         files |= install(repository, [repository.prefix + GRAPH_FILE], program)
 
     policy, todo = load_policy(Disk(root)), []
@@ -85,12 +85,13 @@ def set_up(
             f"in {workflow.relative_to(top)}, replace {UNKNOWN_ACTION} with where gkgate is on GitHub"
         )
     stored = repository.prefix + (STATE_DIR if policy.folder.startswith(f"{STATE_DIR}/") else policy.folder)
-    if (excluded := exclude_folder(top, stored)) is False:
-        todo.append(
-            f"add {stored}/ to the top-level `exclude` of {CONFIG}, or its fixers will corrupt evidence"
-        )
-    elif excluded:
-        files[top / CONFIG] = f"now excludes {stored}/"
+    for config in config_files(top):
+        if excludes(config, stored):
+            continue
+        if exclude_folder(config, stored):
+            files[config] = f"now excludes {stored}/"
+        else:
+            todo.append(f"add {stored}/ to the top-level `exclude` of {config.name}")
     if b"prettier" in (read_file(root / "package.json", MIB, "package.json") or b""):
         if create(root / ".prettierignore", f"{STATE_DIR}/\n".encode()):
             files[root / ".prettierignore"] = "created"
