@@ -46,6 +46,7 @@ def report_malformed(malformed: list[Malformed], as_json: bool) -> dict[str, Any
 @click.option("--supersedes", multiple=True, metavar="ID", help="A note that this one corrects.")
 @click.option("--type", "note_type", help="What sort of note it is.  [default: knowledge]")
 @click.option("--salience", type=click.FloatRange(0, 1), help="How much it matters.  [default: 0.5]")
+@click.option("--fades/--stays", default=None, help="Whether it is hidden once unused.  [default: stays]")
 @json_option
 def add_command(
     text: tuple[str, ...],
@@ -55,6 +56,7 @@ def add_command(
     supersedes: tuple[str, ...],
     note_type: str | None,
     salience: float | None,
+    fades: bool | None,
     as_json: bool,
 ) -> None:
     """Keep one fact as a note. TEXT - reads standard input.
@@ -69,7 +71,9 @@ def add_command(
     root = find_root()
     body = _standard_input() if text == ("-",) else " ".join(text)
     named = [project_path(root, path) for path in paths]
-    note, created, superseded = add_note(root, body, source, tags, named, supersedes, note_type, salience)
+    note, created, superseded = add_note(
+        root, body, source, tags, named, supersedes, note_type, salience, fades
+    )
     lines = [
         f"{'added' if created else 'already known:'} {note.id}",
         *(f"supersedes {old}" for old in superseded),

@@ -19,7 +19,7 @@ from gkgate.graph.sessions import slug
 from gkgate.masking import Masker
 from gkgate.memory.index import IndexedNote, NoteIndex, with_index
 from gkgate.memory.notebook import find, restore
-from gkgate.memory.notes import MAX_NOTE_BYTES, Note, parse_note, render
+from gkgate.memory.notes import ADD_COMMAND, MAX_NOTE_BYTES, Note, parse_note, render
 
 _MAX_FILE_BYTES = 64 * MAX_NOTE_BYTES
 _EXCERPT = 8000  # characters from each end of a long file
@@ -40,6 +40,7 @@ def add_note(
     supersedes: Sequence[str] = (),
     note_type: str | None = None,
     salience: float | None = None,
+    fades: bool | None = None,
 ) -> AddedNote:
     """The same text from the same source is one note; new text from a source supersedes its last.
 
@@ -58,6 +59,7 @@ def add_note(
         "type": note_type,
         "source": source,
         "salience": salience,
+        "fades": fades,
         "tags": list(dict.fromkeys(map(mask, tags))) or None,
         "paths": list(dict.fromkeys(paths)) or None,
     }
@@ -160,7 +162,7 @@ def _stamped(note_id: str, now: float, stated: dict[str, Any]) -> dict[str, Any]
     fields = {"version": 1, "id": note_id, "type": "knowledge", "salience": 0.5}
     fields |= {key: value for key, value in stated.items() if key not in ended}
     fields |= dict.fromkeys(("created_at", "valid_from", "recorded_at"), iso(now))
-    fields |= {"status": "stable", "generated": {"by": "process:gk-memory-add", "at": iso(now)}}
+    fields |= {"status": "stable", "generated": {"by": ADD_COMMAND, "at": iso(now)}}
     if "source" in fields:
         fields.setdefault("sources", [{"resource": fields["source"]}])
     return {key: value for key, value in fields.items() if value not in ([], {})}

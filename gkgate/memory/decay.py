@@ -1,4 +1,4 @@
-"""Decay: notes that nobody uses fade, and are hidden once little of them is left."""
+"""Decay: captured notes that nobody uses fade, and are hidden once little of them is left."""
 
 import json
 import math
@@ -51,7 +51,7 @@ def trace(root: Path, dry_run: bool) -> DecayReport:
     for stored in notes:
         if "/" in stored.note.name:
             continue
-        decision = _decide(stored, activation(stored, now), may_fade=policy != "manual")
+        decision = _decide(stored, activation(stored, now), may_fade=policy != "manual" and stored.note.fades)
         decisions.append(decision)
         if decision.action == "newly-expired":
             faded.append(NoteEvent(decision.id, "faded", now, stored.history.uses))

@@ -14,6 +14,7 @@ PATTERNS = "patterns"
 SUGGESTIONS = "suggestions"
 EVENTS = "events"
 MAX_NOTE_BYTES = MIB
+ADD_COMMAND = "process:gk-memory-add"
 HALF_LIFE = 14 * 24 * 3600
 
 _TIMES = ("created_at", "valid_from", "recorded_at", "valid_to", "last_used_at")
@@ -35,6 +36,15 @@ class Note(NamedTuple):
     @property
     def is_derived(self) -> bool:
         return self.name.startswith((f"{PATTERNS}/", f"{SUGGESTIONS}/"))
+
+    @property
+    def fades(self) -> bool:
+        """Unless the note itself says: what a program captured fades, and what someone wrote down stays."""
+        if "fades" in self.fields:
+            return bool(self.fields["fades"])
+        writer = self.fields.get("generated", {}).get("by") or ADD_COMMAND
+        by_program = writer != ADD_COMMAND and not writer.startswith("human:")
+        return by_program or self.fields.get("type") == "evidence"
 
     @property
     def created(self) -> float | None:

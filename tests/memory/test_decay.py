@@ -1,18 +1,20 @@
 import json
 import math
+import time
 
 import pytest
 
-from tests.memory.helpers import changes, days_ago, found, note, only_additions, states
+from gkgate.memory.adding import capture_file
+from tests.memory.helpers import DAY, add, changes, days_ago, found, note, only_additions, states
 
 
 @pytest.fixture
 def aged(repo):
     note(repo, "fresh", "kiwi", created_at=days_ago(0))
-    note(repo, "stale", "lime", created_at=days_ago(60))
+    note(repo, "stale", "lime", created_at=days_ago(60), generated={"by": "process:memory-persist"})
     note(repo, "gone", "fig", expired=True, status="deprecated", valid_to=days_ago(3))
     note(repo, "replaced", "fig", superseded_by="fresh")
-    note(repo, "team/kept", "pear", created_at=days_ago(600))
+    note(repo, "team/kept", "pear", created_at=days_ago(600), type="evidence")
     repo.commit()
     return repo
 
@@ -79,3 +81,18 @@ def test_a_manual_policy_lets_nothing_fade(aged):
     aged.graph(extra="topology_config:\n  memory: {expire_policy: manaul}\n")
     assert "expire_policy" in aged.gk("memory", "trace", code=1)
     assert states(aged)["stale"] == "live"
+
+
+def test_what_someone_added_stays_unless_it_says_so_and_captured_evidence_fades(repo, monkeypatch):
+    note(repo, "typed", "kiwi", created_at=days_ago(1), salience=0.1)
+    note(repo, "signed", "kiwi", created_at=days_ago(1), generated={"by": "human:ada"})
+    note(repo, "pinned", "kiwi", created_at=days_ago(1), type="evidence", fades=False)
+    added = add(repo, "Deploys need a ticket", "--source", "ops.md")
+    passing = add(repo, "Staging is down", "--fades")
+    repo.write("report.md", "12 passed")
+    captured = capture_file(repo.path, "report.md").note.id
+    next_year = time.time() + 365 * DAY
+    monkeypatch.setattr(time, "time", lambda: next_year)
+    repo.gk("memory", "trace")
+    staying = dict.fromkeys(("typed", "signed", "pinned", added), "live")
+    assert states(repo) == staying | {passing: "expired", captured: "expired"}
