@@ -42,7 +42,8 @@ def report_malformed(malformed: list[Malformed], as_json: bool) -> dict[str, Any
 @click.option(
     "--path", "paths", multiple=True, type=click.Path(), help="A file, folder or glob that it describes."
 )
-@click.option("--source", help="Where the text is from. It supersedes earlier text from this source.")
+@click.option("--source", help="Where the text is from.")
+@click.option("--replace", is_flag=True, help="With --source: supersede the earlier notes from that source.")
 @click.option("--supersedes", multiple=True, metavar="ID", help="A note that this one corrects.")
 @click.option("--type", "note_type", help="What sort of note it is.  [default: knowledge]")
 @click.option("--salience", type=click.FloatRange(0, 1), help="How much it matters.  [default: 0.5]")
@@ -53,6 +54,7 @@ def add_command(
     tags: tuple[str, ...],
     paths: tuple[str, ...],
     source: str | None,
+    replace: bool,
     supersedes: tuple[str, ...],
     note_type: str | None,
     salience: float | None,
@@ -68,11 +70,13 @@ def add_command(
 
     if salience is not None and math.isnan(salience):
         raise click.BadParameter("nan is not a number", param_hint="--salience")
+    if replace and not source:
+        raise click.UsageError("--replace goes with --source.")
     root = find_root()
     body = _standard_input() if text == ("-",) else " ".join(text)
     named = [project_path(root, path) for path in paths]
     note, created, superseded = add_note(
-        root, body, source, tags, named, supersedes, note_type, salience, fades
+        root, body, source, tags, named, supersedes, note_type, salience, fades, replace
     )
     lines = [
         f"{'added' if created else 'already known:'} {note.id}",

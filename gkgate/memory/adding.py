@@ -41,8 +41,9 @@ def add_note(
     note_type: str | None = None,
     salience: float | None = None,
     fades: bool | None = None,
+    replace: bool = False,
 ) -> AddedNote:
-    """The same text from the same source is one note; new text from a source supersedes its last.
+    """The same text from the same source is one note. With `replace`, it supersedes the source's others.
 
     Adding a known text again keeps the fields that are not given, and takes its paths' fingerprints anew.
     """
@@ -54,7 +55,9 @@ def add_note(
     if not body:
         raise GkError("MEMORY_EMPTY", "the note has no text", "give the text, or - to read standard input")
     note_id = f"{_stem(source, body)}-{hashlib.sha1(_utf8((source or '') + body)).hexdigest()[:8]}"
-    known, replaced = with_index(root, lambda index: _related(index, note_id, source, body, supersedes))
+    known, replaced = with_index(
+        root, lambda index: _related(index, note_id, source, body, supersedes, replace)
+    )
     given = {
         "type": note_type,
         "source": source,
@@ -88,7 +91,7 @@ def _stem(source: str | None, body: str) -> str:
 
 
 def _related(
-    index: NoteIndex, note_id: str, source: str | None, body: str, supersedes: Sequence[str]
+    index: NoteIndex, note_id: str, source: str | None, body: str, supersedes: Sequence[str], replace: bool
 ) -> tuple[IndexedNote | None, list[IndexedNote]]:
     """The note that already holds this text, and the notes that the new one replaces."""
     from_source = index.having("source", source) if source else []
@@ -96,7 +99,8 @@ def _related(
     captures = [entry for entry in from_source if slug(entry.note.id[:-9], "note") == _stem(source, body)]
     same = [entry for entry in captures if entry.note.body == body] or index.having("id", note_id)
     replaced = [find(index, old) for old in supersedes]
-    replaced += [entry for entry in captures if entry.state != "superseded"]
+    if replace:
+        replaced += [entry for entry in captures if entry.state != "superseded"]
     if not same:
         return None, replaced
     return same[-1], [entry for entry in replaced if entry.note.id != same[-1].note.id]
@@ -114,14 +118,14 @@ def _merged(root: Path, kept: Mapping[str, Any], given: Mapping[str, object]) ->
 
 
 def capture_file(root: Path, path: str) -> AddedNote | None:
-    """Keep a piece of evidence as a note. A file that is absent, blank or not text gives none."""
+    """Keep evidence as a note, in place of its last one. An absent, blank or binary file gives none."""
     text = _evidence_text(Disk(root), path)
     if not text or "\0" in text:
         return None
     if len(text) > 2 * _EXCERPT:
         text = Masker(root).mask(text)  # before a cut can halve a secret
         text = f"{text[:_EXCERPT]}\n\n[…]\n\n{text[-_EXCERPT:]}"
-    return add_note(root, text, source=path, note_type="evidence")
+    return add_note(root, text, source=path, note_type="evidence", replace=True)
 
 
 def _evidence_text(disk: Disk, path: str) -> str:

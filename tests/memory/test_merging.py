@@ -37,7 +37,7 @@ def test_two_busy_branches_merge_and_lose_nothing(repo, seed):
     steps = [
         lambda: added.add(add(repo, "the same fact on both branches")),
         lambda: added.add(add(repo, f"fact {rng.random()}")),
-        lambda: added.add(add(repo, f"result {rng.randrange(3)}", "--source", "result.md")),
+        lambda: added.add(add(repo, f"result {rng.randrange(3)}", "--source", "result.md", "--replace")),
         lambda: uses.update(found(repo, "kiwi")),
         lambda: repo.gk("memory", "trace"),
         lambda: repo.gk("memory", "consolidate"),
@@ -66,13 +66,13 @@ def test_a_use_on_one_branch_undoes_fading_on_the_other(repo):
 
 
 def test_two_corrections_of_one_note_both_stand(repo):
-    old = add(repo, "port 80", "--source", "net.md")
+    old = add(repo, "port 80", "--source", "net.md", "--replace")
     repo.commit()
-    on_branch(repo, "one", lambda: add(repo, "port 81", "--source", "net.md"))
-    on_branch(repo, "two", lambda: add(repo, "port 82", "--source", "net.md"))
+    on_branch(repo, "one", lambda: add(repo, "port 81", "--source", "net.md", "--replace"))
+    on_branch(repo, "two", lambda: add(repo, "port 82", "--source", "net.md", "--replace"))
     merge(repo)
     assert len(found(repo, "port")) == 2 and states(repo)[old] == "superseded"
-    settled = add(repo, "port 81", "--source", "net.md")
+    settled = add(repo, "port 81", "--source", "net.md", "--replace")
     assert found(repo, "port") == [settled]
 
 
@@ -80,7 +80,9 @@ def test_two_corrections_of_one_note_both_stand(repo):
 def test_texts_that_replace_each_other_leave_one_standing(repo, one, two):
     for name, texts in (("one", one.split()), ("two", two.split())):
         on_branch(
-            repo, name, lambda texts=texts: [add(repo, f"tests {t}", "--source", "t.md") for t in texts]
+            repo,
+            name,
+            lambda texts=texts: [add(repo, f"tests {t}", "--source", "t.md", "--replace") for t in texts],
         )
     merge(repo)
     assert len(found(repo, "tests")) == 1

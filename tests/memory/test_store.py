@@ -42,12 +42,18 @@ def test_capture_is_idempotent_and_has_graphkits_identity(repo):
 def test_changed_text_supersedes_and_old_text_can_return(repo):
     ids = []
     for text in ("port 80", "port 443", "port 80", "port 8080", "port 443"):
-        ids.append(add(repo, text, "--source", "net.md"))
+        ids.append(add(repo, text, "--source", "net.md", "--replace"))
         assert found(repo, "port") == ids[-1:]
         assert only_additions(repo)
         repo.commit()
     old = repo.json("memory", "show", ids[0])
     assert (old["state"], old["superseded_by"], old["status"]) == ("superseded", ids[-1], "deprecated")
+
+
+def test_notes_from_one_source_stand_side_by_side(repo):
+    ids = [add(repo, text, "--source", "net.md") for text in ("port 80", "port 443", "port 80")]
+    assert states(repo) == dict.fromkeys(ids[:2], "live")
+    assert "--source" in repo.gk("memory", "add", "port 22", "--replace", code=2)
 
 
 def test_a_correction_supersedes_by_id(repo):
