@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.memory.notes import fading, seconds
-from gkgate.run.history import PastRun, ended_runs
+from gkgate.run.history import PastRun, chain, ended_runs
+from gkgate.run.ledger import read_meta
 
 MAX_PER_KIND = 200
 MAX_PAIRED_KEYS = 100  # of one run; their pairs grow with the square
@@ -124,12 +125,24 @@ def find_patterns(runs: Iterable[RunFacts], now: float) -> list[RunPattern]:
 
 
 def past_runs(root: Path) -> list[RunFacts]:
-    """A damaged run is left out; `gk run list` shows it."""
-    found = []
+    """A run and its resumes count as one. A damaged run is left out; `gk run list` shows it."""
+    by_first_run = defaultdict(list)
     for run in ended_runs(root):
         with suppress(GkError, ValueError):
-            found.append(_facts(run))
-    return found
+            facts = _facts(run)
+            first_run = chain(root, read_meta(run.folder))[-1]
+            by_first_run[first_run].append(facts)
+    return [_joined(sorted(parts)) for parts in by_first_run.values()]
+
+
+def _joined(parts: list[RunFacts]) -> RunFacts:
+    """With the id, the graph and the end of the last resume."""
+    return parts[-1]._replace(
+        nodes=[node for part in parts for node in part.nodes],
+        failed=[node for part in parts for node in part.failed],
+        advised=[node for part in parts for node in part.advised],
+        evidence=[key for part in parts for key in part.evidence],
+    )
 
 
 def _facts(run: PastRun) -> RunFacts:

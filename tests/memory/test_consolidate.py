@@ -139,3 +139,20 @@ def test_damaged_runs_are_left_out(ran):
     graphkit_run(ran, 8, ["a"], ended="not a time")
     ran.write(".graphkit/runs/20260101-000009-demo/meta.json", "{")
     assert ran.json("memory", "consolidate")["runs"] == 3
+
+
+def test_a_resumed_run_is_one_run(repo):
+    nodes = {"build": {"agent": "qa-engineer", "objective": "Build"}}
+    repo.write("graph.yaml", json.dumps({"metadata": {"name": "demo"}, "topology": "custom", "nodes": nodes}))
+
+    def fail(*begin):
+        repo.gk("run", *begin)
+        repo.gk("run", "next")
+        repo.gk("run", "node", "build", "--status", "fail")
+        return repo.json("run", "end", "--status", "failed")["id"]
+
+    fail("resume", fail("resume", fail("start")))
+    assert repo.json("suggest")["suggestions"] == []
+    fail("start")
+    (suggestion,) = repo.json("suggest")["suggestions"]
+    assert "build failed in 2 runs" in suggestion["rationale"]
