@@ -20,6 +20,7 @@ from gkgate.hosts.graphkit import has_old_rules, old_kit_files
 from gkgate.hosts.hook.answer import answer_host
 from gkgate.hosts.host import Host
 from gkgate.hosts.inventory import inventory
+from gkgate.hosts.kit.formatters import MDFORMAT_HINT, mdformat_warning
 from gkgate.hosts.kit.installer import KitChange, install, uninstall, update_agents
 from gkgate.hosts.kit.manifest import installed_hosts
 from gkgate.hosts.models import model_map, overrides, reset_models, set_models
@@ -112,6 +113,9 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
             lines.append(f"Commit these files. In a new {host.title} session, {host.execute} runs a graph.")
             if host.after_install:
                 lines.append(host.after_install)
+    mdformat = mdformat_warning(root)
+    if mdformat:
+        warn(f"{mdformat}: {MDFORMAT_HINT}")
     if not shutil.which("gk"):
         warn("gk is not on PATH, and the kit's hooks and skills call it by that name")
     # GraphKit's `installed`: the names in the host's folder.

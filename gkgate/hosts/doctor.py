@@ -19,6 +19,7 @@ from gkgate.graph.load import check_graph, read_graph
 from gkgate.hosts import graphkit
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.host import Host
+from gkgate.hosts.kit.formatters import MDFORMAT_HINT, mdformat_warning
 from gkgate.hosts.kit.installer import install
 from gkgate.hosts.kit.manifest import installed_hosts
 from gkgate.run.active import active_run
@@ -128,6 +129,9 @@ def _kit(host: Host, root: Path) -> Iterator[Diagnosis]:
     if foreign:
         hint = "to get the kit's, move them away and run `gk kit install`"
         yield Diagnosis("warning", f"other files stand in for the kit's: {some(foreign, 3)}", hint)
+    mdformat = mdformat_warning(root)
+    if mdformat:
+        yield Diagnosis("warning", mdformat, MDFORMAT_HINT)
     for path in graphkit.settings_files(host):
         if re.search(rb'"disableAllHooks"\s*:\s*true', Disk(root).read(path, 16 * MIB) or b""):
             yield Diagnosis("warning", f"{path} turns off all hooks", "remove disableAllHooks")

@@ -1,9 +1,11 @@
 """Installing, upgrading and removing kits."""
 
+import hashlib
 import json
 import random
 import re
 import shutil
+import subprocess
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,6 +16,7 @@ from gkgate.base.files import bundled
 from gkgate.hosts import agents as agent_sources
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.kit.installer import install
+from tests.tools import program
 
 each_host = pytest.mark.parametrize("host", HOSTS)
 REVIEWER = ".claude/agents/code-reviewer.md"
@@ -274,3 +277,59 @@ def test_hosts_whose_skills_folders_are_linked_share_one_copy(folder):
     assert "kept" not in folder.gk("init", "--target", "codex")
     folder.gk("kit", "uninstall", "--target", "codex")
     assert contents(folder) == before
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize(
+    "formatter",
+    [
+        "prettier --write .",
+        "prettier --write . --prose-wrap=always --single-quote --no-semi --use-tabs --arrow-parens=avoid",
+        "mdformat .",
+        "mdformat --wrap=60 --number .",
+    ],
+)
+def test_a_formatted_kit_is_still_gks(formatter, folder, newer_kit):
+    for host in HOSTS:
+        folder.gk("init", "--target", host)
+    before = contents(folder)
+    name, *options = formatter.split()
+    subprocess.run([program(name), *options], cwd=folder.path, check=True, capture_output=True)
+    assert contents(folder) != before
+
+    assert set(actions(folder, "install", "--dry-run").values()) <= {"updated"}
+    with open(newer_kit() / "rules/agent-binding.md", "a") as source:
+        source.write("New advice.\n")
+    assert set(actions(folder, "install").values()) == {"updated"}
+    assert "New advice." in folder.read("AGENTS.md")
+    assert all(frontmatter(path)["description"] for path in folder.path.glob(".*/agents/*.md"))
+    assert all(frontmatter(path)["name"] for path in folder.path.glob(".*/skills/*/SKILL.md"))
+    folder.gk("kit", "uninstall")
+    assert contents(folder) == {}
+
+
+def test_new_layout_is_no_edit_but_a_new_word_or_option_is(folder):
+    folder.gk("init")
+    skill = ".claude/skills/gk-recall/SKILL.md"
+    text = folder.read(skill)
+    folder.write(skill, text.replace("\n- ", "\n\n* ").replace("**", "__"))
+    assert actions(folder, "install") == {}
+    for edited in (text + "No.", text.replace("--path", "-path"), text.replace(".", "!")):
+        folder.write(skill, edited)
+        assert actions(folder, "install") == {skill: "edited"}
+
+
+def test_a_manifest_of_format_1_still_tells_untouched_files(folder):
+    folder.write(REVIEWER, "The old text.\n")
+    files = {REVIEWER: hashlib.sha256(b"The old text.\n").hexdigest()}
+    folder.write(".claude/gk-kit.json", json.dumps({"format": 1, "files": files, "created": []}))
+    assert actions(folder, "install")[REVIEWER] == "updated"
+
+
+def test_mdformat_without_its_frontmatter_plugin_is_named(folder):
+    folder.write(".pre-commit-config.yaml", "- id: mdformat\n")
+    assert "mdformat-frontmatter" in folder.gk("init").err
+    folder.write(
+        ".pre-commit-config.yaml", "- id: mdformat\n  additional_dependencies: [mdformat-frontmatter]"
+    )
+    assert "mdformat" not in folder.gk("init").err

@@ -9,7 +9,15 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk, inside, locked, write_atomic
 from gkgate.git.project import state_dir
 from gkgate.hosts.host import Host
-from gkgate.hosts.kit.manifest import Manifest, digest, installed_hosts, manifest_path, read_manifest
+from gkgate.hosts.kit.formatters import lost_frontmatter, wording
+from gkgate.hosts.kit.manifest import (
+    Manifest,
+    digest,
+    installed_hosts,
+    is_untouched,
+    manifest_path,
+    read_manifest,
+)
 from gkgate.hosts.kit.parts import KitPart, part_in
 from gkgate.hosts.kit.render import render_kit
 
@@ -116,7 +124,9 @@ class _KitSync:
             return "added"
         if not part.shared and not written:
             return "foreign"
-        untouched = digest(present) in written
+        if wanted is not None and wording(present) == wording(wanted):
+            return "updated" if lost_frontmatter(present, wanted) else "unchanged"
+        untouched = is_untouched(present, written)
         if not untouched and not self.force:
             return "edited"
         if wanted is None:

@@ -10,6 +10,7 @@ from gkgate.base.files import MIB, Disk
 from gkgate.formats.schema import load_schema
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.host import Host
+from gkgate.hosts.kit.formatters import wording
 
 
 class Manifest(NamedTuple):
@@ -17,12 +18,21 @@ class Manifest(NamedTuple):
     created: list[str]
 
     def text(self) -> str:
-        fields = {"format": 1, "files": self.files, "created": sorted(self.files.keys() & self.created)}
+        fields = {"format": 2, "files": self.files, "created": sorted(self.files.keys() & self.created)}
         return json.dumps(fields, indent=2, sort_keys=True) + "\n"
 
 
 def digest(part: str) -> str:
-    return hashlib.sha256(part.encode(errors="replace")).hexdigest()
+    """Of the wording alone, so that a formatter's pass is no edit."""
+    return _sha256(wording(part))
+
+
+def is_untouched(part: str, digests: list[str]) -> bool:
+    return digest(part) in digests or _sha256(part) in digests  # format 1 took the exact text
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
 def manifest_path(host: Host) -> str:
