@@ -12,8 +12,10 @@ import click
 from click.decorators import FC
 
 from gkgate.base.errors import GkError, some
+from gkgate.base.files import inside
 from gkgate.cli.groups import Group
 from gkgate.cli.output import emit, json_option, warn
+from gkgate.git.process import ignored
 from gkgate.git.project import find_root
 from gkgate.hosts.catalog import HOSTS, host_named
 from gkgate.hosts.graphkit import has_old_rules, old_kit_files
@@ -22,7 +24,7 @@ from gkgate.hosts.host import Host
 from gkgate.hosts.inventory import inventory
 from gkgate.hosts.kit.formatters import MDFORMAT_HINT, mdformat_warning
 from gkgate.hosts.kit.installer import KitChange, install, uninstall, update_agents
-from gkgate.hosts.kit.manifest import installed_hosts
+from gkgate.hosts.kit.manifest import installed_hosts, manifest_path
 from gkgate.hosts.models import model_map, overrides, reset_models, set_models
 from gkgate.report.terminal import printable, table
 
@@ -110,7 +112,9 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
         if old_kit_files(root, host) or has_old_rules(root, host):
             lines.append("GraphKit's kit is still here. `gk doctor` gives the commands that replace it.")
         elif not dry_run and any(change.action == "added" for change in changes):
-            lines.append(f"Commit these files. In a new {host.title} session, {host.execute} runs a graph.")
+            lines.append(
+                f"{_commit_advice(root, host, changes)} In a new {host.title} session, {host.execute} runs a graph."
+            )
             if host.after_install:
                 lines.append(host.after_install)
     mdformat = mdformat_warning(root)
@@ -121,6 +125,18 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
     # GraphKit's `installed`: the names in the host's folder.
     names = {change.path.split("/")[:2][-1] for changes in results.values() for change in changes}
     return {"installed": sorted(names)} | changes_json(results, dry_run), "\n".join(lines)
+
+
+def _commit_advice(root: Path, host: Host, changes: list[KitChange]) -> str:
+    paths = [manifest_path(host), *(path for path, action in changes if action not in ("removed", "foreign"))]
+    # git refuses to look behind a symlink, so it is asked where each file really lies.
+    real = {inside(root, path).relative_to(root).as_posix() for path in paths}
+    skipped = ignored(root, sorted(real))
+    if not skipped:
+        return "Commit these files."
+    if len(skipped) == len(real):
+        return "git ignores these files, so every clone needs its own `gk kit install`."
+    return f"git ignores {printable(some(skipped, 3))}, so other clones will lack those. Commit the rest."
 
 
 @kit_group.command("uninstall")

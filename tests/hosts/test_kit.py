@@ -333,3 +333,26 @@ def test_mdformat_without_its_frontmatter_plugin_is_named(folder):
         ".pre-commit-config.yaml", "- id: mdformat\n  additional_dependencies: [mdformat-frontmatter]"
     )
     assert "mdformat" not in folder.gk("init").err
+
+
+@pytest.mark.parametrize(
+    ("ignore", "advice"),
+    [
+        ("", "Commit these files"),
+        (".claude/", "git ignores these files"),
+        ("settings.json", f"git ignores {SETTINGS}, so"),
+    ],
+)
+def test_only_what_git_would_take_is_to_be_committed(ignore, advice, repo):
+    repo.write(".gitignore", ignore)
+    said = repo.gk("init")
+    assert advice in said
+    assert ("Commit these files" in said) == (not ignore)
+
+
+def test_an_event_whose_hooks_are_null_is_kept(folder):
+    folder.write(SETTINGS, '{"hooks": {"PreCompact": null}}')
+    folder.gk("init")
+    assert "gk kit hook" in folder.read(SETTINGS)
+    folder.gk("kit", "uninstall")
+    assert json.loads(folder.read(SETTINGS)) == {"hooks": {"PreCompact": None}}

@@ -123,15 +123,17 @@ def _settings(text: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise GkError("KIT_FILE_INVALID", f"it is not JSON: {error}", hint) from None
     events = settings.get("hooks", {}) if isinstance(settings, dict) else None
-    if not isinstance(events, dict) or not all(isinstance(entries, list) for entries in events.values()):
+    if not isinstance(events, dict) or not all(
+        isinstance(entries, list | None) for entries in events.values()
+    ):
         raise GkError("KIT_FILE_INVALID", 'it must be an object whose "hooks" maps events to lists', hint)
     return dict(settings)
 
 
-def _select(entries: list[Any], ours: bool) -> list[Any]:
+def _select(entries: list[Any] | None, ours: bool) -> list[Any]:
     """Our handlers or the user's, each in its group. `uv run gk kit hook` is ours, edited."""
     chosen = []
-    for entry in entries:
+    for entry in entries or ():
         fields = entry if isinstance(entry, dict) else {}
         if isinstance(fields.get("hooks"), list) and fields["hooks"]:
             handlers = _select(fields["hooks"], ours)
