@@ -24,7 +24,7 @@ def merge(repo):
 @pytest.mark.parametrize("seed", range(3))
 def test_two_busy_branches_merge_and_lose_nothing(repo, seed):
     rng, added, dismissed, uses = random.Random(seed), set(), set(), Counter()
-    note(repo, "base", "kiwi", created_at=days_ago(0))
+    note(repo, "base", "kiwi", created_at=days_ago(0), fades=True)
     for number in range(3):
         graphkit_run(repo, number, "abcd", failed="ab")
     repo.commit()
@@ -56,7 +56,7 @@ def test_two_busy_branches_merge_and_lose_nothing(repo, seed):
 
 
 def test_a_use_on_one_branch_undoes_fading_on_the_other(repo):
-    note(repo, "old", "kiwi", created_at=days_ago(90))
+    note(repo, "old", "kiwi", created_at=days_ago(90), fades=True)
     repo.commit()
     on_branch(repo, "one", lambda: found(repo, "kiwi"))
     on_branch(repo, "two", lambda: None)
