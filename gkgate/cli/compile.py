@@ -8,7 +8,7 @@ import click
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
 from gkgate.graph.sessions import resolve_graph
-from gkgate.hosts.workflow_files import check, compiled, project_scripts, write
+from gkgate.hosts.workflow import check, compiled, project_scripts, write
 from gkgate.report.terminal import printable
 
 
