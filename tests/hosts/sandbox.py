@@ -72,9 +72,18 @@ class Ran(NamedTuple):
     requests: list  # what the model was asked
 
 
+def require_machine():
+    """Fail, and never skip, where the tier cannot run; and do so before the large download."""
+    missing = [name for name in ("node", "npm", "git", "unshare") if not shutil.which(name)]
+    assert not missing, f"the hosts tier needs {', '.join(missing)} on PATH"
+    tried = subprocess.run([*_NAMESPACE, "true"], capture_output=True, text=True)
+    assert tried.returncode == 0, f"the hosts tier needs user and network namespaces: {tried.stderr}"
+
+
 @functools.cache
 def installed():
     """The folder of the hosts' programs. They are installed once for each version of package.json."""
+    require_machine()
     manifest = HERE / "package.json"
     folder = _CACHE / hashlib.sha256(manifest.read_bytes()).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
