@@ -112,9 +112,8 @@ def install_kits(root: Path, hosts: list[Host], force: bool, dry_run: bool) -> t
         if old_kit_files(root, host) or has_old_rules(root, host):
             lines.append("GraphKit's kit is still here. `gk doctor` gives the commands that replace it.")
         elif not dry_run and any(change.action == "added" for change in changes):
-            lines.append(
-                f"{_commit_advice(root, host, changes)} In a new {host.title} session, {host.execute} runs a graph."
-            )
+            advice = _commit_advice(root, host, changes)
+            lines.append(f"{advice} In a new {host.title} session, {host.execute} runs a graph.")
             if host.after_install:
                 lines.append(host.after_install)
     mdformat = mdformat_warning(root)
