@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from gkgate.checkout.node_links import workspace_dependents
 from gkgate.checkout.others import OtherCheckouts, common_folder, is_python_environment, names_in
 from gkgate.checkout.slots import remove
 from gkgate.git.process import git, split_paths
@@ -51,6 +52,8 @@ class IgnoredFiles:
         self._repository = common_folder(user_top)
         self.environments: list[str] = []  # the links to virtualenvs
         self.node_modules: list[str] = []
+        # Node looks for a linked package's dependencies beside the user's copy, so these are copied.
+        self._dependents: set[str] = set()
 
     def mirror(self, source: str, target: str) -> None:
         try:
@@ -64,7 +67,9 @@ class IgnoredFiles:
             _copy(source, status, target)
         elif source.endswith("/node_modules") and os.path.isdir(source):
             self.node_modules.append(target)
-            self._mirror_packages(os.path.realpath(source), target)
+            source = os.path.realpath(source)
+            self._dependents |= workspace_dependents(source)
+            self._mirror_packages(source, target)
         elif is_python_environment(source):
             self.environments.append(target)
             _link(source, target)
@@ -101,7 +106,7 @@ class IgnoredFiles:
                 self._mirror_packages(entry.path, inner)
             elif entry.is_symlink():
                 self._mirror_link(entry.path, inner)
-            elif entry.is_dir():
+            elif entry.is_dir() and entry.path not in self._dependents:
                 _link(entry.path, inner)
             else:
                 self.mirror(entry.path, inner)
@@ -111,8 +116,8 @@ class IgnoredFiles:
         _make_folder(target, names)
         for name in names:
             program = f"{source}/{name}"
-            if os.path.islink(program):
-                self._mirror_link(program, f"{target}/{name}")
+            if os.path.islink(program) and not os.path.isabs(os.readlink(program)):
+                _link(os.readlink(program), f"{target}/{name}")
             else:  # pnpm's scripts find the program from their own place
                 self.mirror(program, f"{target}/{name}")
 

@@ -1,5 +1,6 @@
 """Finding the links in `node_modules` that lead Node to another checkout's packages."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,12 +17,38 @@ def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
     return []
 
 
-def packages_in(node_modules: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _packages_in(node_modules: Path) -> Iterator[tuple[str, os.DirEntry[str]]]:
     for entry in _entries(node_modules):
         if entry.name.startswith("@"):
             yield from ((f"{entry.name}/{inner.name}", inner) for inner in _entries(entry.path))
         elif not entry.name.startswith("."):
             yield entry.name, entry
+
+
+def workspace_dependents(node_modules: str) -> set[str]:
+    """The installed packages that load a workspace package, directly or not, by npm's list of them."""
+    listing = text_of(f"{node_modules}/.package-lock.json")
+    if '"link": true' not in listing:
+        return set()
+    try:
+        packages = json.loads(listing)["packages"]
+    except (ValueError, KeyError):
+        return set()
+    users: dict[str, set[str]] = {}
+    pending = []
+    for path, package in packages.items():
+        if path.startswith("node_modules/"):
+            name = path.removeprefix("node_modules/").partition("/node_modules/")[0]
+            if package.get("link"):
+                pending.append(name)
+            for needed in (*package.get("dependencies", ()), *package.get("peerDependencies", ())):
+                users.setdefault(needed, set()).add(name)
+    found: set[str] = set()
+    while pending:
+        more = users.pop(pending.pop(), set())
+        found |= more
+        pending += more
+    return {f"{node_modules}/{name}" for name in found}
 
 
 def _folders_below(folder: str | Path, depth: int) -> Iterator[Path]:
@@ -51,7 +78,7 @@ def refuse_foreign_links(others: OtherCheckouts, cwd: Path, named: list[Path], s
 def _check(search_path: list[Path], others: OtherCheckouts) -> None:
     nearer = set()
     for node_modules in search_path:
-        for name, entry in packages_in(node_modules):
+        for name, entry in _packages_in(node_modules):
             if name not in nearer and entry.is_symlink() and _is_foreign(entry.path, others):
                 raise wrong_checkout(
                     f"{entry.path} leads to {real(entry.path)}, in another checkout",

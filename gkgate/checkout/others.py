@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,15 +33,6 @@ def real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def words_of(command: str) -> list[str]:
-    """Roughly the words of a shell script, with `NAME=a:b` as three."""
-    try:
-        quoted = [word for word in shlex.split(command) if " " in word]
-    except ValueError:
-        quoted = []
-    return list(dict.fromkeys(re.findall(r"""[^\s"'`;&|<>()=:\0]+""", command) + quoted))
-
-
 def is_python_environment(folder: str | Path) -> bool:
     return os.path.isfile(f"{folder}/pyvenv.cfg") or os.path.isdir(f"{folder}/conda-meta")
 
@@ -60,14 +50,14 @@ def package_name(folder: Path) -> str:
     return ""
 
 
-def _git_folder(checkout: Path) -> Path:
+def git_folder(checkout: Path) -> Path:
     pointer = text_of(checkout / ".git").removeprefix("gitdir:").strip()
     return checkout / (pointer or ".git")
 
 
 def common_folder(checkout: Path) -> Path:
     """The git folder that all worktrees of a repository share."""
-    own = _git_folder(checkout)
+    own = git_folder(checkout)
     return real(own / text_of(own / "commondir").strip())
 
 
@@ -99,7 +89,7 @@ class OtherCheckouts:
     def __init__(self, top: Path, user_top: Path | None = None) -> None:
         """`user_top` is the checkout that `top` is a scratch of."""
         self.top = top
-        self._model = user_top or top
+        self.user_top = user_top
         self._is_other = {user_top: True} if user_top else {}
 
     def found(self) -> list[Path]:
@@ -114,10 +104,10 @@ class OtherCheckouts:
             if os.path.exists(f"{folder}/.git"):
                 checkout = Path(folder)
                 if checkout not in self._is_other:
-                    self._is_other[checkout] = same_project(self._model, checkout)
+                    self._is_other[checkout] = same_project(self.user_top or self.top, checkout)
                 if self._is_other[checkout]:
                     return checkout
-                if "modules" not in _git_folder(checkout).parts:  # a submodule belongs to what is around it
+                if "modules" not in git_folder(checkout).parts:  # a submodule belongs to what is around it
                     return None
             folder = os.path.dirname(folder)
         return None

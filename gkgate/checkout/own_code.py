@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from gkgate.checkout.commands import expanded, with_scripts, words_of
 from gkgate.checkout.node_links import refuse_foreign_links
-from gkgate.checkout.others import OtherCheckouts, names_in, real, text_of, words_of, wrong_checkout
+from gkgate.checkout.others import OtherCheckouts, git_folder, names_in, real, wrong_checkout
 from gkgate.checkout.python_installs import (
     OWN_ENVIRONMENT,
     Install,
@@ -17,13 +18,11 @@ from gkgate.checkout.python_installs import (
 
 _STARTUP = str(Path(__file__).parent / "startup")
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH", "GOWORK")
-_TASK_FILES = {"make": "Makefile", "just": "justfile"}
 _SETS_PYTHONPATH = re.compile(r"""\bPYTHONPATH ?:?= ?((?:"[^"\n]*"|'[^'\n]*'|[^\s;&|])*)""")
 _IGNORES_PYTHONPATH = re.compile(r"\bpython[\d.]* +(-\w+ +)*-[bBsuO]*[IE]|\benv +-i\b|(-u|unset) +PYTHONPATH")
-_INSTALLS_PROJECT = re.compile(
-    r"\bpip3? +install\b[^;&|\n]* ['\"]?(-e|--editable|\.)|\b(poetry|pdm) +install"
-)
-UV_SYNC = re.compile(r"\buv +sync\b")
+_PIP_INSTALLS_PROJECT = re.compile(r"(?i)\bpip3?\b[^;&|\n]* install\b[^;&|\n]* ['\"]?(-q*e|--editable|\.)")
+_OTHER_INSTALLER = re.compile(r"\b(poetry|pdm) +(install|sync)\b")
+MAKES_VIRTUALENV = re.compile(r"(-m +|\buv +)venv\b|\bvirtualenv ")
 
 
 def environment_for(top: Path, cwd: Path, command: str, env: Mapping[str, str]) -> dict[str, str]:
@@ -45,15 +44,15 @@ def redirections(
 ) -> dict[str, str]:
     """The variables for search paths and Python. An installed copy of one of `projects` must not win."""
     added = _moved_search_paths(others, cwd, words_of(command), env)
-    words = [_expanded(word, {**env, **added}) for word in words_of(command)]
+    words = [expanded(word, {**env, **added}) for word in words_of(command)]
     _refuse_named_paths(others, cwd, words)
     script = with_scripts(command, cwd)
-    words += [_expanded(word, env) for word in words_of(script) if "/bin/" in word]
+    words += [expanded(word, env) for word in words_of(script) if "/bin/" in word]
     installs: list[Install] = []
     for site in site_folders(others.top, cwd, words, env):
         found = [*editable_installs(site, others), *copied_installs(site, others, projects)]
         if found and not site.is_relative_to(others.top):
-            added |= _protect_shared(site, others.top, cwd, command, env)
+            added |= _protect_shared(site, others, cwd, script, env)
         installs += found
     if installs:
         _refuse_lost_pythonpath(installs, cwd, script)
@@ -67,24 +66,6 @@ def redirections(
             "GK_SOURCE_FOLDERS": "\n".join(sources),
         }
     return added
-
-
-def with_scripts(command: str, cwd: Path) -> str:
-    """The command, and the text of the shell scripts and task files that it names."""
-    texts = [command]
-    for word in words_of(command):
-        if word in _TASK_FILES:
-            texts.append(text_of(cwd / _TASK_FILES[word]))
-        elif word.endswith(".sh") or "/" in word:
-            text = text_of(cwd / word)
-            if word.endswith(".sh") or re.match(r"#!.*sh\b", text):
-                texts.append(text)
-    return re.sub(r"(?m)^\s*#.*", "", "\n".join(texts))
-
-
-def _expanded(word: str, env: Mapping[str, str]) -> str:
-    word = re.sub(r"^~/", "$HOME/", word)
-    return re.sub(r"\$\{?(?!PWD)(\w+)\}?", lambda found: env.get(found[1], found[0]), word)
 
 
 def _refuse_named_paths(others: OtherCheckouts, cwd: Path, words: list[str]) -> None:
@@ -137,19 +118,32 @@ def _refuse_missing_programs(theirs: Path, ours: Path, words: list[str]) -> None
             raise wrong_checkout(cause, f"build or install it in {ours}")
 
 
-def _protect_shared(site: Path, top: Path, cwd: Path, command: str, env: Mapping[str, str]) -> dict[str, str]:
+def _protect_shared(
+    site: Path, others: OtherCheckouts, cwd: Path, script: str, env: Mapping[str, str]
+) -> dict[str, str]:
     """Keep the command from pointing an environment that another checkout uses at this one."""
-    name = env.get("UV_PROJECT_ENVIRONMENT") or ".venv"
-    of_uv = [folder / name for folder in (cwd, *cwd.parents) if folder.is_relative_to(top)]
-    if "--active" in command and env.get("VIRTUAL_ENV"):
-        of_uv.append(Path(env["VIRTUAL_ENV"]))
-    uv_uses_it = any(site.is_relative_to(real(folder)) for folder in of_uv)
-    installs = _INSTALLS_PROJECT.search(command)
-    if (installs and "venv " not in command) or (uv_uses_it and UV_SYNC.search(command)):
+    folders = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(others.top)]
+
+    def is_at(name: str) -> bool:
+        return any(site.is_relative_to(real(folder / name)) for folder in folders)
+
+    if MAKES_VIRTUALENV.search(script) and not is_at(".venv") and not is_at("venv"):
+        return {}
+    added = {}
+    syncs = re.search(r"\buv +sync\b", script)
+    uses_active = "--active" in script and is_at(env.get("VIRTUAL_ENV") or ".venv")
+    installs = _PIP_INSTALLS_PROJECT.search(script)
+    if installs and others.user_top and "uv pip" not in script:
+        # The run in the user's own checkout has installed all that is needed, so this one's is thrown away.
+        added = {"PIP_PREFIX": str(git_folder(others.top) / "gk-pip"), "PIP_IGNORE_INSTALLED": "1"}
+    elif installs or _OTHER_INSTALLER.search(script) or (syncs and uses_active):
         raise wrong_checkout(f"it installs into {site}, which another checkout uses", OWN_ENVIRONMENT)
-    if uv_uses_it:
-        return {"UV_NO_SYNC": "1"}
-    return {}
+    if uses_active or is_at(env.get("UV_PROJECT_ENVIRONMENT") or ".venv"):
+        if syncs:
+            added["UV_PROJECT_ENVIRONMENT"] = str(git_folder(others.top) / "gk-venv")
+        else:
+            added["UV_NO_SYNC"] = "1"
+    return added
 
 
 def _refuse_lost_pythonpath(installs: list[Install], cwd: Path, script: str) -> None:

@@ -1,5 +1,7 @@
 """Finding the Python installs that lead a command to another checkout, without starting Python."""
 
+import base64
+import hashlib
 import json
 import os
 import re
@@ -82,6 +84,20 @@ def site_folders(top: Path, cwd: Path, words: list[str], env: Mapping[str, str])
         for version in glob(f"{escape(str(prefix))}/lib/py*"):
             folders += [f"{version}/site-packages", f"{version}/dist-packages"]
     return list(dict.fromkeys(map(real, filter(os.path.isdir, folders))))
+
+
+def poetry_environment(folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The variable that makes Poetry use, from elsewhere, the virtualenv that it keeps for `folder`."""
+    home = env.get("HOME", "/")
+    caches = [f"{env.get('XDG_CACHE_HOME') or home + '/.cache'}/pypoetry", f"{home}/Library/Caches/pypoetry"]
+    places = [f"{cache}/virtualenvs" for cache in (env.get("POETRY_CACHE_DIR"), *caches) if cache]
+    for project in (folder, *folder.parents):
+        digest = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project)).digest()).decode()[:8]
+        for place in filter(None, (env.get("POETRY_VIRTUALENVS_PATH"), *places)):
+            found = glob(f"{escape(place)}/*-{digest}-py*")
+            if found:
+                return {"VIRTUAL_ENV": max(found, key=os.path.getmtime)}
+    return {}
 
 
 def editable_installs(site: Path, others: OtherCheckouts) -> Iterator[Install]:

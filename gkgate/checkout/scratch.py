@@ -9,9 +9,11 @@ from pathlib import Path
 
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError
+from gkgate.checkout.commands import with_scripts
 from gkgate.checkout.ignored_files import IgnoredFiles, list_ignored
 from gkgate.checkout.others import OtherCheckouts, names_in, real, text_of
-from gkgate.checkout.own_code import UV_SYNC, redirections, with_scripts
+from gkgate.checkout.own_code import MAKES_VIRTUALENV, redirections
+from gkgate.checkout.python_installs import poetry_environment
 from gkgate.checkout.slots import claim_folder, remove
 from gkgate.checkout.tracked_files import TrackedFiles
 from gkgate.git.process import split_paths, try_git
@@ -64,19 +66,25 @@ class Scratch:
         if env is None:
             env = clean_environment()
         cwd = self.root / cwd
-        # The first keeps Python from writing in the user's virtualenv, the others pnpm in their node_modules.
-        added = {"PYTHONDONTWRITEBYTECODE": "1"}
-        added |= {f"{tool}_config_verify_deps_before_run": "false" for tool in ("npm", "pnpm")}
+        script = with_scripts(command, cwd)
+        added = {"PYTHONDONTWRITEBYTECODE": "1"}  # or Python would write in the user's virtualenv
+        if any(os.path.exists(folder / "pnpm-lock.yaml") for folder in (self.top, self.root)):
+            # pnpm would see that the folder has moved, and install again through the links.
+            added |= {f"{tool}_config_verify_deps_before_run": "false" for tool in ("npm", "pnpm")}
+        if "poetry" in script and not env.get("VIRTUAL_ENV") and not self._ignored.environments:
+            added |= poetry_environment(self._user_top / cwd.relative_to(self.top), env)
         if env.get("PYTHONPYCACHEPREFIX"):
             added["PYTHONPYCACHEPREFIX"] = ""
-        if _INSTALLS_NODE_MODULES.search(with_scripts(command, cwd)):
+        if _INSTALLS_NODE_MODULES.search(script):
             for folder in self._ignored.node_modules:
                 remove(folder)
-        if UV_SYNC.search(command):
+        if MAKES_VIRTUALENV.search(script):
             for link in self._ignored.environments:
                 remove(link)
+        elif self._ignored.environments and "uv sync" not in script:
+            added["UV_NO_SYNC"] = "1"
         projects = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(self.top)]
-        return added | redirections(self._others, cwd, command, env, projects)
+        return added | redirections(self._others, cwd, command, {**env, **added}, projects)
 
     def edited(self) -> list[str]:
         """The tracked files that have changed since the checkout, by their path from `root`."""

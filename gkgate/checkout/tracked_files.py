@@ -7,6 +7,8 @@ import shutil
 import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from gkgate.base.errors import GkError
@@ -106,23 +108,37 @@ class TrackedFiles:
             listing = pool.submit(self._untracked)
             changes = pool.submit(self._changes, tree, is_new_tree)
             touched = self._git("diff-files", "--name-only", "-z", "--ignore-submodules=all")
-        fields = changes.result()
-        rows = [(facts.split(), path) for facts, path in zip(fields[::2], fields[1::2], strict=True)]
-        # Only plain edits are made here. Git is left to add, remove and repair files.
-        if touched or any(facts[4] != b"M" for facts, _ in rows):
+        entries = changes.result()
+        untracked = listing.result()
+        if touched or _overlap([*untracked, *entries]) or any(SUBMODULE in row for row in entries.values()):
             self._git("read-tree", "--reset", "-u", tree.hex())
             return self._untracked()
-        if rows:
-            entries = b"".join(b"%s %s\t%s\0" % (facts[1], facts[3], path) for facts, path in rows)
-            self._git("update-index", "-z", "--index-info", stdin=entries)
-            self._git("checkout-index", "-fuz", "--stdin", stdin=b"\0".join(path for _, path in rows))
-        return listing.result()
+        if entries:
+            self._write(entries)
+        return untracked
 
-    def _changes(self, tree: bytes, is_new_tree: bool) -> list[bytes]:
+    def _changes(self, tree: bytes, is_new_tree: bool) -> dict[str, list[bytes]]:
+        """By path: the old mode, the new mode, the old id and the new id."""
         if not is_new_tree:
-            return []
+            return {}
         flags = ("--cached", "-R", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
-        return self._git("diff-index", *flags, tree.hex(), "--").split(b"\0")[:-1]
+        fields = self._git("diff-index", *flags, tree.hex(), "--").split(b"\0")[:-1]
+        rows = zip(fields[::2], fields[1::2], strict=True)
+        return {os.fsdecode(path): facts[1:].split()[:4] for facts, path in rows}
+
+    def _write(self, entries: dict[str, list[bytes]]) -> None:
+        """Change only these files, where `read-tree` would look at every file again."""
+        lines, written = [], []
+        for path, (_, mode, _, oid) in entries.items():
+            lines.append(b"%s %s\t%s\0" % (mode, oid, os.fsencode(path)))
+            if int(mode):
+                written.append(os.fsencode(path))
+            else:
+                remove(self.top / path)
+                with suppress(OSError):
+                    os.removedirs((self.top / path).parent)
+        self._git("update-index", "-z", "--index-info", stdin=b"".join(lines))
+        self._git("checkout-index", "-fuz", "--stdin", stdin=b"\0".join(written))
 
     def _new_repository(self) -> tuple[bytes, str]:
         """Drop all that the last command did to `.git`. Returns the settings that convert files."""
@@ -208,6 +224,12 @@ class TrackedFiles:
         except GkError:
             message = f"{path} changed while gk was reading it, or this clone lacks its content"
             raise GkError("SCRATCH_FAILED", message, "run gk again") from None
+
+
+def _overlap(paths: list[str]) -> bool:
+    """Whether one of the paths is another, or lies inside another."""
+    ordered = sorted(f"{path}/" for path in paths)
+    return any(second.startswith(first) for first, second in pairwise(ordered))
 
 
 def _config_file(settings: bytes) -> bytes:

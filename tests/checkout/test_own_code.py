@@ -140,3 +140,10 @@ def test_node_modules_of_another_checkout(repo, other):
     (nested.path / "node_modules/@app").mkdir(parents=True)
     (nested.path / "node_modules/@app/lib").symlink_to("../../src")
     assert run_own(nested, "echo fine") == "fine"
+
+
+def test_only_the_make_targets_that_run_are_read(other, active):
+    rules = ".PHONY: test\ntest: lint\n\tpytest\nlint:\n\truff\ninstall:\n\tpip install -e ."
+    other.write("Makefile", f"{rules}\nall: install test\n")
+    assert environment_for(other.path, other.path, "make test", os.environ | active)
+    assert "installs into" in refusal(other, "make all", **active)
