@@ -28,6 +28,7 @@ class Document:
         self.raw = raw
         self.data: Any = None
         self.body = ""
+        self.folded: dict[str, str] = {}  # texts whose lines YAML joined, with the way each was written
         self.findings: list[Finding] = []
         self._text = self._yaml = ""
         self._broken: set[KeyPath] = set()
@@ -36,7 +37,7 @@ class Document:
             self._text = self._yaml = _decode(raw)
             if frontmatter:
                 self._yaml, self.body = _yaml_and_body(self._text)
-            value, faults = parse(self._yaml)
+            value, faults = parse(self._yaml, self.folded)
         except YamlError as fault:
             self._add_faults([fault])
             return

@@ -60,10 +60,13 @@ def _at(event: Any, message: str, hint: str, rule: str = "yaml") -> YamlError:
     return YamlError(event.start_mark.line, event.start_mark.column, message, hint, rule)
 
 
-def parse(text: str) -> tuple[Any, list[YamlError]]:
-    """The document's value (None if there is none), and each duplicate key."""
+def parse(text: str, folded: dict[str, str] | None = None) -> tuple[Any, list[YamlError]]:
+    """The document's value (None if there is none), and each duplicate key.
+
+    `folded` is filled with each text whose lines YAML has joined, mapped to the way it was written.
+    """
     try:
-        return _Reader(text).document()
+        return _Reader(text, {} if folded is None else folded).document()
     except ReaderError as error:
         before = text.encode()[: error.position].decode(errors="ignore")
         line, column = before.count("\n"), len(before.rpartition("\n")[2])
@@ -97,7 +100,9 @@ class _Anchored(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, folded: dict[str, str]) -> None:
+        self._text = text
+        self._folded = folded
         self._events: Any = CBaseLoader(text)
         self._next = self._events.get_event
         self._anchors: dict[str, _Anchored] = {}
@@ -119,7 +124,8 @@ class _Reader:
 
     def _value(self, event: Any, depth: int) -> Any:
         """The value that begins with `event`, inside `depth` collections."""
-        if type(event) is ScalarEvent:
+        kind = type(event)
+        if kind is ScalarEvent:
             value = event.value
             self._values += 1
             self._characters += len(value)
@@ -128,9 +134,11 @@ class _Reader:
             is_bare = not event.tag.endswith(":str") if event.tag else not event.style
             if is_bare and (value in _WORDS or (value[0] <= "9" and _NUMBER.fullmatch(value))):
                 value = Bare(value)
+            elif " " in value and event.start_mark.line != event.end_mark.line and event.style != "|":
+                self._folded[value] = self._text[event.start_mark.index : event.end_mark.index]
             if event.anchor:
                 self._anchors[event.anchor] = _Anchored(value, 1, len(value), 0)
-        elif type(event) is AliasEvent:
+        elif kind is AliasEvent:
             value = self._alias(event, depth)
         else:
             value = self._collection(event, depth)

@@ -1,6 +1,7 @@
 """Plain values to YAML that people can read and edit, and that reads back unchanged."""
 
 import re
+import sys
 from typing import Any
 
 import yaml
@@ -11,12 +12,22 @@ _WIDTH = 100
 _INLINE_LIST = 70  # characters; a longer list gets a line per item
 
 
+class Unwrapped(str):
+    """Text that is written without added line breaks, however long it is."""
+
+
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
+
+    def process_scalar(self) -> None:
+        # A wrapped command could be taken for two commands that were joined by mistake.
+        self.best_width = sys.maxsize if isinstance(getattr(self.event, "value", None), Unwrapped) else _WIDTH
+        super().process_scalar()
+        self.best_width = _WIDTH
 
     def text(self, value: str) -> yaml.Node:
         # Only double quotes can spell out characters that YAML takes for line breaks.
@@ -34,6 +45,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(Unwrapped, _Dumper.text)
 _Dumper.add_representer(Bare, _Dumper.bare)
 _Dumper.add_representer(list, _Dumper.items)
 # YAML 1.2 reads 1e5 as a number where PyYAML sees text, so such text needs quotes too.

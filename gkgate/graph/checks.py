@@ -40,10 +40,6 @@ NODE_SETTINGS = {
     "tournament": ("candidates", "judge"),
 }
 
-_FRONTMATTER_LINE = re.compile(
-    r"^[ \t]*(command|paths|freshness|signers|when|kind|run_by|harness|new_tests)[ \t]*:", re.MULTILINE
-)
-
 
 def is_key(key: str) -> bool:
     """Whether `key` can name a folder on every system, and no file of git's."""
@@ -71,15 +67,6 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
             path = ("evidence", "required_keys", index)
             yield Problem(
                 "evidence-keys", path, f"no node produces the required key '{key}'", hint, "warning"
-            )
-
-    # Where the file system ignores case, such a file seems to apply, and its command would go unenforced.
-    folded = {name.casefold(): name for name in criteria_files}
-    for index, key in enumerate(required):
-        if f"{key}.md" not in criteria_files and (near := folded.get(f"{key}.md".casefold())):
-            message = f"{CRITERIA_DIR}/{near} differs from the key '{key}' in case"
-            yield Problem(
-                "criteria-file", ("evidence", "required_keys", index), message, f"rename it to {key}.md"
             )
 
     unlisted = set(declared_keys(graph))
@@ -140,12 +127,6 @@ def _outputs(graph: Graph) -> Iterator[Problem]:
     if taken or plain in (".", CRITERIA_DIR, STATE_DIR) or "\\" in folder:
         hint = "give evidence a folder of its own, written with /, such as .graphkit/evidence"
         yield Problem("output-path", ("outputs", "evidence_dir"), f"'{folder}' cannot hold evidence", hint)
-
-
-def check_criterion_body(body: str, has_frontmatter: bool) -> Iterator[Problem]:
-    if not has_frontmatter and (line := _FRONTMATTER_LINE.search(body)):
-        message = f"'{line[1]}:' has no effect, because the file does not start with frontmatter"
-        yield Problem("criteria-frontmatter", (), message, "put settings first, between two lines of ---")
 
 
 def check_criterion(key: str, criterion: Criterion) -> Iterator[Problem]:

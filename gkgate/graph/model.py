@@ -3,6 +3,8 @@
 from graphlib import TopologicalSorter
 from typing import Any, Literal, NotRequired, TypedDict
 
+from gkgate.formats.findings import KeyPath
+
 Freshness = Literal["report", "strict"]
 
 
@@ -181,3 +183,13 @@ def wave_numbers(edges: dict[str, list[str]]) -> dict[str, int]:
     for name in TopologicalSorter(edges).static_order():
         waves[name] = max((waves[dep] + 1 for dep in edges[name]), default=0)
     return waves
+
+
+def is_command(path: KeyPath) -> bool:
+    """Whether the text at this path of a graph is a shell command."""
+    match path:
+        case ("hooks" | "setup", *_) | ("nodes", _, "run" | "check", *_) | ("nodes", _, "smoke", "command"):
+            return True
+        case ("evidence", "criteria", _, "command"):
+            return True
+    return False

@@ -1,6 +1,7 @@
 """A graph with its criteria, read from one view of the project and checked by what their text says."""
 
 import posixpath
+from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -12,7 +13,6 @@ from gkgate.formats.schema import load_schema
 from gkgate.graph.checks import (
     CRITERIA_DIR,
     check_criterion,
-    check_criterion_body,
     check_evidence,
     check_nodes,
     check_order,
@@ -20,7 +20,8 @@ from gkgate.graph.checks import (
     check_topology,
     is_key,
 )
-from gkgate.graph.model import Criterion, Graph, declared_keys, inline_criteria
+from gkgate.graph.model import Criterion, Graph, declared_keys, inline_criteria, is_command
+from gkgate.graph.stray_criteria import check_criterion_body, check_stray_criteria, criteria_file_names
 
 MAX_CRITERION_BYTES = MIB
 
@@ -84,16 +85,26 @@ def parse_graph(files: Files, path: str, raw: bytes, with_warnings: bool) -> Loa
     graph: Graph | None = document.data
     if graph is None:
         return Loaded(document, {})
-    present = set(files.names(CRITERIA_DIR))
+    present = criteria_file_names(files)
+    criteria = _criteria(files, document, present)
     problems = chain(
         check_nodes(graph),
         check_order(graph),
         check_routes(graph),
         check_topology(graph),
         check_evidence(graph, present),
+        check_stray_criteria(files, path, graph, criteria),
     )
     document.report(problem for problem in problems if with_warnings or problem.severity == "error")
-    return Loaded(document, _criteria(files, document, present))
+    report_folded_commands(document, is_command)
+    return Loaded(document, criteria)
+
+
+def report_folded_commands(document: Document, holds_command: Callable[[KeyPath], bool]) -> None:
+    if document.folded:
+        from gkgate.graph.folding import check_folding  # its patterns take a millisecond to compile
+
+        document.report(check_folding(document, holds_command))
 
 
 def _criteria(files: Files, graph_document: Document, criteria_files: set[str]) -> dict[str, LoadedCriterion]:
@@ -130,4 +141,5 @@ def load_criterion(files: Files, path: str) -> Document:
         key = posixpath.basename(path).removesuffix(".md")
         document.report(check_criterion(key, document.data))
         document.report(check_criterion_body(document.body, document.has_yaml))
+        report_folded_commands(document, lambda path: path == ("command",))
     return document

@@ -129,6 +129,7 @@ CASES = [
     ("criteria-paths", inline("k: {command: make, each: package, paths: [src]} #!")),
     ("criteria-paths", inline("k: {command: make, harness: [../tests]} #!")),
     ("criteria-paths", inline("k: {command: make, report: /tmp/junit.xml} #!")),
+    ("folded-command", criterion("---\ncommand: > #!\n  ruff check .\n  pytest\n---")),
     ("criteria-paths", criterion('---\npaths: ["!docs", src] #?\n---')),
 ]
 TESTED_ELSEWHERE = {"file", "template-parameter"}

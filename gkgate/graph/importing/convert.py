@@ -8,12 +8,12 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import Disk
 from gkgate.formats.findings import raise_errors
 from gkgate.formats.schema import load_schema
-from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.importing import graph_coding
 from gkgate.graph.importing.foreign import ForeignObject, read_json
 from gkgate.graph.importing.raddus import Raddus
 from gkgate.graph.load import check_graph
 from gkgate.graph.sessions import save_session
+from gkgate.graph.writing import graph_to_yaml
 
 
 class Imported(NamedTuple):
@@ -31,7 +31,7 @@ def import_graph(root: Path, file: Path, project: str | None = None) -> Imported
 
     def checked(graph: ForeignObject) -> str:
         order = list(load_schema("graph").rules["properties"]).index
-        text = to_yaml({key: graph[key] for key in sorted(graph, key=order)})
+        text = graph_to_yaml({key: graph[key] for key in sorted(graph, key=order)})
         raise_errors(check_graph(Disk(root), f"the graph of {shown}", text.encode(), thorough=False).findings)
         return text
 

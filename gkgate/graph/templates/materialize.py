@@ -11,9 +11,11 @@ from gkgate.formats.document import Document
 from gkgate.formats.findings import Finding, KeyPath, Problem, errors_in, invalid
 from gkgate.formats.schema import Rules, Schema, load_schema
 from gkgate.formats.yaml_reader import Bare
-from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.load import check_graph
+from gkgate.graph.model import is_command
+from gkgate.graph.reading import report_folded_commands
 from gkgate.graph.templates.placeholders import PARAMETER_NAME, filled, from_json, uses
+from gkgate.graph.writing import graph_to_yaml
 
 SUFFIX = ".gk.yaml"
 
@@ -48,6 +50,7 @@ def check_template(file: str, raw: bytes) -> Document:
         document.data["graph"] = schema.written_graph
         document.report(_check_parameters(document.data["parameters"], document.data["graph"]))
         document.report(_check_with_defaults(document.data))
+        report_folded_commands(document, lambda path: is_command(path[1:]))
     return document
 
 
@@ -114,7 +117,7 @@ def _check_with_defaults(template: dict[str, Any]) -> Iterator[Problem]:
         for use in uses(template["graph"], template["parameters"])
         if use.name not in known
     }
-    for problem in graph_problems(graph, to_yaml(graph)):
+    for problem in graph_problems(graph, graph_to_yaml(graph)):
         depends_on_a_value = any(problem.path[:end] in open_ for end in range(len(problem.path) + 1))
         if not depends_on_a_value and problem.rule != "criteria-file":  # criteria belong to the project
             yield problem
@@ -153,7 +156,7 @@ def materialize(root: Path, template: Document, given: dict[str, Any]) -> str:
     """The text of a graph that is valid in the project at `root`."""
     portable = {name: _from_root(root, value) for name, value in given.items()}
     graph = filled(template.data["graph"], _values(template.data, portable))
-    text = to_yaml(graph)
+    text = graph_to_yaml(graph)
     template.report(graph_problems(graph, text, Disk(root)))
     if errors := errors_in(template.findings):
         # The template alone is valid, so only a parameter can have broken the schema.

@@ -10,6 +10,7 @@ from gkgate.base.errors import GkError
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import KeyPath
 from gkgate.formats.yaml_reader import MAX_DEPTH
+from gkgate.graph.model import is_command
 
 PARAMETER_NAME = re.compile(r"[a-z][a-zA-Z0-9]*|[a-z][a-z0-9]*(?:-[a-z0-9]+)+")
 
@@ -60,10 +61,10 @@ def _fill(value: Any, values: Mapping[str, Any], path: KeyPath) -> Any:
     whole = _PLACEHOLDER.fullmatch(value)
     if whole and not whole["escape"] and whole["name"] in values:
         return _value(whole, values)
-    return _in_text(value, values, _is_command(path))
+    return _in_text(value, values, is_command(path))
 
 
-def _in_text(text: str, values: Mapping[str, Any], is_command: bool = False) -> str:
+def _in_text(text: str, values: Mapping[str, Any], in_command: bool = False) -> str:
     def replacement(found: re.Match[str]) -> str:
         if found["escape"] or found["name"] not in values:
             return found[0].removeprefix("\\")
@@ -72,7 +73,7 @@ def _in_text(text: str, values: Mapping[str, Any], is_command: bool = False) -> 
             message = f"'{found['name']}' is used inside text, so it cannot be a list or a map"
             raise GkError("PARAM_INVALID", message, "give it as text")
         words = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        quoted = shell_word(words, text[: found.start()]) if is_command else words
+        quoted = shell_word(words, text[: found.start()]) if in_command else words
         if quoted is None:
             name = found["name"]
             message = f"'{name}' cannot be quoted in a shell comment, or after backticks or a here-document"
@@ -110,13 +111,6 @@ def _depth(value: Any) -> int:
         level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
         depth += 1
     return depth
-
-
-def _is_command(path: KeyPath) -> bool:
-    match path:
-        case ("hooks" | "setup", *_) | ("nodes", _, "run" | "check", *_) | ("nodes", _, "smoke", "command"):
-            return True
-    return False
 
 
 _TOKEN = re.compile(r"""\\.|\$\(|<<+|(?<![^\s;&|(])#|[()'"`\n]""", re.DOTALL)
