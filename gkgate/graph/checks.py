@@ -417,7 +417,8 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
         yield Problem("subgraph-depth", path, message, "move a level into its own graph file")
         return
     for where, name in _named_nodes(topology, config, path):
-        if graph["nodes"] and name not in graph["nodes"]:
+        may_be_agent = where[-2:-1] == ("refuters",)  # `check_project` looks for that agent
+        if graph["nodes"] and name not in graph["nodes"] and not may_be_agent:
             yield unknown_node("topology-node", where, name, graph["nodes"])
     if topology == "memory-augmented":
         yield from _check_memory(graph, config, path)
@@ -440,6 +441,19 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
 
 def is_subgraph(key: str, value: object) -> bool:
     return isinstance(value, dict) and isinstance(value.get("template"), str) and not key.startswith("x-")
+
+
+def agent_refuters(
+    graph: Graph, topology: str, config: dict[str, Any], path: KeyPath
+) -> Iterator[tuple[KeyPath, str]]:
+    """The `refuters` in `config` and its subgraphs that are no nodes, and so must be agents."""
+    if topology == "adversarial-verification":
+        for index, name in enumerate(config.get("refuters", ())):
+            if graph["nodes"] and name not in graph["nodes"]:
+                yield (*path, "refuters", index), name
+    for key, inner in config.items():
+        if is_subgraph(key, inner):
+            yield from agent_refuters(graph, inner["template"], inner, (*path, key))
 
 
 def _named_nodes(topology: str, config: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:

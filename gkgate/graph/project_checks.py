@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 
 from gkgate.base.errors import GkError, closest, did_you_mean
-from gkgate.base.files import Files
+from gkgate.base.files import Files, bundled
 from gkgate.formats.findings import Problem
-from gkgate.graph.checks import CRITERIA_DIR, leaves_project
+from gkgate.graph.checks import CRITERIA_DIR, agent_refuters, leaves_project
 from gkgate.graph.model import Graph, declared_keys, inline_criteria
 
 _AGENT_FOLDERS = (
@@ -34,8 +34,22 @@ def check_project(graph: Graph, files: Files) -> Iterator[Problem]:
             if "path" in ref and (fault := _unreachable(files, ref["path"])):
                 where = ("nodes", name, "refs", index, "path")
                 yield Problem("refs-exist", where, fault, "give the path from the project root")
+    yield from _unknown_refuters(graph, agents)
     yield from _evidence_folder(graph["outputs"]["evidence_dir"], files)
-    yield from _stray_criteria(graph, files)
+    yield from _misnamed_criteria(graph, files)
+
+
+def _unknown_refuters(graph: Graph, installed: set[str]) -> Iterator[Problem]:
+    for path, name in agent_refuters(
+        graph, graph["topology"], graph["topology_config"], ("topology_config",)
+    ):
+        in_graph = {agent_slug(node["agent"]) for node in graph["nodes"].values() if "agent" in node}
+        agents = installed or in_graph | {file.stem for file in bundled("kits/agents").glob("*.md")}
+        if agent_slug(name) not in agents:
+            hint = did_you_mean(
+                name, [*graph["nodes"], *agents], "name a node, or an agent that is installed"
+            )
+            yield Problem("topology-node", path, f"there is no node or agent '{name}'", hint)
 
 
 def _evidence_folder(folder: str, files: Files) -> Iterator[Problem]:
@@ -63,17 +77,16 @@ def _unreachable(files: Files, path: str) -> str:
         return error.message
 
 
-def _stray_criteria(graph: Graph, files: Files) -> Iterator[Problem]:
+def _misnamed_criteria(graph: Graph, files: Files) -> Iterator[Problem]:
     """A criterion under a slightly wrong name leaves its key without a command or scope."""
     present = set(files.names(CRITERIA_DIR))
     strays = present - {f"{key}.md" for key in declared_keys(graph)}
     stems = {name.partition(".")[0]: name for name in sorted(strays)}
-    for index, key in enumerate(graph["evidence"].get("required_keys", ()) if strays else ()):
-        if (
-            f"{key}.md" not in present
-            and key not in inline_criteria(graph)
-            and (match := closest(key, stems, 0.8))
-        ):
+    for index, key in enumerate(graph["evidence"].get("required_keys", ())):
+        if not strays or f"{key}.md" in present or key in inline_criteria(graph):
+            continue
+        match = closest(key, stems, 0.8)
+        if match:
             message = f"'{key}' has no criterion, but {CRITERIA_DIR}/{stems[match]} looks meant for it"
             hint = f"rename that file to {key}.md"
             yield Problem("criteria-name", ("evidence", "required_keys", index), message, hint, "warning")

@@ -10,7 +10,7 @@ from typing import Any
 
 from gkgate.graph.checks import is_subgraph, memory_settings
 from gkgate.graph.lowering.control_flow import close_group
-from gkgate.graph.lowering.nodes import PlanBuilder, ask_for, reachable
+from gkgate.graph.lowering.nodes import PlanBuilder, ask_for, opinion, reachable
 from gkgate.graph.plan import DEFAULT, ItemDemand, NodeKind, PlanNode, Route, Unsplit
 
 Config = dict[str, Any]
@@ -143,6 +143,9 @@ def _classifier(builder: PlanBuilder, config: Config, handlers: list[str]) -> st
 
 def _adversarial(builder: PlanBuilder, config: Config) -> bool:
     refuters = _roles(builder, config, "refuters", "refuter")
+    agents = [name for name in config.get("refuters", ()) if name not in builder.graph["nodes"]]
+    if agents:
+        return _verify_by_agents(builder, config, refuters, agents)
     producer = (
         _role(builder, config, "producer", "producer")
         or _outside_dependency(builder, refuters)
@@ -152,19 +155,64 @@ def _adversarial(builder: PlanBuilder, config: Config) -> bool:
     refuters = refuters or (followers[producer] if producer else [])
     if not producer or not refuters:
         return False
-    want_items(builder, producer, "Give each claim as an item that can be checked by itself.")
+    later = [name for refuter in refuters for name in followers[refuter]]
+    _add_vote(builder, config, [producer], refuters, later)
+    return True
+
+
+def _verify_by_agents(builder: PlanBuilder, config: Config, nodes: list[str], agents: list[str]) -> bool:
+    """Each agent gets a step of its own, between those that make claims and all that follow them."""
+    producers = _producers(builder, config, nodes)
+    if not producers:
+        return False
+    followers = builder.followers()
+    later = [name for earlier in (*producers, *nodes) for name in followers[earlier]]
+    refuters = list(nodes)
+    for number, agent in enumerate(agents, 1):
+        name = f"{producers[0]}:refuter-{number}"
+        prompt = (
+            f"# {name}, a step of {builder.graph['metadata']['name']}\n\nCheck one claim of an earlier step."
+        )
+        like = builder.nodes[producers[0]].get("task")
+        task = opinion(builder, name, "work", prompt, like, agent=agent, tools=[], skills=[])
+        task.pop("model", None)  # the producer's tier says nothing about this agent
+        builder.add(name, "once", (), task=task)
+        refuters.append(name)
+    _add_vote(builder, config, producers, refuters, later)
+    return True
+
+
+def _producers(builder: PlanBuilder, config: Config, refuters: list[str]) -> list[str]:
+    """The nodes whose claims are checked. Unless one is named, those that the last node sums up."""
+    named = _role(builder, config, "producer", "producer") or _outside_dependency(builder, refuters)
+    named = named or _role(builder, builder.graph["topology_config"], "worker_batch", "worker")
+    if named:
+        return [named]
+    followers = builder.followers()
+    ends = [name for name in builder.nodes if not followers[name] and name not in refuters]
+    if not ends:
+        return []
+    return list(builder.nodes[ends[-1]]["depend_on"]) or ends[-1:]
+
+
+def _add_vote(
+    builder: PlanBuilder, config: Config, producers: list[str], refuters: list[str], later: list[str]
+) -> None:
+    """The refuters vote on each claim, and the nodes in `later` get only the claims that survive."""
+    for name in producers:
+        want_items(builder, name, "Give each claim as an item that can be checked by itself.")
     for name in refuters:
         text = "Try to refute the item below. Your result is refuted if you can, else survived."
         ask_for(builder.nodes[name], "Vote", text, results=["refuted", "survived"], needs_result=True)
-        _take_from(builder, name, "each", [producer])
+        _take_from(builder, name, "each", producers)
     threshold = min(config.get("survive_threshold", 2), len(refuters))
-    tally = builder.add(f"{producer}:tally", "tally", refuters, sources=refuters, threshold=threshold)
+    tally = builder.add(f"{producers[0]}:tally", "tally", refuters, sources=refuters, threshold=threshold)
     adjudicator = _role(builder, config, "adjudicator", "adjudicator")
-    later = [name for refuter in refuters for name in followers[refuter]]
-    for name in [*later, *([adjudicator] if adjudicator else [])]:
-        if name != producer and name not in refuters:
+    if adjudicator:
+        later = [*later, adjudicator]
+    for name in later:
+        if name not in producers and name not in refuters:
             builder.link(name, [tally["id"]])
-    return True
 
 
 def _until_done(builder: PlanBuilder, config: Config) -> bool:
