@@ -92,7 +92,9 @@ def order_routes(builder: PlanBuilder) -> None:
     if not sources:
         return
     for target in (name for name in _as_met(builder, followers) if name in sources and nodes[name]["sleeps"]):
-        known = reachable(followers, [target]).union(nodes[target]["depend_on"])
+        known = set(nodes[target]["depend_on"])
+        if not known.issuperset(sources[target]):
+            known |= reachable(followers, [target])
         nodes[target]["wakers"] = [source for source in sources[target] if source not in known]
         for source in nodes[target]["wakers"]:
             followers[source].append(target)

@@ -31,6 +31,8 @@ _LANE_PADDING = 8
 _LABEL_COLUMNS = 16
 _LINE_GAP = 12
 _MAX_PASSING = 10_000  # places
+_MAX_STEPS = 60_000  # columns passed by all links together, each of which is traced by itself
+_MAX_EXACT_TANGLE = 200  # cards; past this, testing each link for a cycle would take quadratic time
 _PORT = 15  # a link that points back runs this far beside one that points on
 _TIP = 10  # the straight end that holds an arrowhead
 
@@ -188,21 +190,42 @@ def _without_returns(names: Collection[str], links: list[Link]) -> list[Link]:
     import networkx
 
     whole: networkx.DiGraph[str] = networkx.DiGraph((link.source, link.target) for link in links)
-    tangles = networkx.strongly_connected_components(whole)
-    tangle_of = {name: index for index, tangle in enumerate(tangles) for name in tangle}
+    tangles = list(networkx.strongly_connected_components(whole))
+    tangle_of = {name: tangle for tangle in tangles for name in tangle}
     starts = [name for name in whole if not whole.in_degree(name)] or [next(n for n in names if n in whole)]
     depth = {name: index for index, layer in enumerate(networkx.bfs_layers(whole, starts)) for name in layer}
 
+    rank = _ranks(links, depth) if max(map(len, tangles)) > _MAX_EXACT_TANGLE else {}
     kept: list[Link] = []
     forward = networkx.create_empty_copy(whole)
     # Dependencies claim their direction first, then routes in the order that a run would meet them.
     for link in sorted(links, key=lambda link: (link.kind == "route", depth.get(link.source, len(depth)))):
-        if tangle_of[link.source] != tangle_of[link.target]:
+        if tangle_of[link.source] is not tangle_of[link.target]:
             kept.append(link)
+        elif len(tangle_of[link.source]) > _MAX_EXACT_TANGLE:
+            if rank[link.source] < rank[link.target]:
+                kept.append(link)
         elif not networkx.has_path(forward, link.target, link.source):
             forward.add_edge(link.source, link.target)
             kept.append(link)
     return kept
+
+
+def _ranks(links: list[Link], depth: dict[str, int]) -> dict[str, int]:
+    """One order of all linked cards: dependencies first, and otherwise as a run would meet them."""
+    import networkx
+
+    def as_met(name: str) -> int:
+        return depth.get(name, len(depth))
+
+    order: networkx.DiGraph[str] = networkx.DiGraph()
+    order.add_nodes_from(name for link in links for name in (link.source, link.target))
+    order.add_edges_from((link.source, link.target) for link in links if link.kind != "route")
+    if networkx.is_directed_acyclic_graph(order):
+        names = list(networkx.lexicographical_topological_sort(order, key=as_met))
+    else:
+        names = sorted(order, key=as_met)
+    return {name: index for index, name in enumerate(names)}
 
 
 def _arrange(columns: list[Column], bands: Bands) -> None:
@@ -350,13 +373,20 @@ def _shared_lines(links: list[Link], waves: dict[str, int]) -> dict[Link, Bundle
 
 
 def _too_many(lines: dict[Link, Bundle], waves: dict[str, int]) -> list[Bundle]:
-    """The longest lines, where room for all would grow with the square of the graph."""
+    """The longest lines, where room or time for all would grow with the square of the graph."""
     length: dict[Bundle, int] = defaultdict(int)
+    steps: dict[Bundle, int] = defaultdict(int)
     for link, line in lines.items():
         length[line] = max(length[line], _passed(link, waves))
+        steps[line] += _passed(link, waves)
     shortest_first = sorted(length, key=length.__getitem__)
-    room = accumulate(length[line] for line in shortest_first)
-    return [line for line, used in zip(shortest_first, room, strict=True) if used > _MAX_PASSING]
+    room_used = steps_used = 0
+    for index, line in enumerate(shortest_first):
+        room_used += length[line]
+        steps_used += steps[line]
+        if room_used > _MAX_PASSING or steps_used > _MAX_STEPS:
+            return shortest_first[index:]
+    return []
 
 
 def _passed(link: Link, waves: dict[str, int]) -> int:

@@ -133,3 +133,14 @@ def test_too_many_rails_give_way_to_names():
     text = to_text(diagram, lay_out(diagram))
     assert "●" not in text
     assert "after 0, 1, 2" in text
+
+
+@pytest.mark.parametrize("kind", ["after", "route"])
+def test_a_long_chain_whose_cards_all_route_back_stays_in_order_and_small(kind):
+    names = [f"n{number}" for number in range(600)]
+    onward = [(*pair, kind) for pair in pairwise(names)]
+    layout = lay_out(plain(names, onward + [(name, "n0", "route", "failed") for name in names[1:]]))
+    assert [box.wave for box in layout.boxes.values()] == list(range(600))
+    assert list(layout.boxes) == names
+    bottom = layout.lanes[-1].y + layout.lanes[-1].height
+    assert max(y for _, y in layout.wires[-1].points) >= bottom  # it passes below, not through each column
