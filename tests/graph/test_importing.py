@@ -177,3 +177,11 @@ def test_an_imported_raddus_graph_takes_the_same_path(repo):
         repo.gk("run", "node", job["node"], "--status", "ok", "--result", next(results))
     assert path == ["builder", "reviewer", "builder", "reviewer", "write-docs/doc-writer"]
     assert repo.json("run", "next")["status"] == "done"
+
+
+def test_large_stages_keep_their_order_without_a_link_for_every_pair(repo):
+    shapes = ["state"] * 41 + ["screen"] * 40
+    blocks = [{"id": f"b{at}", "data": {"shape": shape, "title": shape}} for at, shape in enumerate(shapes)]
+    nodes = imported(repo, {"nodes": blocks, "edges": []})["graph"]["nodes"]
+    assert nodes["before-screen"]["depend_on"] == [f"state-{number}" for number in range(2, 42)]
+    assert nodes["screen"]["depend_on"] == nodes["screen-40"]["depend_on"] == ["before-screen"]

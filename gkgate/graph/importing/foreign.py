@@ -2,8 +2,6 @@
 
 import json
 import os
-from collections.abc import Container
-from itertools import count
 from pathlib import Path
 from typing import Any
 from unicodedata import normalize
@@ -47,9 +45,20 @@ def by_id(value: Any) -> dict[str, ForeignObject]:
     return found
 
 
-def unique_name(title: str, taken: Container[str]) -> str:
-    stem = slug(title, "step")
-    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
+class NodeIds:
+    """Makes ids from titles, and never the same one twice."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._numbers: dict[str, int] = {}  # the last one used for each stem
+
+    def new(self, title: str) -> str:
+        stem = name = slug(title, "step")
+        while name in self._taken:
+            self._numbers[stem] = self._numbers.get(stem, 1) + 1
+            name = f"{stem}-{self._numbers[stem]}"
+        self._taken.add(name)
+        return name
 
 
 def graph_named(name: str) -> ForeignObject:

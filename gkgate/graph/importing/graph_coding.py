@@ -8,12 +8,12 @@ from itertools import groupby
 from gkgate.base.errors import GkError, some
 from gkgate.graph.importing.foreign import (
     ForeignObject,
+    NodeIds,
     by_id,
     graph_named,
     record,
     records,
     text,
-    unique_name,
 )
 
 _BUILD_ORDER = ("state", "database", "service", "api", "process", "input", "screen", "startEnd")
@@ -89,6 +89,7 @@ _FIELDS = {
     "notes": "Notes",
     "testHint": "What to test",
 }
+_MAX_STAGE_LINKS = 100  # past this, one node between two stages stands for all the links between them
 _QUALITY_SCRIPTS = {"lint": "lint", "typecheck": "typecheck", "e2eTests": "e2e"}
 
 
@@ -127,9 +128,10 @@ def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: l
         raise GkError("IMPORT_INVALID", "the diagram has no block to build")
 
     tools = _Toolchain(settings)
-    nodes = _nodes(blocks, needs, tools)
+    ids = NodeIds()
+    nodes = _nodes(blocks, needs, tools, ids)
     followed = {earlier for node in nodes.values() for earlier in node.get("depend_on", ())}
-    nodes[unique_name("verify", nodes)] = {
+    nodes[ids.new("verify")] = {
         "run": " && ".join(map(tools.run, tools.scripts)),
         "depend_on": [each for each in nodes if each not in followed],
         "evidence": ["checks"],
@@ -148,17 +150,25 @@ def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: l
     }
 
 
-def _nodes(blocks: dict[str, ForeignObject], needs: dict[str, list[str]], tools: _Toolchain) -> ForeignObject:
+def _nodes(
+    blocks: dict[str, ForeignObject], needs: dict[str, list[str]], tools: _Toolchain, ids: NodeIds
+) -> ForeignObject:
     """The first block sets the project up. After it, blocks of one shape are built side by side."""
     first, *rest = build_order(blocks, needs)
     stages = [[first], *(list(same) for _, same in groupby(rest, lambda key: blocks[key]["shape"]))]
     names: dict[str, str] = {}
     nodes: ForeignObject = {}
-    for before, stage in zip([[], *stages], stages, strict=False):
+    before: list[str] = []
+    for stage in stages:
+        if len(before) * len(stage) > _MAX_STAGE_LINKS and min(len(before), len(stage)) > 1:
+            barrier = ids.new(f"before {blocks[stage[0]]['shape']}")
+            nodes[barrier] = {"run": "true", "depend_on": before}
+            before = [barrier]
         for key in stage:
-            names[key] = unique_name(blocks[key]["title"], nodes)
-            earlier = [names[each] for each in dict.fromkeys([*needs[key], *before])]
+            names[key] = ids.new(blocks[key]["title"])
+            earlier = list(dict.fromkeys([*(names[each] for each in needs[key]), *before]))
             nodes[names[key]] = _node(key, blocks[key], earlier, tools)
+        before = [names[key] for key in stage]
     return nodes
 
 

@@ -9,12 +9,12 @@ from gkgate.base.errors import GkError, counted, did_you_mean, some
 from gkgate.graph.checks import MAX_SUBGRAPH_DEPTH
 from gkgate.graph.importing.foreign import (
     ForeignObject,
+    NodeIds,
     by_id,
     graph_named,
     record,
     records,
     text,
-    unique_name,
 )
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
 
@@ -187,10 +187,11 @@ class Raddus:
         built = board.walk(build, label)
         if not built:
             return None
+        ids = NodeIds()
         names: dict[str, str] = {}
         nodes: ForeignObject = {}
         for card, node in built.items():
-            names[card] = unique_name(label(board.cards[card]), nodes)
+            names[card] = ids.new(label(board.cards[card]))
             nodes[names[card]] = node
         results = {
             result_id(each.get("id")): text(each.get("description"))
