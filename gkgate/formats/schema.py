@@ -1,8 +1,9 @@
 """The JSON Schemas: their types and defaults, and their violations in the words of someone editing YAML."""
 
 import json
-from collections.abc import Iterator
-from functools import cache, cached_property, reduce
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
 import jsonschema_rs
@@ -21,6 +22,7 @@ class Schema:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self._flattened: dict[int, Rules] = {}
+        self._default_makers: dict[int, list[tuple[str, Callable[[], Any]]]] = {}
 
     @cached_property
     def validator(self) -> jsonschema_rs.Draft202012Validator:
@@ -70,12 +72,25 @@ class Schema:
                 if type(item) is dict:
                     self.fill_defaults(item, self.below(rules, 0))
         elif type(value) is dict:
-            for key, field in rules.get("properties", _FREE).items():
-                if "default" in field and key not in value:
-                    value[key] = self.typed(field["default"])  # a copy
             for key, item in value.items():
-                if type(item) is dict or (item and type(item) is list):
+                if type(item) is dict or (type(item) is list and item and type(item[0]) is not str):
                     self.fill_defaults(item, self.below(rules, key))
+            for key, make_default in self._defaults(rules):
+                if key not in value:
+                    value[key] = make_default()
+
+    def _defaults(self, rules: Rules) -> list[tuple[str, Callable[[], Any]]]:
+        """The fields that have a default, each with a function that makes a copy of it."""
+        if id(rules) not in self._default_makers:
+            makers: list[tuple[str, Callable[[], Any]]] = []
+            for key, field in rules.get("properties", _FREE).items():
+                if "default" in field:
+                    default = self.typed(field["default"])  # a copy
+                    self.fill_defaults(default, self.below(rules, key))
+                    is_empty = default in ([], {})  # most are, and a large graph needs thousands
+                    makers.append((key, type(default) if is_empty else partial(deepcopy, default)))
+            self._default_makers[id(rules)] = makers
+        return self._default_makers[id(rules)]
 
 
 def schema_names() -> list[str]:

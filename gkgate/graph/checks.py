@@ -1,7 +1,6 @@
 """The rules that a graph must keep beyond its schema. Each reports findings and changes nothing."""
 
 import posixpath
-import re
 from collections.abc import Collection, Iterator
 from graphlib import CycleError
 from itertools import islice
@@ -11,7 +10,6 @@ from gkgate.base.errors import GkError, closest, did_you_mean
 from gkgate.formats.findings import KeyPath, Problem
 from gkgate.formats.schema import load_schema
 from gkgate.git.project import STATE_DIR
-from gkgate.git.scope import Pattern
 from gkgate.graph.model import (
     Criterion,
     Graph,
@@ -43,7 +41,7 @@ NODE_SETTINGS = {
 
 def is_key(key: str) -> bool:
     """Whether `key` can name a folder on every system, and no file of git's."""
-    one_name = key.isprintable() and not re.search(r"[/\\]", key) and len(key.encode()) <= MAX_KEY_BYTES
+    one_name = key.isprintable() and "/" not in key and "\\" not in key and len(key.encode()) <= MAX_KEY_BYTES
     return one_name and key == key.strip() and key.strip(".") != "" and not key.lower().startswith(".git")
 
 
@@ -145,12 +143,16 @@ def check_criterion(key: str, criterion: Criterion) -> Iterator[Problem]:
 
 
 def _patterns(field: str, patterns: list[str]) -> Iterator[Problem]:
+    if not patterns:
+        return
+    from gkgate.git.scope import Pattern  # with hashlib, about a twentieth of `gk validate`'s time
+
     for index, text in enumerate(patterns):
         try:
             Pattern(text)
         except GkError as error:
             yield Problem("criteria-paths", (field, index), error.message, error.hint)
-    if patterns and patterns[0].startswith("!") and not all(text.startswith("!") for text in patterns):
+    if patterns[0].startswith("!") and not all(text.startswith("!") for text in patterns):
         message = "this exclusion has no effect: a list with a positive pattern starts from no files"
         hint = 'put "*" first to start from the whole project'
         yield Problem("criteria-paths", (field, 0), message, hint, "warning")
@@ -187,6 +189,8 @@ def unknown_node(rule: str, path: KeyPath, name: str, nodes: Collection[str]) ->
 
 def check_order(graph: Graph) -> Iterator[Problem]:
     nodes = graph["nodes"]
+    if not graph["loops"] and _is_in_running_order(nodes):
+        return
     for name, node in nodes.items():
         for index, dep in enumerate(node["depend_on"]):
             if dep not in nodes:
@@ -201,6 +205,16 @@ def check_order(graph: Graph) -> Iterator[Problem]:
     grouped: set[str] = set()
     for index, group in enumerate(graph["loops"]):
         yield from _loop_group(("loops", index), group, nodes, waves, grouped)
+
+
+def _is_in_running_order(nodes: dict[str, Node]) -> bool:
+    """The usual case, which needs no sorting: each node follows its dependencies, and none fans out."""
+    earlier: set[str] = set()
+    for name, node in nodes.items():
+        if "fan_out" in node or not earlier.issuperset(node["depend_on"]):
+            return False
+        earlier.add(name)
+    return True
 
 
 def _cycles(nodes: dict[str, Node], edges: dict[str, list[str]]) -> Iterator[Problem]:

@@ -11,8 +11,7 @@ from gkgate.formats.findings import Finding
 from gkgate.git.project import GRAPH_FILE, find_root
 from gkgate.graph.load import check_graph, load_criterion, read_graph
 from gkgate.graph.sessions import active_session, resolve_graph
-from gkgate.graph.templates.materialize import SUFFIX, check_template
-from gkgate.graph.templates.stores import TEMPLATES_DIR
+from gkgate.graph.templates import SUFFIX, TEMPLATES_DIR
 
 
 class Validation(NamedTuple):
@@ -37,6 +36,8 @@ def check_files(targets: Sequence[tuple[Path, str]], views: Mapping[Path, Files]
             if path.endswith(".md"):
                 documents = [load_criterion(views[root], path)]
             elif path.endswith(SUFFIX):
+                from gkgate.graph.templates.materialize import check_template  # few projects have any
+
                 documents = [check_template(path, read_graph(views[root], path))]
             else:
                 loaded = check_graph(views[root], path, read_graph(views[root], path))

@@ -17,8 +17,6 @@ from gkgate.graph.reading import report_folded_commands
 from gkgate.graph.templates.placeholders import PARAMETER_NAME, filled, from_json, uses
 from gkgate.graph.writing import graph_to_yaml
 
-SUFFIX = ".gk.yaml"
-
 
 class _TemplateSchema(Schema):
     """Keeps `graph` as it was written: only the graph's own schema can say what its bare words mean."""

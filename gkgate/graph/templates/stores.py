@@ -10,14 +10,14 @@ from gkgate.base.files import Disk, bundled, create, inside, read_file, write_at
 from gkgate.formats.document import MAX_BYTES, Document
 from gkgate.formats.yaml_reader import parse
 from gkgate.formats.yaml_writer import to_yaml
-from gkgate.git.project import STATE_DIR, state_dir
+from gkgate.git.project import state_dir
 from gkgate.graph.load import check_graph
 from gkgate.graph.model import Graph
-from gkgate.graph.templates.materialize import SUFFIX, load_template, refuse_errors
+from gkgate.graph.templates import SUFFIX, TEMPLATES_DIR
+from gkgate.graph.templates.materialize import load_template, refuse_errors
 from gkgate.graph.templates.placeholders import uses
 
 StoreName = Literal["project", "global", "gallery"]
-TEMPLATES_DIR = f"{STATE_DIR}/templates"
 MAX_NAME = 100
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
