@@ -21,7 +21,7 @@ def test_refuters_that_are_agents_vote_on_the_workers_claims():
         "worker": ok(items=items("true claim", "false claim")),
         "worker:refuter-1": ok(result="survived"),
         "worker:refuter-2": ok(result="survived"),
-        "worker:refuter-2#1/2": ok(result="refuted"),
+        "worker:refuter-2#2": ok(result="refuted"),
     }
     played = play(plan(verified(DIAMOND)), answers)
     assert played.steps.status == "done"
@@ -40,7 +40,10 @@ def test_such_a_graph_validates_and_is_drawn(repo, nodes):
     assert repo.json("validate")["findings"] == []
     assert repo.json("graph", "waves")["total_nodes"] == len(nodes)
     assert list(nodes)[-1] in repo.json("graph", "ascii")["ascii"]
-    assert play(plan(verified(nodes))).steps.status == "done"
+    planned = plan(verified(nodes))
+    votes = {node["id"]: ok(result="survived") for node in planned["nodes"] if ":refuter" in node["id"]}
+    assert len(votes) == 2
+    assert play(planned, votes).steps.status == "done"
 
 
 def test_a_refuter_that_is_neither_node_nor_agent_is_an_error(repo):
