@@ -51,7 +51,8 @@ def redirections(
     installs: list[Install] = []
     for site in site_folders(others.top, cwd, words, env):
         found = [*editable_installs(site, others), *copied_installs(site, others, projects)]
-        if found and not site.is_relative_to(others.top):
+        holder = site.parent.parent.parent.parent  # of <virtualenv>/lib/python3.x/site-packages
+        if not site.is_relative_to(others.top) and (found or others.around(holder)):
             added |= _protect_shared(site, others, cwd, script, env)
         installs += found
     if installs:

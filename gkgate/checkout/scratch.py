@@ -81,7 +81,7 @@ class Scratch:
         if MAKES_VIRTUALENV.search(script):
             for link in self._ignored.environments:
                 remove(link)
-        elif self._ignored.environments and "uv sync" not in script:
+        elif any(link.endswith("/.venv") for link in self._ignored.environments) and "uv sync" not in script:
             added["UV_NO_SYNC"] = "1"
         projects = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(self.top)]
         return added | redirections(self._others, cwd, command, {**env, **added}, projects)
@@ -119,7 +119,7 @@ class Scratch:
         submodule = open_repository(source) if os.path.exists(source / ".git") else None
         if submodule is None or submodule.prefix:  # the user has not checked it out either
             remove(top)
-            top.mkdir()
+            top.mkdir(parents=True)
         else:
             self._fill_repository(submodule, top, submodule.project_tree(commit), commit, {})
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from gkgate.base.errors import GkError
-from gkgate.checkout.others import names_in, text_of
+from gkgate.checkout.others import git_folder, names_in, text_of
 from gkgate.checkout.slots import remove
 from gkgate.git.process import git, split_paths, try_git
 from gkgate.git.repository import Repository
@@ -21,7 +21,7 @@ from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE
 # The settings that decide what a file looks like on disk, or that tools read. No other is safe to share.
 _SHARED_SETTINGS = (
     r"^(filter\.|lfs\.(url|.*\.access)$|user\.|remote\..*\.url$"
-    r"|core\.(autocrlf|eol|symlinks|ignorecase|precomposeunicode|attributesfile|excludesfile)$)"
+    r"|core\.(autocrlf|eol|symlinks|ignorecase|precomposeunicode|attributesfile|excludesfile|sparsecheckout.*)$)"
 )
 _OWN_SETTINGS = """\
 [core]
@@ -32,7 +32,6 @@ hooksPath = .git/hooks
 fsmonitor = false
 untrackedCache = false
 splitIndex = false
-sparseCheckout = false
 ignoreStat = false
 trustctime = true
 checkStat = default
@@ -40,6 +39,7 @@ safecrlf = false
 [checkout]
 workers = 0
 [index]
+sparse = false
 skipHash = true
 [submodule]
 recurse = false
@@ -140,8 +140,8 @@ class TrackedFiles:
         self._git("update-index", "-z", "--index-info", stdin=b"".join(lines))
         self._git("checkout-index", "-fuz", "--stdin", stdin=b"\0".join(written))
 
-    def _new_repository(self) -> tuple[bytes, str]:
-        """Drop all that the last command did to `.git`. Returns the settings that convert files."""
+    def _new_repository(self) -> tuple[bytes, str, str]:
+        """Drop all that the last command did to `.git`. Returns what decides how files are written."""
         for folder in (self.top, self._git_folder):
             if folder.is_symlink() or not folder.is_dir():
                 remove(folder)
@@ -162,7 +162,10 @@ class TrackedFiles:
         (self._git_folder / "packed-refs").write_bytes(refs)
         settings = try_git(self.source.top, "config", "-z", "--get-regexp", _SHARED_SETTINGS).stdout
         (self._git_folder / "config").write_bytes(_config_file(settings))
-        return settings, text_of(common / "info/attributes")
+        # A sparse checkout stays as sparse: a partial clone does not have the other files.
+        sparse = text_of(git_folder(self.source.top) / "info/sparse-checkout")
+        (self._git_folder / "info/sparse-checkout").write_bytes(os.fsencode(sparse))
+        return settings, text_of(common / "info/attributes"), sparse
 
     def exclude(self, paths: list[str]) -> None:
         """Have git ignore these links, which a pattern such as `.venv/` does not match."""

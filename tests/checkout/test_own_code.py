@@ -147,3 +147,15 @@ def test_only_the_make_targets_that_run_are_read(other, active):
     other.write("Makefile", f"{rules}\nall: install test\n")
     assert environment_for(other.path, other.path, "make test", os.environ | active)
     assert "installs into" in refusal(other, "make all", **active)
+
+
+def test_a_dependency_that_is_cloned_inside_the_other_checkout_stays(repo, other, site, active):
+    repo.write(".venv/src/helper/helper.py", "print('helper')")
+    (site / "helper.pth").write_text(f"{repo.path}/.venv/src/helper")
+    assert run_own(other, f"python -m helper; {SHOW}", **active) == "helper\nown"
+
+
+def test_uv_is_kept_from_syncing_a_linked_virtualenv_without_the_project(repo, other, site):
+    (site / "calc.pth").unlink()
+    (other.path / ".venv").symlink_to(repo.path / ".venv")
+    assert run_own(other, "echo $UV_NO_SYNC") == "1"

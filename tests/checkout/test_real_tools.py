@@ -149,7 +149,7 @@ def test_node_workspaces(repo, tmp_path, manager, runner):
     other = worktree(repo, tmp_path / "other")
     for folder in ("node_modules", "packages/app/node_modules"):
         (other.path / folder).symlink_to(repo.path / folder)
-    with pytest.raises(GkError, match="@demo/lib leads to"):
+    with pytest.raises(GkError, match=r"node_modules/(app|@demo/lib) leads to"):
         run_own(other, f"{tool} test")
     assert run_own(repo, "echo fine") == "fine"
 

@@ -205,3 +205,16 @@ def test_a_pool_that_others_can_write_is_refused(repo, pool):
     pool.chmod(0o777)
     with pytest.raises(GkError, match="not a private folder"), scratch_of(repo):
         pass
+
+
+def test_a_shallow_partial_and_sparse_clone(repo, tmp_path):
+    repo.git("config", "uploadpack.allowFilter", "true")
+    flags = ("--depth=1", "--filter=blob:none", "--sparse")
+    repo.git("clone", "-q", *flags, repo.path.as_uri(), str(tmp_path / "clone"))
+    clone = Repo(tmp_path / "clone")
+    clone.git("sparse-checkout", "set", "src")
+    for word in ("one", "two"):
+        with scratch_of(clone, {"src/app.py": word}) as scratch:
+            assert run_in(scratch, "git status --short; git log > /dev/null; cat src/app.py") == word
+            assert not (scratch.root / "docs").exists()
+            assert scratch.edited() == []

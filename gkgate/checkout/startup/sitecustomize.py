@@ -23,8 +23,19 @@ def _moved(path: str) -> str:
     # Checkouts may lie inside one another, so the longest match decides.
     for checkout in sorted([_TOP, *_OTHERS], key=len, reverse=True):
         if real.startswith(checkout + "/"):
+            if _is_a_dependency(real, checkout):
+                return path
             return (_TOP + real[len(checkout) :]).rstrip("/")
     return path
+
+
+def _is_a_dependency(folder: str, checkout: str) -> bool:
+    """Whether the folder is in a virtualenv, or in another project's clone, inside the checkout."""
+    while folder.rstrip("/") != checkout:
+        if os.path.isdir(folder + "/.git") or os.path.exists(folder + "/pyvenv.cfg"):
+            return True
+        folder = os.path.dirname(folder)
+    return False
 
 
 def _move_values(table: dict[str, str]) -> None:
