@@ -16,6 +16,7 @@ FOLDER_PREFIX = "gk-runners-"
 _PLUGINS = Path(__file__).parent / "plugins"
 _SCRIPT_BYTES = 256 * 1024
 _TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml", "package.json")
+_TOX_FILES = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
 _PYTHON_STARTERS = ("pytest", "py.test", "python", "python3", "coverage", "uv", "poetry", "pdm", "pipenv")
 
 # Stands in front of a program on PATH. It leaves PATH before it looks for the real one, so it cannot loop.
@@ -38,9 +39,17 @@ case :$PYTHONPATH: in
     *":$folder/python:"*) ;;
     *) export PYTHONPATH="$folder/python${PYTHONPATH:+:$PYTHONPATH}" ;;
   esac"""
+_RESTORE_NODE_OPTIONS = """\
+case $NODE_OPTIONS in
+    *{preload}*) ;;
+    *) export NODE_OPTIONS="$NODE_OPTIONS "{preload} ;;
+  esac"""
 _WATCH_GO = """\
 if [ "$1" = test ] || {{ [ "$1" = -C ] && [ "$3" = test ]; }}; then
-    exec {python} -I -S -B "$folder/plugins/for_go.py" "$program" "$@"
+    exec {python} -I -S -B -c 'import sys
+sys.path.append(sys.argv[1])
+from plugins.for_go import main
+sys.exit(main(sys.argv[2:]))' "$folder" "$program" "$@"
   fi"""
 
 
@@ -58,19 +67,24 @@ def ask_runners(
         "PYTHONPATH": _in_front(folder / "python", env.get("PYTHONPATH", "")),
     }
 
-    # Node fails on a missing preload, so this names the installed file: a daemon may outlive the folder.
-    preload = "--require " + json.dumps(str(_PLUGINS / "preload.cjs"), ensure_ascii=False)
-    options = env.get("NODE_OPTIONS", "")
-    if preload not in options:
-        variables["NODE_OPTIONS"] = f"{options} {preload}".lstrip()
-
     text = _command_text(command, cwd)
-    if re.search(r"\btox\b", text):
-        variables["TOX_OVERRIDE"] = _tox_override(env.get("TOX_OVERRIDE", ""))
-
     shims = {}
     if "PYTHONPATH" in text:
         shims = dict.fromkeys(_PYTHON_STARTERS, _RESTORE_PYTHONPATH)
+    # A PYTHONPATH of the user's would pass into tox's environments along with ours.
+    if re.search(r"\btox\b", text) and os.pathsep not in variables["PYTHONPATH"]:
+        variables |= _tox_variables(cwd, env.get("TOX_OVERRIDE", ""))
+
+    # Node fails on a preload that it cannot read. So this names the installed file, since a daemon may
+    # outlive the folder, and stays away from Node's permission model.
+    preload = "--require " + json.dumps(str(_PLUGINS / "preload.cjs"), ensure_ascii=False)
+    options = env.get("NODE_OPTIONS", "")
+    if not re.search(r"--(experimental-)?permission\b", f"{text} {options}"):
+        if preload not in options:
+            variables["NODE_OPTIONS"] = f"{options} {preload}".lstrip()
+        if "NODE_OPTIONS" in text:
+            shims["node"] = _RESTORE_NODE_OPTIONS.format(preload=shlex.quote(preload))
+
     if re.search(r"\b(go|gotestsum)\s", text) or (cwd / "go.mod").exists() or (root / "go.mod").exists():
         shims["go"] = _WATCH_GO.format(python=shlex.quote(sys.executable))
     path = env.get("PATH", os.defpath)
@@ -89,23 +103,34 @@ def _in_front(entry: Path, search_path: str) -> str:
 def _command_text(command: str | Sequence[str], cwd: Path) -> str:
     """The command, with the scripts that it names and the folder's task files: a hint at what it starts."""
     text = command if isinstance(command, str) else " ".join(command)
-    texts = [text]
-    for name in {*re.findall(r"[\w./-]+", text), *_TASK_FILES}:
-        path = os.path.join(cwd, name)
-        if os.path.isfile(path) and os.access(path, os.R_OK):
-            with open(path, "rb") as file:
-                content = file.read(_SCRIPT_BYTES)
-            if b"\0" not in content:
-                texts.append(content.decode(errors="replace"))
-    return "\n".join(texts)
+    names = {*re.findall(r"[\w./-]+", text), *_TASK_FILES}
+    text = "\n".join([text, *(_script_text(os.path.join(cwd, name)) for name in names)])
+    scripts = {word for word in re.findall(r"[\w./-]+", text) if word.endswith(".sh")} - names
+    return "\n".join([text, *(_script_text(os.path.join(cwd, name)) for name in scripts)])
 
 
-def _tox_override(existing: str) -> str:
-    """tox hides the environment from its commands, except for what `pass_env` names."""
+def _script_text(path: str) -> str:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return ""
+    with open(path, "rb") as file:
+        content = file.read(_SCRIPT_BYTES)
+    return "" if b"\0" in content else content.decode(errors="replace")
+
+
+def _tox_variables(cwd: Path, existing: str) -> dict[str, str]:
+    """tox hides the environment from its commands, except for what `pass_env` names.
+
+    That setting has two spellings. In tox 4.25, adding to one of them drops what the other names.
+    """
+    settings = "\n".join(_script_text(os.path.join(cwd, name)) for name in _TOX_FILES)
+    spellings = set(re.findall(r"\bpass_?env\b", settings)) or {"pass_env"}
+    if not re.search(r"testenv|env_run_base", settings) or len(spellings) > 1:
+        return {}
+    setting = spellings.pop()
     overrides = [existing] if existing else []
     for section in ("testenv", "env_run_base", "tool.tox.env_run_base"):
-        overrides.append(f"{section}.pass_env+=GK_RUNNERS,PYTHONPATH")
-    return ";".join(overrides)
+        overrides.append(f"{section}.{setting}+=GK_RUNNERS,PYTHONPATH")
+    return {"TOX_OVERRIDE": ";".join(overrides)}
 
 
 def _write_shims(folder: Path, actions: Mapping[str, str], path: str) -> bool:

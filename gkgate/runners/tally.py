@@ -19,6 +19,8 @@ class Tally:
         self.all_selected = True
         # The longer first, because one may end with the other, as /private/tmp does with /tmp.
         self._roots = sorted({os.path.abspath(root), os.path.realpath(root)}, key=len, reverse=True)
+        either_root = "|".join(map(re.escape, self._roots))
+        self._root_pattern = re.compile(rf"(?<![\w.-])(?:{either_root})(?![\w.-])(/?)")
         self._files: dict[str, str] = {"": ""}
 
     def add(self, case: Case) -> None:
@@ -43,9 +45,8 @@ class Tally:
 
     def portable(self, text: str) -> str:
         """The text without this checkout's path, and without the lone surrogates that UTF-8 cannot hold."""
-        if "/" in text:
-            for root in self._roots:
-                text = text.replace(root + "/", "").replace(root, ".")
+        if any(root in text for root in self._roots):
+            text = self._root_pattern.sub(lambda found: "" if found[1] else ".", text)
         if not text.isascii():
             text = text.encode(errors="backslashreplace").decode()
         return text

@@ -6,6 +6,7 @@ import pytest
 
 from gkgate.runners.cases import MESSAGE_LIMIT
 from gkgate.runners.collect import collecting
+from gkgate.runners.tally import Tally
 from tests.runners.projects import Ran, write
 from tests.tools import program
 
@@ -83,3 +84,23 @@ def test_behind_uv_run(tmp_path):
     write(tmp_path, {"test_a.py": "def test_a(): pass\n"})
     ran = Ran(tmp_path, f"{program('uv')} run --offline --no-project python -m pytest")
     assert ran.outcomes == {"test_a.py::test_a": "passed"}
+
+
+def test_only_the_whole_path_of_the_checkout_is_taken_out():
+    text = "/app/a.py in /app, not /apple or /v1/app/x"
+    assert Tally(Path("/app")).portable(text) == "a.py in ., not /apple or /v1/app/x"
+
+
+@pytest.mark.parametrize(
+    ("settings", "override"),
+    [
+        ("[testenv]\n", "testenv.pass_env+=GK_RUNNERS,PYTHONPATH"),
+        ("[testenv]\npassenv = A\n", "testenv.passenv+=GK_RUNNERS,PYTHONPATH"),
+        ("[testenv]\npassenv = A\n[testenv:b]\npass_env = B\n", ""),
+        ("", ""),
+    ],
+)
+def test_tox_is_asked_in_the_projects_own_spelling_or_not_at_all(tmp_path, settings, override):
+    write(tmp_path, {"tox.ini": settings})
+    with collecting(tmp_path, tmp_path, "tox", {"PYTHONPATH": "", "TOX_OVERRIDE": ""}) as collection:
+        assert collection.env.get("TOX_OVERRIDE", "").split(";")[0] == override

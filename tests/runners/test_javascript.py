@@ -117,3 +117,12 @@ def test_a_file_that_node_runs_directly(tmp_path):
     ran = Ran(tmp_path, "node a.test.js", only_files=[])
     assert ran.outcomes == {"a.test.js::a": "passed"}
     assert (ran.collection.finished, ran.collection.selected) == (True, False)
+
+
+def test_a_script_that_replaces_node_options(tmp_path):
+    project(tmp_path, "node --test", {"a.test.js": "it('a', () => assert(process.noDeprecation));"})
+    write(
+        tmp_path,
+        {"Makefile": "test:\n\tsh test.sh\n", "test.sh": "NODE_OPTIONS=--no-deprecation node --test"},
+    )
+    assert Ran(tmp_path, "make test").outcomes == {"a.test.js::a": "passed"}

@@ -8,7 +8,7 @@ PROJECT = {
     "tests/test_all.py": """
         import subprocess, sys, unittest, lib
         class A(unittest.TestCase):
-            def test_pass(self): pass
+            def test_pass(self): self.id = self.test_case = self._tests = 7
             def test_fail(self): self.assertEqual(1, 2)
             def test_skip(self): lib.give_up()
             @unittest.expectedFailure

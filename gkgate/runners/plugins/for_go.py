@@ -1,7 +1,5 @@
 """Stands in for `go test`: runs it with -json, records the events, and prints what the user asked to see.
 
-    python for_go.py REAL_GO [-C FOLDER] test ARGUMENTS...
-
 Unlike the other plug-ins it runs in gk's own Python.
 """
 
@@ -15,11 +13,6 @@ import subprocess
 import sys
 from collections import defaultdict
 from typing import Any
-
-if __name__ == "__main__":  # a script has no package, so give it one
-    _plugins = os.path.dirname(os.path.realpath(__file__))
-    sys.path.append(os.path.dirname(_plugins))
-    __package__ = os.path.basename(_plugins)
 
 from .recorder import Recorder, start_recording
 
@@ -177,6 +170,7 @@ def _record(recorder: Recorder, name: str, package: _Package, folder: str, cwd: 
 
 
 def main(command: list[str]) -> int:
+    """`command` is the real go, then `[-C FOLDER] test ARGUMENTS...`."""
     split = 3 if command[1] == "-C" else 1
     go = command[:split]
     arguments = command[split + 1 :]
@@ -202,7 +196,3 @@ def main(command: list[str]) -> int:
         _record(recorder, name, package, folders.get(name, ""), cwd)
     recorder.close(finished=process.returncode >= 0)
     return process.returncode if process.returncode >= 0 else 128 - process.returncode
-
-
-if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))

@@ -67,15 +67,15 @@ class _Watcher:
 
     def _select(self, suite: Any) -> None:
         kept = []
-        for test in suite:
-            if hasattr(test, "_tests"):
+        for test in suite._tests:
+            if hasattr(test, "addTest") and hasattr(test, "_tests"):
                 self._select(test)
             elif hasattr(test, "id"):
                 place = _place(test)
                 if not self._recorder.request.wants(place[0]):
                     continue
-                self._places[test.id()] = place
-                self._waiting.add(test.id())
+                self._places[_id(test)] = place
+                self._waiting.add(_id(test))
             kept.append(test)
         if self._recorder.request.selecting:
             suite._tests = kept
@@ -122,7 +122,9 @@ class _Watcher:
         error = sys.exc_info()[1]  # unittest reports a skip while it handles the exception
         place = raised_at(error) if error else ("", 0)
         # With a skipped subtest, unittest reports nothing about the test itself.
-        self._record(getattr(test, "test_case", test), "skipped", str(reason), place)
+        if type(test).__name__ == "_SubTest":
+            test = test.test_case
+        self._record(test, "skipped", str(reason), place)
 
     def _record(self, test: Any, outcome: str, message: str = "", skip: tuple[str, int] = ("", 0)) -> None:
         broken = type(test).__name__ == "_FailedTest"
@@ -135,12 +137,21 @@ class _Watcher:
 
     def _ids_covered_by(self, test: Any) -> list[str]:
         """What happens in the setup of a class or module happens to each of its tests."""
-        setup = re.fullmatch(r"setUp(?:Class|Module) \((.+)\)", test.id())
+        setup = re.fullmatch(r"setUp(?:Class|Module) \((.+)\)", _id(test))
         if setup:
             covered = sorted(name for name in self._waiting if name.startswith(setup.group(1) + "."))
             if covered:
                 return covered
-        return [test.id()]
+        return [_id(test)]
+
+
+def _id(test: Any) -> str:
+    """Test cases often keep something of their own in `id`, which hides the method."""
+    kind = type(test)
+    try:
+        return str(kind.id(test))
+    except Exception:
+        return f"{kind.__module__}.{kind.__qualname__}.{getattr(test, '_testMethodName', '')}"
 
 
 def _place(test: Any) -> tuple[str, str, int]:
@@ -151,11 +162,11 @@ def _place(test: Any) -> tuple[str, str, int]:
         return path, "" if path else test._testMethodName, 0
     if hasattr(test, "_dt_test"):
         doctest = test._dt_test
-        return os.path.abspath(doctest.filename or ""), test.id(), (doctest.lineno or 0) + 1
+        return os.path.abspath(doctest.filename or ""), _id(test), (doctest.lineno or 0) + 1
     file = getattr(sys.modules.get(kind.__module__), "__file__", None)
     if not file or kind.__module__.startswith("unittest."):
-        return "", test.id(), 0
-    name = test.id()
+        return "", _id(test), 0
+    name = _id(test)
     prefix = f"{kind.__module__}.{kind.__qualname__}."
     if name.startswith(prefix):
         name = f"{kind.__qualname__}::{name[len(prefix) :]}"
