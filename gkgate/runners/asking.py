@@ -120,7 +120,7 @@ def _script_text(path: str) -> str:
 def _tox_variables(cwd: Path, existing: str) -> dict[str, str]:
     """tox hides the environment from its commands, except for what `pass_env` names.
 
-    That setting has two spellings. In tox 4.25, adding to one of them drops what the other names.
+    That setting has two spellings. In tox 4.15, adding to one of them drops what the other names.
     """
     settings = "\n".join(_script_text(os.path.join(cwd, name)) for name in _TOX_FILES)
     spellings = set(re.findall(r"\bpass_?env\b", settings)) or {"pass_env"}

@@ -13,21 +13,13 @@ _NO_TESTS_RAN = 5  # the exit status from Python 3.12
 
 
 def install(unittest: Any) -> None:
-    if not hasattr(unittest, "TestProgram"):
-        return  # the project's own module of that name
-    run_suite = unittest.TestSuite.run
-    create_tests = unittest.TestProgram.createTests
-    run_tests = unittest.TestProgram.runTests
-    selecting = False
+    if hasattr(unittest, "TestProgram"):  # else it is the project's own module of that name
+        _watch_loading(unittest)
+        _watch_running(unittest)
 
-    def run_suite_watched(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
-        nonlocal selecting
-        recorder = start_recording("unittest")
-        if recorder is None:
-            return run_suite(suite, result, *args, **options)
-        selecting = recorder.request.selecting
-        with _Watcher(recorder, suite, result):
-            return run_suite(suite, result, *args, **options)
+
+def _watch_loading(unittest: Any) -> None:
+    create_tests = unittest.TestProgram.createTests
 
     def create_tests_watched(program: Any, *args: Any, **options: Any) -> None:
         """Leaves an unfinished run behind if the process ends while it imports the tests."""
@@ -41,6 +33,23 @@ def install(unittest: Any) -> None:
         if recorder:
             recorder.discard()
 
+    unittest.TestProgram.createTests = create_tests_watched
+
+
+def _watch_running(unittest: Any) -> None:
+    run_suite = unittest.TestSuite.run
+    run_tests = unittest.TestProgram.runTests
+    selecting = False
+
+    def run_suite_watched(suite: Any, result: Any, *args: Any, **options: Any) -> Any:
+        nonlocal selecting
+        recorder = start_recording("unittest")
+        if recorder is None:
+            return run_suite(suite, result, *args, **options)
+        selecting = recorder.request.selecting
+        with _Watcher(recorder, suite, result):
+            return run_suite(suite, result, *args, **options)
+
     def run_tests_allowing_none(program: Any) -> None:
         try:
             run_tests(program)
@@ -50,7 +59,6 @@ def install(unittest: Any) -> None:
             raise
 
     unittest.TestSuite.run = run_suite_watched
-    unittest.TestProgram.createTests = create_tests_watched
     unittest.TestProgram.runTests = run_tests_allowing_none
 
 
