@@ -20,9 +20,9 @@ from gkgate.git.snapshot import at_worktree
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.graph.sessions import file_stem, resolve_graph
-from gkgate.report.diagram.content import diagram_of, with_verdict
-from gkgate.report.diagram.layout import lay_out
-from gkgate.report.diagram.parts import SIGNATURE, Diagram
+from gkgate.report.diagram.cards import diagram_of, with_verdict
+from gkgate.report.diagram.elements import SIGNATURE, Diagram
+from gkgate.report.diagram.placement import lay_out
 from gkgate.report.diagram.run_state import latest_run, with_run
 from gkgate.report.terminal import printable
 from gkgate.run.active import RUNS_DIR

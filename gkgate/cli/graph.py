@@ -5,7 +5,8 @@ from gkgate.cli.groups import LazyGroup
 graph_group = LazyGroup(
     "graph",
     {
-        "graph_commands": ("import", "inspect", "list", "new", "show", "switch", "topologies", "waves"),
+        "graph_commands": ("import", "list", "show", "switch", "waves"),
+        "topology_commands": ("inspect", "new", "topologies"),
         "drawing": ("ascii", "svg", "mermaid", "excalidraw"),
         "codesearch": ("index", "search", "query", "trace", "ask"),
     },

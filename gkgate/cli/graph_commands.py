@@ -1,4 +1,4 @@
-"""The `gk graph` commands that create and inspect graphs."""
+"""The `gk graph` commands that import, list, choose and outline the project's graphs."""
 
 import os
 from pathlib import Path
@@ -14,9 +14,8 @@ from gkgate.formats.document import Document
 from gkgate.formats.schema import load_schema
 from gkgate.git.project import GRAPH_FILE, find_root
 from gkgate.graph.load import load_graph, read_graph
-from gkgate.graph.presets import description, preset_text, settings, topologies
 from gkgate.graph.sessions import Session, active_session, find_session, resolve_graph, sessions, switch
-from gkgate.report.diagram.parts import visible
+from gkgate.report.diagram.elements import visible
 from gkgate.report.terminal import printable, table
 
 
@@ -53,23 +52,6 @@ def import_command(file: Path, project: str | None, output: Path | None, as_json
         saved = [f"wrote {os.path.relpath(root / path)}, which a node runs" for path in imported.called]
         lines = (*saved, "not carried over:", *(f"  - {note}" for note in imported.left_out))
         click.echo("\n".join(map(printable, lines)), err=True)
-
-
-@click.command("inspect")
-@click.argument("topology")
-@json_option
-def inspect_command(topology: str, as_json: bool) -> None:
-    """Show the settings that a topology reads."""
-    about, keys = description(topology), settings(topology)
-    rows = table([[f"  {key}", meaning] for key, meaning in keys.items()])
-    lines = [f"{click.style(topology, bold=True)}: {about}", ""]
-    if rows:
-        lines += ["topology_config:", *rows]
-    else:
-        lines.append("It has no settings: depend_on, routes and loops give the order.")
-    lines += ["", f"start from it with: gk graph new {topology} > graph.yaml"]
-    data = {"topology": topology, "description": about, "config_keys": list(keys), "settings": keys}
-    emit(as_json, data, "\n".join(lines))
 
 
 @click.command("list")
@@ -114,18 +96,6 @@ def _session_entry(root: Path, session: Session) -> dict[str, Any]:
     }
 
 
-@click.command("new")
-@click.argument("topology")
-@json_option
-def new_command(topology: str, as_json: bool) -> None:
-    """Print a graph to start from.
-
-    For example: gk graph new diamond > graph.yaml
-    """
-    text = preset_text(topology)
-    emit(as_json, {"topology": topology, "yaml": text}, text.rstrip())
-
-
 @click.command("show")
 @click.argument("session_id", metavar="[ID]", required=False)
 @json_option
@@ -165,19 +135,6 @@ def switch_command(session_id: str | None, clear: bool, as_json: bool) -> None:
     switch(root, session)
     active = session.id if session else None
     emit(as_json, {"active": active}, f"active graph: {active or GRAPH_FILE}")
-
-
-@click.command("topologies")
-@json_option
-def topologies_command(as_json: bool) -> None:
-    """List the shapes that a graph can have."""
-    described = {name: description(name) for name in topologies()}
-    data = [
-        {"name": name, "description": text, "config_keys": list(settings(name))}
-        for name, text in described.items()
-    ]
-    rows = [[click.style(name, bold=True), text] for name, text in described.items()]
-    emit(as_json, {"topologies": data}, "\n".join(table(rows)))
 
 
 @click.command("waves")

@@ -16,7 +16,7 @@ from gkgate.graph.sessions import resolve_graph, save_session, switch
 from gkgate.graph.templates.materialize import materialize, parse_values
 from gkgate.graph.templates.stores import StoredTemplate, find_template, pack, templates
 from gkgate.masking import Masker
-from gkgate.report.diagram.parts import visible
+from gkgate.report.diagram.elements import visible
 from gkgate.report.terminal import printable, table
 
 template_group = Group("template", help="Keep graphs as templates, and make graphs from them.")

@@ -1,7 +1,7 @@
 """A YAML file or a Markdown file's frontmatter, read against a schema, with findings placed in its text."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -28,7 +28,7 @@ class Document:
         self.raw = raw
         self.data: Any = None
         self.body = ""
-        self.folded: dict[str, str] = {}  # texts whose lines YAML joined, with the way each was written
+        self._folded: dict[str, str] = {}
         self.findings: list[Finding] = []
         self._text = self._yaml = ""
         self._broken: set[KeyPath] = set()
@@ -37,7 +37,7 @@ class Document:
             self._text = self._yaml = _decode(raw)
             if frontmatter:
                 self._yaml, self.body = _yaml_and_body(self._text)
-            value, faults = parse(self._yaml, self.folded)
+            value, faults = parse(self._yaml, self._folded)
         except YamlError as fault:
             self._add_faults([fault])
             return
@@ -74,6 +74,12 @@ class Document:
         """The line and column of a value, from 1."""
         line, column = self._position(path, on_key=False)
         return line + 1, column + 1
+
+    def folded_texts(self, pattern: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+        """The texts at `pattern` whose lines YAML has joined, as they were written. `*` is any step."""
+        for path, value in _values_at(self.data, pattern, ()) if self._folded else ():
+            if isinstance(value, str) and value in self._folded:
+                yield path, self._folded[value]
 
     def _add_faults(self, faults: list[YamlError]) -> None:
         for fault in faults[:MAX_FINDINGS]:
@@ -116,6 +122,17 @@ class Document:
         if id(node) not in self._children:
             self._children[id(node)] = {key.value: (key, value) for key, value in node.value}
         return self._children[id(node)]
+
+
+def _values_at(value: Any, pattern: KeyPath, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
+    if not pattern:
+        yield path, value
+    elif pattern[0] != "*":
+        if isinstance(value, dict) and pattern[0] in value:
+            yield from _values_at(value[pattern[0]], pattern[1:], (*path, pattern[0]))
+    elif isinstance(value, dict | list):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _values_at(item, pattern[1:], (*path, step))
 
 
 def _decode(raw: bytes) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import cache, cached_property, partial, reduce
 from typing import Any
 
@@ -88,7 +87,7 @@ class Schema:
                     default = self.typed(field["default"])  # a copy
                     self.fill_defaults(default, self.below(rules, key))
                     is_empty = default in ([], {})  # most are, and a large graph needs thousands
-                    makers.append((key, type(default) if is_empty else partial(deepcopy, default)))
+                    makers.append((key, type(default) if is_empty else partial(self.typed, default, _FREE)))
             self._default_makers[id(rules)] = makers
         return self._default_makers[id(rules)]
 
@@ -201,6 +200,8 @@ def _wrong_value(rules: Rules, path: KeyPath, value: Any, keyword: str, fallback
         options = [str(option) for option in rules["enum"]]
         message = f"{name} must be one of {', '.join(options)}"
         hint = did_you_mean(str(value), options, hint)
+    elif keyword == "type" and isinstance(value, str) and ":\u00a0" in value:
+        message, hint = f"{name} has a no-break space after a colon", "replace it with an ordinary space"
     elif keyword == "type":
         types = [rules["type"]] if isinstance(rules["type"], str) else rules["type"]
         message = f"{name} must be {' or '.join(_TYPE_NAMES[kind] for kind in types)}"

@@ -66,7 +66,7 @@ def parse(text: str, folded: dict[str, str] | None = None) -> tuple[Any, list[Ya
     `folded` is filled with each text whose lines YAML has joined, mapped to the way it was written.
     """
     try:
-        return _Reader(text, {} if folded is None else folded).document()
+        return _ValueReader(text, {} if folded is None else folded).document()
     except ReaderError as error:
         before = text.encode()[: error.position].decode(errors="ignore")
         line, column = before.count("\n"), len(before.rpartition("\n")[2])
@@ -85,6 +85,8 @@ def parse(text: str, folded: dict[str, str] | None = None) -> tuple[Any, list[Ya
 def _syntax_hint(text: str, line: int) -> str:
     if re.search(r"^<{7} ", text, re.MULTILINE):
         return "the file holds merge conflict markers; resolve the conflict"
+    if text.lstrip().startswith("```"):
+        return "remove the Markdown code fence around the YAML"
     if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
         return "indent with spaces, not tabs"
     return f"check indentation and brackets, and {_QUOTE_IT}"
@@ -99,7 +101,7 @@ class _Anchored(NamedTuple):
     height: int
 
 
-class _Reader:
+class _ValueReader:
     def __init__(self, text: str, folded: dict[str, str]) -> None:
         self._text = text
         self._folded = folded
@@ -186,9 +188,13 @@ class _Reader:
     def _map(self, start: Any, depth: int) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         while type(event := self._next()) is not MappingEndEvent:
-            key = self._value(event, depth)
-            if type(key) is not str:
-                if type(key) is not Bare:
+            if type(event) is ScalarEvent and not event.anchor and not event.tag:  # nearly every key
+                key = event.value
+                self._values += 1
+                self._characters += len(key)
+            else:
+                key = self._value(event, depth)
+                if not isinstance(key, str):
                     raise _at(event, "a key must be text", "put the value in quotes if it starts with { or [")
                 key = str(key)
             if key in entries:

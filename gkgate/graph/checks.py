@@ -218,7 +218,7 @@ def _is_in_running_order(nodes: dict[str, Node]) -> bool:
 
 
 def _cycles(nodes: dict[str, Node], edges: dict[str, list[str]]) -> Iterator[Problem]:
-    import networkx
+    import networkx  # slow to import, and only needed for cycles
 
     network: networkx.DiGraph[str] = networkx.DiGraph(edges)
     place = {name: index for index, name in enumerate(nodes)}

@@ -8,10 +8,8 @@ valid in CI as it is on a laptop.
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from gkgate.formats.document import Document
 from gkgate.formats.findings import KeyPath, Problem
 from gkgate.formats.yaml_reader import YamlError, parse
 
@@ -46,6 +44,7 @@ _LAUNCHERS = _words(
 )
 # After one of these, the names of programs are plain arguments.
 _TAKES_NAMES = _words("add install remove uninstall which for")
+_RUN_IS_COMPLETE = _words("vitest golangci-lint cargo pre-commit dotnet")  # as in `vitest run`
 _TASK_RUNNERS = _words("make just rake nox gradle gradlew mvn mvnw")
 _READS_SCRIPTS = _words("bash sh source python python3 node ruby perl php shellcheck bats cat")
 _FOLDERS = _words("src lib app apps tests docs packages scripts")
@@ -55,31 +54,19 @@ _KEYWORDS = _words("if then elif else while until do !")
 _VERBS = _words("run test check lint build verify validate")
 
 
-def check_folding(document: Document, is_command: Callable[[KeyPath], bool]) -> Iterator[Problem]:
-    for path, command in _texts(document.data, ()):
-        if command in document.folded and is_command(path):
-            swallowed = swallowed_command(document.folded[command])
-            if swallowed:
-                message = f"YAML joins these lines into one, so '{swallowed[:60]}' never runs as a command"
-                hint = (
-                    "start the value with | to keep each line a command of its own; "
-                    "if this is one command, break the line before an option instead"
-                )
-                yield Problem("folded-command", path, message, hint)
+def check_folding(path: KeyPath, source: str) -> Iterator[Problem]:
+    """`source` is the command at `path`, as the YAML file spells it."""
+    swallowed = _swallowed_command(source)
+    if swallowed:
+        message = f"YAML joins these lines into one, so '{swallowed[:60]}' never runs as a command"
+        hint = (
+            "start the value with | to keep each line a command of its own; "
+            "if this is one command, break the line before an option instead"
+        )
+        yield Problem("folded-command", path, message, hint)
 
 
-def _texts(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    if isinstance(value, str):
-        yield path, value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _texts(item, (*path, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _texts(item, (*path, index))
-
-
-def swallowed_command(source: str) -> str:
+def _swallowed_command(source: str) -> str:
     """The first line of the YAML scalar `source` that looks like a command but is joined to another."""
     tokens = _TOKEN.findall(_with_joints(source))
     command = _Command()
@@ -102,12 +89,12 @@ def swallowed_command(source: str) -> str:
 def _with_joints(source: str) -> str:
     """The scalar's value, with a mark at each line break that YAML turns into a space."""
     lines = [line.rstrip() for line in source.rstrip().split("\n")]
-    first = 1 if re.match(r"(?:[&!]\S*\s+)*>", source) else 0  # the line of `>` is no part of the value
-    for index in range(first, len(lines) - 1):
-        if lines[index] and not lines[index].endswith("\\"):
+    is_block = bool(re.match(r"(?:[&!]\S*\s+)*>", source))
+    for index, line in enumerate(lines[:-1]):
+        if line and not line.endswith("\\"):
             lines[index] += _JOINT
-    if first:  # an indentation indicator counts from the key, which is not here
-        lines[0] = ">"
+    if is_block:
+        lines[0] = ">"  # without its comment, and an indentation that counts from a key that is not here
     try:
         value, _ = parse("- " + "\n ".join(lines))
     except YamlError:
@@ -144,8 +131,8 @@ class _Command:
         self.seen.add(word)
 
     def _may_launch(self, name: str) -> bool:
-        if name in ("run", "exec", "dlx"):  # `vitest run` and `golangci-lint run` are whole commands
-            return self.program in _PROGRAMS - {"vitest", "golangci-lint", "cargo", "pre-commit", "dotnet"}
+        if name in ("run", "exec", "dlx"):
+            return self.program in _PROGRAMS and self.program not in _RUN_IS_COMPLETE
         return not self.program
 
     def _is_program(self, word: str) -> bool:

@@ -7,6 +7,16 @@ from gkgate.formats.findings import KeyPath
 
 Freshness = Literal["report", "strict"]
 
+# Where a graph holds shell commands. `*` is any key or index.
+COMMAND_PATHS: list[KeyPath] = [
+    ("setup", "*"),
+    ("hooks", "*", "*"),
+    ("nodes", "*", "run"),
+    ("nodes", "*", "check", "*"),
+    ("nodes", "*", "smoke", "command"),
+    ("evidence", "criteria", "*", "command"),
+]
+
 
 class Ref(TypedDict):
     path: str
@@ -187,9 +197,8 @@ def wave_numbers(edges: dict[str, list[str]]) -> dict[str, int]:
 
 def is_command(path: KeyPath) -> bool:
     """Whether the text at this path of a graph is a shell command."""
-    match path:
-        case ("hooks" | "setup", *_) | ("nodes", _, "run" | "check", *_) | ("nodes", _, "smoke", "command"):
-            return True
-        case ("evidence", "criteria", _, "command"):
-            return True
-    return False
+    return any(
+        len(pattern) == len(path)
+        and all(wanted in ("*", step) for wanted, step in zip(pattern, path, strict=True))
+        for pattern in COMMAND_PATHS
+    )

@@ -1,7 +1,6 @@
 """A graph with its criteria, read from one view of the project and checked by what their text says."""
 
 import posixpath
-from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple, cast
 
@@ -20,7 +19,7 @@ from gkgate.graph.checks import (
     check_topology,
     is_key,
 )
-from gkgate.graph.model import Criterion, Graph, declared_keys, inline_criteria, is_command
+from gkgate.graph.model import COMMAND_PATHS, Criterion, Graph, declared_keys, inline_criteria
 from gkgate.graph.stray_criteria import check_criterion_body, check_stray_criteria, criteria_file_names
 
 MAX_CRITERION_BYTES = MIB
@@ -96,15 +95,16 @@ def parse_graph(files: Files, path: str, raw: bytes, with_warnings: bool) -> Loa
         check_stray_criteria(files, path, graph, criteria),
     )
     document.report(problem for problem in problems if with_warnings or problem.severity == "error")
-    report_folded_commands(document, is_command)
+    report_folded_commands(document, COMMAND_PATHS)
     return Loaded(document, criteria)
 
 
-def report_folded_commands(document: Document, holds_command: Callable[[KeyPath], bool]) -> None:
-    if document.folded:
-        from gkgate.graph.folding import check_folding  # its patterns take a millisecond to compile
+def report_folded_commands(document: Document, patterns: list[KeyPath]) -> None:
+    folded = [each for pattern in patterns for each in document.folded_texts(pattern)]
+    if folded:
+        from gkgate.graph.folding import check_folding  # a millisecond that few projects need to spend
 
-        document.report(check_folding(document, holds_command))
+        document.report(problem for path, source in folded for problem in check_folding(path, source))
 
 
 def _criteria(files: Files, graph_document: Document, criteria_files: set[str]) -> dict[str, LoadedCriterion]:
@@ -141,5 +141,5 @@ def load_criterion(files: Files, path: str) -> Document:
         key = posixpath.basename(path).removesuffix(".md")
         document.report(check_criterion(key, document.data))
         document.report(check_criterion_body(document.body, document.has_yaml))
-        report_folded_commands(document, lambda path: path == ("command",))
+        report_folded_commands(document, [("command",)])
     return document

@@ -91,7 +91,7 @@ def switch(root: Path, session: Session | None) -> None:
 
 def save_session(root: Path, title: str, text: str) -> Session:
     """Add a session graph named after today and `title`. No existing one is ever replaced."""
-    from gkgate.git.process import git_line
+    from gkgate.git.process import git_line  # `gk validate` would otherwise load subprocess
 
     state_dir(root, "graphs")
     stem = f"{time.strftime('%Y-%m-%d')}-{slug(title)}"

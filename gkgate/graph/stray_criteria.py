@@ -18,19 +18,22 @@ _FOLDER_NAMES = ("criteria", "criterias", "criterion", "criterions", ".criteria"
 _MAX_DEPTH = 5
 _MAX_ENTRIES = 5000  # a folder of that name may also hold a program's data
 
+# These are compiled when first used, which most runs never do.
 _FIELDS = r"command|paths|freshness|signers|when|kind|run\\?_by|harness|new\\?_tests"
-_SETTING_LINE = re.compile(rf"^[ \t]*({_FIELDS})[ \t]*:", re.MULTILINE)
-_SETTING_ANYWHERE = re.compile(rf"""(?<![\w-])({_FIELDS})["']?[ \t]*[:=]""")
+_SETTING_LINE = rf"(?m)^[ \t]*({_FIELDS})[ \t]*:"
+_SETTING_ANYWHERE = rf"""(?<![\w-])({_FIELDS})["']?[ \t]*[:=]"""
 # A Markdown formatter that knows no frontmatter makes a rule of the first ---, and a heading of the rest.
-_RULE = re.compile(r"(?:[_*-] ?){3,}\n")
-_COMMAND_HEADING = re.compile(r"^## (command|paths|signers):", re.MULTILINE)
+_RULE = r"(?:[_*-] ?){3,}\n"
+_COMMAND_HEADING = r"(?m)^## (command|paths|signers):"
 
 
 def check_criterion_body(body: str, has_frontmatter: bool) -> Iterator[Problem]:
     """Settings that stand outside frontmatter."""
     if has_frontmatter:
         return
-    setting = _SETTING_ANYWHERE.search(body) if _RULE.match(body) else _COMMAND_HEADING.search(body)
+    setting = (
+        re.search(_SETTING_ANYWHERE, body) if re.match(_RULE, body) else re.search(_COMMAND_HEADING, body)
+    )
     if setting:
         message = (
             f"'{setting[1]}:' has no effect: a Markdown formatter seems to have destroyed the frontmatter"
@@ -41,7 +44,7 @@ def check_criterion_body(body: str, has_frontmatter: bool) -> Iterator[Problem]:
         )
         yield Problem("criteria-frontmatter", (), message, hint)
         return
-    setting = _SETTING_LINE.search(body)
+    setting = re.search(_SETTING_LINE, body)
     if setting:
         message = f"'{setting[1]}:' has no effect, because the file does not start with frontmatter"
         yield Problem("criteria-frontmatter", (), message, "put settings first, between two lines of ---")
@@ -111,7 +114,7 @@ def _key_meant(files: Files, path: str, keys: dict[str, str]) -> str | None:
 
 def _holds_a_setting(files: Files, path: str) -> bool:
     with suppress(GkError, OSError):  # a folder, or far too large for a criterion
-        return bool(_SETTING_ANYWHERE.search((files.read(path, MIB) or b"").decode(errors="replace")))
+        return bool(re.search(_SETTING_ANYWHERE, (files.read(path, MIB) or b"").decode(errors="replace")))
     return False
 
 

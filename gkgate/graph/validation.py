@@ -70,6 +70,6 @@ def whole_project(root: Path, files: Files, staged: bool) -> list[str]:
 def _view(root: Path, staged: bool) -> Files:
     if not staged:
         return Disk(root)
-    from gkgate.git.snapshot import take_snapshot
+    from gkgate.git.snapshot import take_snapshot  # slow to import, and only for --staged
 
     return take_snapshot(root, staged=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from gkgate.formats.findings import Finding
 from gkgate.graph.load import Loaded
-from gkgate.report.diagram.content import diagram_of
-from gkgate.report.diagram.layout import Wire, card_lines, label_of, lay_out
-from gkgate.report.diagram.parts import LANES, Card, Diagram
+from gkgate.report.diagram.cards import diagram_of
+from gkgate.report.diagram.elements import LANES, Card, Diagram
+from gkgate.report.diagram.placement import Wire, card_lines, label_of, lay_out
 from gkgate.report.diagram.svg import wire_path
 
 _STRETCH = 1.35  # cards that are clicked and dragged need more height than printed ones
@@ -29,7 +29,7 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
         each._replace(label="") if each.kind == "loop" and each.source in framed else each
         for each in diagram.links
     ]
-    layout = lay_out(diagram._replace(cards=plain, links=links))
+    placement = lay_out(diagram._replace(cards=plain, links=links))
     return {
         "name": diagram.name,
         "cards": [
@@ -40,9 +40,9 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
                 "lines": card_lines(cards[name]),
                 "box": [box.x, round(box.y * _STRETCH), box.width, round(box.height * _STRETCH)],
             }
-            for name, box in layout.boxes.items()
+            for name, box in placement.boxes.items()
         ],
-        "wires": [_wire(wire) for wire in layout.wires],
+        "wires": [_wire(wire) for wire in placement.wires],
         "groups": [
             {
                 "nodes": [name for name in group.get("nodes", ()) if name in cards],

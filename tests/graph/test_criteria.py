@@ -179,3 +179,21 @@ def test_frontmatter_that_a_formatter_destroyed_is_an_error(tmp_path, rest):
     )
     assert found.check == "criteria-frontmatter"
     assert "formatter" in found.message
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [(f"```yaml\n{KEYS}```", "code fence"), (f"metadata:\n  name:\u00a0x\n{KEYS}", "no-break")],
+)
+def test_a_graph_pasted_from_a_web_page_is_told_the_cause(tmp_path, text, cause):
+    [found] = errors(tmp_path, {"graph.yaml": text})
+    assert cause in found.message + found.hint
+
+
+def test_a_template_is_checked_for_folding_before_it_is_written_anew(repo):
+    head = "apiVersion: graphkit.dev/v1\nkind: GraphTemplate\nmetadata: {name: t, description: d, version: 1}"
+    repo.write(
+        "t.gk.yaml", f"{head}\ngraph:\n  evidence: {{required_keys: []}}\n  setup:\n  - npm ci\n    npm test"
+    )
+    [found] = repo.json("validate", "t.gk.yaml", code=1)["details"]["findings"]
+    assert (found["check"], found["line"]) == ("folded-command", 7)

@@ -12,7 +12,7 @@ from gkgate.formats.findings import Finding, KeyPath, Problem, errors_in, invali
 from gkgate.formats.schema import Rules, Schema, load_schema
 from gkgate.formats.yaml_reader import Bare
 from gkgate.graph.load import check_graph
-from gkgate.graph.model import is_command
+from gkgate.graph.model import COMMAND_PATHS
 from gkgate.graph.reading import report_folded_commands
 from gkgate.graph.templates.placeholders import PARAMETER_NAME, filled, from_json, uses
 from gkgate.graph.writing import graph_to_yaml
@@ -48,7 +48,7 @@ def check_template(file: str, raw: bytes) -> Document:
         document.data["graph"] = schema.written_graph
         document.report(_check_parameters(document.data["parameters"], document.data["graph"]))
         document.report(_check_with_defaults(document.data))
-        report_folded_commands(document, lambda path: is_command(path[1:]))
+        report_folded_commands(document, [("graph", *pattern) for pattern in COMMAND_PATHS])
     return document
 
 

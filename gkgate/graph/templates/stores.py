@@ -2,6 +2,7 @@
 
 import os
 import re
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -70,8 +71,6 @@ def find_template(root: Path, name: str) -> StoredTemplate:
     known = templates(root)
     if name in known:
         return known[name]
-    from difflib import get_close_matches
-
     close = get_close_matches(name[:MAX_NAME].lower(), known)
     close += [other for other in known if name.lower() in other and other not in close]
     hint = f"did you mean '{close[0]}'?" if close else f"choose from {some(known, 12)}"

@@ -1,1 +1,1 @@
-"""One layout of a graph, drawn as text, SVG, Mermaid, Excalidraw or a page."""
+"""One placement of a graph, drawn as text, SVG, Mermaid, Excalidraw or a page."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from zlib import crc32
 
-from gkgate.report.diagram.layout import Layout, Wire, card_lines, label_of, title_of
-from gkgate.report.diagram.parts import CHARACTER, LIGHT, LINK_COLOURS, MARKS, SIGNATURE, Diagram, clipped
+from gkgate.report.diagram.elements import CHARACTER, LIGHT, LINK_COLOURS, MARKS, SIGNATURE, Diagram, clipped
+from gkgate.report.diagram.placement import Placement, Wire, card_lines, label_of, title_of
 from gkgate.report.terminal import width
 
 Element = dict[str, Any]
@@ -17,10 +17,10 @@ _LINE_HEIGHT = 1.25
 _ROUNDED = {"type": 3, "value": 10}
 
 
-def to_excalidraw(diagram: Diagram, layout: Layout) -> str:
+def to_excalidraw(diagram: Diagram, placement: Placement) -> str:
     cards: dict[str, Element] = {}
     texts = []
-    for index, (name, box) in enumerate(layout.boxes.items()):
+    for index, (name, box) in enumerate(placement.boxes.items()):
         card = diagram.cards[name]
         tone = card.status.tone if card.status else "idle"
         cards[name] = _element("rectangle", f"node-{index}", *box[1:], LIGHT[tone])
@@ -29,30 +29,30 @@ def to_excalidraw(diagram: Diagram, layout: Layout) -> str:
         lines = [title, *(text for text, _ in card_lines(card))]
         texts.append(_inside(cards[name], lines, box.x + box.width / 2, box.y + box.height / 2, LIGHT["ink"]))
     arrows = [
-        part for index, wire in enumerate(layout.wires) for part in _arrow(f"link-{index}", wire, cards)
+        part for index, wire in enumerate(placement.wires) for part in _arrow(f"link-{index}", wire, cards)
     ]
     labelled = [part for pair in zip(cards.values(), texts, strict=True) for part in pair]
     scene = {
         "type": "excalidraw",
         "version": 2,
         "source": SIGNATURE,  # Excalidraw replaces this on saving, so gk never draws over a person's edits
-        "elements": [*_frame(diagram, layout), *labelled, *arrows],
+        "elements": [*_frame(diagram, placement), *labelled, *arrows],
         "appState": {"viewBackgroundColor": LIGHT["page"]},
         "files": {},
     }
     return json.dumps(scene, ensure_ascii=False) + "\n"
 
 
-def _frame(diagram: Diagram, layout: Layout) -> Iterator[Element]:
+def _frame(diagram: Diagram, placement: Placement) -> Iterator[Element]:
     title = clipped(diagram.name, 60) + (f" · {diagram.verdict.word}" if diagram.verdict else "")
     yield _text("title", [title], 18 + width(title) * CHARACTER / 2, -16, LIGHT["ink"])
-    for index, lane in enumerate(layout.lanes):
+    for index, lane in enumerate(placement.lanes):
         band = _element(
-            "rectangle", f"lane-{index}", 8, lane.y, layout.width - 16, lane.height - 4, "transparent"
+            "rectangle", f"lane-{index}", 8, lane.y, placement.width - 16, lane.height - 4, "transparent"
         )
         yield band | {"backgroundColor": LIGHT["band"], "roundness": _ROUNDED, "locked": True}
         yield _text(f"lane-{index}-text", [lane.name], 46, lane.y + 16, LIGHT["soft"])
-    for wave, x in enumerate(layout.waves):
+    for wave, x in enumerate(placement.waves):
         yield _text(f"wave-{wave}", [f"wave {wave}"], x, 14, LIGHT["soft"])
 
 

@@ -3,9 +3,9 @@
 import re
 
 from gkgate.evidence.verdict import Verdict
-from gkgate.report.diagram.content import diagram_of, with_verdict
-from gkgate.report.diagram.layout import Layout, card_lines, lay_out, title_of
-from gkgate.report.diagram.parts import LIGHT, MARKS, Card, Diagram, Tone, clipped
+from gkgate.report.diagram.cards import diagram_of, with_verdict
+from gkgate.report.diagram.elements import LIGHT, MARKS, Card, Diagram, Tone, clipped
+from gkgate.report.diagram.placement import Placement, card_lines, lay_out, title_of
 
 MAX_SUMMARY_NODES = 60  # more cannot be read at the width of a comment
 MAX_SUMMARY_CHARACTERS = 20_000
@@ -25,8 +25,8 @@ def summary_mermaid(verdict: Verdict) -> str:
     return text if len(text) <= MAX_SUMMARY_CHARACTERS and len(diagram.drawn_links) < 500 else ""
 
 
-def to_mermaid(diagram: Diagram, layout: Layout) -> str:
-    ids = {name: f"n{index}" for index, name in enumerate(layout.boxes)}
+def to_mermaid(diagram: Diagram, placement: Placement) -> str:
+    ids = {name: f"n{index}" for index, name in enumerate(placement.boxes)}
     lines = [f'{ids[name]}["{_label(diagram.cards[name])}"]' for name in ids]
     for link in diagram.drawn_links:
         label = f'|"{_escaped(clipped(link.label, 32))}"|' if link.label else ""

@@ -9,25 +9,35 @@ from importlib.resources import files
 from string import Template
 
 from gkgate.report.diagram import svg
-from gkgate.report.diagram.layout import Layout
-from gkgate.report.diagram.parts import DARK, LIGHT, MARKS, SIGNATURE, Badge, Card, CardKey, Diagram, visible
+from gkgate.report.diagram.elements import (
+    DARK,
+    LIGHT,
+    MARKS,
+    SIGNATURE,
+    Badge,
+    Card,
+    CardKey,
+    Diagram,
+    visible,
+)
+from gkgate.report.diagram.placement import Placement
 from gkgate.report.terminal import printable
 
 
-def to_page(diagram: Diagram, layout: Layout) -> str:
+def to_page(diagram: Diagram, placement: Placement) -> str:
     themes = f"{_variables(LIGHT)}@media (prefers-color-scheme:dark){{{_variables(DARK)}}}"
     style, script = themes + svg.style() + _asset("page.css"), _asset("page.js")
     return Template(_asset("page.html")).substitute(
         signature=SIGNATURE,
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
         name=_text(diagram.name),
-        subtitle=svg.subtitle(diagram, layout),
+        subtitle=svg.subtitle(diagram, placement),
         badges=_badge(diagram.run, "run: ") + _badge(diagram.verdict),
-        width=layout.width,
-        height=layout.height,
-        drawing=svg.drawing(diagram, layout),
+        width=placement.width,
+        height=placement.height,
+        drawing=svg.drawing(diagram, placement),
         overview=_overview(diagram),
-        details="\n".join(_details(diagram, layout)),
+        details="\n".join(_details(diagram, placement)),
         style=style,
         script=script,
     )
@@ -39,16 +49,16 @@ def _overview(diagram: Diagram) -> str:
     return f"<h3>Required evidence</h3>{keys}{run}"
 
 
-def _details(diagram: Diagram, layout: Layout) -> Iterator[str]:
+def _details(diagram: Diagram, placement: Placement) -> Iterator[str]:
     """A section per card, in the order of the drawing."""
-    number = {name: index for index, name in enumerate(layout.boxes)}
+    number = {name: index for index, name in enumerate(placement.boxes)}
     before: dict[str, list[str]] = defaultdict(list)
     after: dict[str, list[str]] = defaultdict(list)
     for link in diagram.drawn_links:
         label = f" <small>{_text(link.label)}</small>" if link.label else ""
         for jumps, other in ((before[link.target], link.source), (after[link.source], link.target)):
             jumps.append(f'<button data-go="{number[other]}">{_text(other)}{label}</button>')
-    for name, box in layout.boxes.items():
+    for name, box in placement.boxes.items():
         yield _section(diagram.cards[name], box.wave, "".join(before[name]), "".join(after[name]))
 
 

@@ -5,18 +5,7 @@ from html import escape
 from itertools import pairwise
 
 from gkgate.base.errors import counted
-from gkgate.report.diagram.layout import (
-    LINE,
-    PADDING,
-    Box,
-    Layout,
-    Wire,
-    card_lines,
-    label_of,
-    label_width,
-    title_of,
-)
-from gkgate.report.diagram.parts import (
+from gkgate.report.diagram.elements import (
     DARK,
     LIGHT,
     LINK_COLOURS,
@@ -26,6 +15,17 @@ from gkgate.report.diagram.parts import (
     Diagram,
     clipped,
     visible,
+)
+from gkgate.report.diagram.placement import (
+    LINE,
+    PADDING,
+    Box,
+    Placement,
+    Wire,
+    card_lines,
+    label_of,
+    label_width,
+    title_of,
 )
 from gkgate.report.terminal import width
 
@@ -64,21 +64,20 @@ def style() -> str:
     return f"{_SHAPES}{_colours(LIGHT)}\n@media (prefers-color-scheme:dark){{{_colours(DARK)}}}\n"
 
 
-def subtitle(diagram: Diagram, layout: Layout) -> str:
-    return (
-        f"{diagram.topology} · {counted(len(diagram.cards), 'node')} · {counted(len(layout.waves), 'wave')}"
-    )
+def subtitle(diagram: Diagram, placement: Placement) -> str:
+    sizes = (counted(len(diagram.cards), "node"), counted(len(placement.waves), "wave"))
+    return " · ".join((diagram.topology, *sizes))
 
 
-def to_svg(diagram: Diagram, layout: Layout) -> str:
-    facts = [(subtitle(diagram, layout), "idle")]
+def to_svg(diagram: Diagram, placement: Placement) -> str:
+    facts = [(subtitle(diagram, placement), "idle")]
     if diagram.run:
         facts.append((f" · run: {visible(diagram.run.word)}", diagram.run.tone))
     if diagram.verdict:
         facts.append((f" · {diagram.verdict.word}", diagram.verdict.tone))
     name = clipped(diagram.name, 60)
-    wide = max(layout.width, 32 + 7 * sum(len(text) for text, _ in facts), 32 + 10 * width(name))
-    high = layout.height + _HEADING
+    wide = max(placement.width, 32 + 7 * sum(len(text) for text, _ in facts), 32 + 10 * width(name))
+    high = placement.height + _HEADING
     spans = "".join(f'<tspan class="{tone}">{escape(text)}</tspan>' for text, tone in facts)
     return f"""\
 <svg xmlns="http://www.w3.org/2000/svg" width="{wide}" height="{high}" viewBox="0 0 {wide} {high}">
@@ -89,23 +88,23 @@ def to_svg(diagram: Diagram, layout: Layout) -> str:
 <text class="name" x="16" y="26">{escape(name)}</text>
 <text class="axis" x="16" y="44">{spans}</text>
 <g transform="translate(0 {_HEADING})">
-{drawing(diagram, layout._replace(width=wide))}
+{drawing(diagram, placement._replace(width=wide))}
 </g>
 </svg>
 """
 
 
-def drawing(diagram: Diagram, layout: Layout) -> str:
-    """The elements alone. Cards and wires name each other by the card's place in `layout.boxes`."""
-    number = {name: index for index, name in enumerate(layout.boxes)}
-    ends = [f'data-from="{number[w.link.source]}" data-to="{number[w.link.target]}"' for w in layout.wires]
-    wires = list(zip(layout.wires, ends, strict=True))
+def drawing(diagram: Diagram, placement: Placement) -> str:
+    """The elements alone. Cards and wires name each other by the card's place in `placement.boxes`."""
+    number = {name: index for index, name in enumerate(placement.boxes)}
+    ends = [f'data-from="{number[w.link.source]}" data-to="{number[w.link.target]}"' for w in placement.wires]
+    wires = list(zip(placement.wires, ends, strict=True))
     return "\n".join(
         (
-            *_frame(layout),
+            *_frame(placement),
             *(_wire(wire, between) for wire, between in wires),
             *(_label(wire, between) for wire, between in wires if wire.link.label),
-            *(_card(diagram.cards[name], box) for name, box in layout.boxes.items()),
+            *(_card(diagram.cards[name], box) for name, box in placement.boxes.items()),
         )
     )
 
@@ -119,18 +118,18 @@ def wire_path(wire: Wire) -> str:
     return "".join(steps)
 
 
-def _frame(layout: Layout) -> Iterator[str]:
+def _frame(placement: Placement) -> Iterator[str]:
     for kind in LINK_COLOURS:
         yield (
             f'<marker id="tip-{kind}" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" '
             f'markerUnits="userSpaceOnUse" orient="auto">'
             f'<path class="tip {kind}" d="M0 .5 8 4 0 7.5z"/></marker>'
         )
-    for lane in layout.lanes:
-        size = f'width="{layout.width - 16}" height="{lane.height - 4}"'
+    for lane in placement.lanes:
+        size = f'width="{placement.width - 16}" height="{lane.height - 4}"'
         yield f'<rect class="band" x="8" y="{lane.y}" {size} rx="8"/>'
         yield f'<text class="axis" x="18" y="{lane.y + 20}">{lane.name}</text>'
-    for wave, x in enumerate(layout.waves):
+    for wave, x in enumerate(placement.waves):
         yield f'<text class="axis middle" x="{x}" y="19">wave {wave}</text>'
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import click
 
-from gkgate.report.diagram.layout import Layout
-from gkgate.report.diagram.parts import MARKS, Badge, Card, CardKey, Diagram, Link, clipped, visible
+from gkgate.report.diagram.elements import MARKS, Badge, Card, CardKey, Diagram, Link, clipped, visible
+from gkgate.report.diagram.placement import Placement
 from gkgate.report.diagram.svg import subtitle
 from gkgate.report.terminal import table
 
@@ -17,20 +17,20 @@ _COLOURS = {"good": "green", "bad": "red", "busy": "blue", "warn": "yellow", "id
 _MAX_RAILS = 24  # past this, lines are harder to follow than names
 
 
-def to_text(diagram: Diagram, layout: Layout) -> str:
-    order = list(layout.boxes)
+def to_text(diagram: Diagram, placement: Placement) -> str:
+    order = list(placement.boxes)
     before: dict[str, list[str]] = defaultdict(list)
     leaving: dict[str, list[Link]] = defaultdict(list)
     for link in diagram.drawn_links:
         leaving[link.source].append(link)
-        if layout.boxes[link.source].wave < layout.boxes[link.target].wave:
+        if placement.boxes[link.source].wave < placement.boxes[link.target].wave:
             before[link.target].append(link.source)
     rails = _rails(order, before)
 
     rows, last_wave = [], -1
     for index, name in enumerate(order):
-        card, wave = diagram.cards[name], layout.boxes[name].wave
-        remarks = list(_remarks(card, leaving[name], layout))
+        card, wave = diagram.cards[name], placement.boxes[name].wave
+        remarks = list(_remarks(card, leaving[name], placement))
         if not rails and before[name]:
             remarks.append(f"after {', '.join(map(visible, before[name]))}")
         rows.append(
@@ -46,7 +46,7 @@ def to_text(diagram: Diagram, layout: Layout) -> str:
         )
         last_wave = wave
     filled = [column for column in zip(*rows, strict=True) if any(column)]
-    heading = f"{click.style(visible(diagram.name), bold=True)} · {subtitle(diagram, layout)}"
+    heading = f"{click.style(visible(diagram.name), bold=True)} · {subtitle(diagram, placement)}"
     parts = (heading, "\n".join(table(list(zip(*filled, strict=True)))), "\n".join(_footer(diagram)))
     return "\n\n".join(part for part in parts if part)
 
@@ -96,11 +96,11 @@ def _rail_line(owners: list[str | None], own: int, joined: list[int], ending: li
     return line.rstrip()
 
 
-def _remarks(card: Card, leaving: list[Link], layout: Layout) -> Iterator[str]:
+def _remarks(card: Card, leaving: list[Link], placement: Placement) -> Iterator[str]:
     yield from map(visible, card.notes)
     for link in leaving:
         if link.label:
-            arrow = "→" if layout.boxes[link.target].wave > layout.boxes[card.id].wave else "↺"
+            arrow = "→" if placement.boxes[link.target].wave > placement.boxes[card.id].wave else "↺"
             yield f"{visible(link.label)} {arrow} {visible(link.target)}"
     if card.keys:
         yield " ".join(f"{key.mark} {visible(key.name)}" for key in card.keys)

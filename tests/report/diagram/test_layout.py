@@ -7,9 +7,9 @@ from click import unstyle
 from gkgate.base.files import Disk
 from gkgate.graph.load import check_graph
 from gkgate.graph.presets import preset_text
-from gkgate.report.diagram.content import diagram_of
-from gkgate.report.diagram.layout import lay_out
-from gkgate.report.diagram.parts import Card, Diagram, Link
+from gkgate.report.diagram.cards import diagram_of
+from gkgate.report.diagram.elements import Card, Diagram, Link
+from gkgate.report.diagram.placement import lay_out
 from gkgate.report.diagram.text import to_text
 from tests.report.diagram.graphs import random_graph
 
@@ -37,7 +37,7 @@ def crossings(wires):
 @pytest.mark.parametrize("seed", range(20))
 def test_cards_keep_to_lanes_and_nothing_runs_over_them(drawn, seed, monkeypatch):
     if seed % 4 == 3:  # as in a huge graph, whose longest lines run below the lanes
-        monkeypatch.setattr("gkgate.report.diagram.layout._MAX_PASSING", 1)
+        monkeypatch.setattr("gkgate.report.diagram.placement._MAX_PASSING", 1)
     diagram = drawn(random_graph(3 + 3 * seed, seed, routes=0.2))
     layout = lay_out(diagram)
     lanes = {lane.name: lane for lane in layout.lanes}

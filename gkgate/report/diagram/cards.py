@@ -9,7 +9,7 @@ from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import lower_file
 from gkgate.graph.model import Graph, Node
 from gkgate.graph.plan import PlanNode
-from gkgate.report.diagram.parts import Badge, Card, CardKey, Diagram, Link
+from gkgate.report.diagram.elements import Badge, Card, CardKey, Diagram, Link
 
 _PARTS = {"each": "once per item", "bracket": "once per pair", "rank": "ranks the items"}
 

@@ -15,7 +15,7 @@ from statistics import median
 from typing import NamedTuple
 
 from gkgate.graph.model import wave_numbers
-from gkgate.report.diagram.parts import CHARACTER, LANES, Card, Diagram, Link, clipped
+from gkgate.report.diagram.elements import CHARACTER, LANES, Card, Diagram, Link, clipped
 from gkgate.report.terminal import width
 
 LINE = 18
@@ -102,7 +102,7 @@ class Lane(NamedTuple):
     height: int
 
 
-class Layout(NamedTuple):
+class Placement(NamedTuple):
     width: int
     height: int
     waves: list[int]  # the middle of each column
@@ -128,7 +128,7 @@ def title_of(card: Card) -> str:
     return clipped(card.id, _CARD_COLUMNS[1] - 3)
 
 
-def lay_out(diagram: Diagram) -> Layout:
+def lay_out(diagram: Diagram) -> Placement:
     waves = columns_of(diagram)
     used = {card.lane for card in diagram.cards.values()}
     lanes = [lane for lane in LANES if lane in used]
@@ -157,7 +157,7 @@ def lay_out(diagram: Diagram) -> Layout:
         boxes[name] = Box(
             waves[name], lefts[waves[name]], int(places[name].y) - height // 2, card_width, height
         )
-    return Layout(
+    return Placement(
         width=(lefts[-1] if lefts else _LEFT) + card_width + 28,
         height=bottom,
         waves=[left + card_width // 2 for left in lefts],
@@ -187,7 +187,7 @@ def _waves(names: Collection[str], links: Iterable[Link]) -> dict[str, int]:
 
 
 def _without_returns(names: Collection[str], links: list[Link]) -> list[Link]:
-    import networkx
+    import networkx  # slow to import, and only needed for cycles
 
     whole: networkx.DiGraph[str] = networkx.DiGraph((link.source, link.target) for link in links)
     tangles = list(networkx.strongly_connected_components(whole))
@@ -213,7 +213,7 @@ def _without_returns(names: Collection[str], links: list[Link]) -> list[Link]:
 
 def _ranks(links: list[Link], depth: dict[str, int]) -> dict[str, int]:
     """One order of all linked cards: dependencies first, and otherwise as a run would meet them."""
-    import networkx
+    import networkx  # slow to import, and only needed for cycles
 
     def as_met(name: str) -> int:
         return depth.get(name, len(depth))
