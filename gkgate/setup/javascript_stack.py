@@ -1,0 +1,177 @@
+"""A JavaScript project's scripts, and installing it with npm, pnpm, Yarn or Bun."""
+
+import re
+import shlex
+
+from gkgate.setup.stack import ActionStep, FoundCommand, SourceFolder, Stack
+from gkgate.workspaces.manifests import Table, join
+
+# The names that people give to a script, best first.
+_SCRIPT_NAMES = {
+    "tests": ("test", "test:ci", "test:run", "test:unit", "test-unit", "tests"),
+    "lint": ("lint:check", "lint:ci", "lint", "check:lint", "eslint"),
+    "types": (
+        *("typecheck", "type-check", "types:check", "check-types", "check:types", "test:types", "lint:types"),
+        "tsc",
+    ),
+}
+# Scripts that change files, never end, or are npm's placeholder.
+_UNFIT = re.compile(r"--(fix|write|watch(All)?)(?![\w=-])|\bvitest (watch|dev)\b|no test specified")
+_RUNS_PACKAGES = re.compile(
+    r"\b(turbo|nx|lerna|wsrun)\b|\bpnpm\b.* (-r|--recursive|--filter|-F)\b|\bbun\b.* --filter|"
+    r"\bworkspaces\b| -ws\b"
+)
+_LOCK_FILES = {
+    "pnpm-lock.yaml": "pnpm",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "yarn.lock": "yarn",
+    "package-lock.json": "npm",
+    "npm-shrinkwrap.json": "npm",
+}
+_PNPM_BY_LOCK_VERSION = {"5": "7", "6": "8", "9": "10"}
+
+
+def javascript_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
+    if not folder.first("package.json", "package-lock.json"):
+        return None
+    package = folder.manifest("package.json")
+    manager, version = _manager(folder, package)
+    stack = Stack("javascript", folder.path, steps=[_set_up_node(folder, package)])
+    stack.steps += _install(folder, manager, version)
+    scripts = package.table("scripts")
+    if _packages_need_building(folder):
+        stack.steps += _build(scripts, manager)
+    for key in _SCRIPT_NAMES:
+        command = _command_for(key, folder, scripts, manager)
+        if command:
+            stack.commands.append(command)
+    return stack
+
+
+def _manager(folder: SourceFolder, package: Table) -> tuple[str, str | None]:
+    """Its name, and the version that the project asks for."""
+    declared = re.match(r"\^?(npm|pnpm|yarn|bun)@(\d[\w.-]*)", package.text("packageManager"))
+    if declared:
+        return declared[1], declared[2]
+    lock_file = folder.first(*_LOCK_FILES)
+    if lock_file:
+        manager = _LOCK_FILES[lock_file]
+    elif folder.has("pnpm-workspace.yaml"):
+        manager = "pnpm"
+    elif folder.has("bunfig.toml"):
+        manager = "bun"
+    else:
+        manager = "npm"
+    return manager, folder.find(f".{manager}-version", r"(\d[\w.-]*)") or folder.tool_version(manager)
+
+
+def _set_up_node(folder: SourceFolder, package: Table) -> ActionStep:
+    file = folder.first(".nvmrc", ".node-version")
+    version = folder.tool_version("node")
+    is_in_package = package.table("volta").text("node") or package.table("engines").text("node")
+    if file is None and version is None and is_in_package:
+        file = "package.json"
+    if file:
+        return ActionStep("actions/setup-node@v7", {"node-version-file": folder.from_top(file)})
+    return ActionStep("actions/setup-node@v7", {"node-version": version or "lts/*"})
+
+
+def _install(folder: SourceFolder, manager: str, version: str | None) -> list[str]:
+    """Without a lock file, none is written."""
+    is_locked = any(folder.has(name) for name, owner in _LOCK_FILES.items() if owner == manager)
+    if manager == "npm":
+        return ["npm ci" if is_locked else "npm install --no-package-lock"]
+    if manager == "yarn" and _is_modern_yarn(folder, version):
+        flag = "--immutable" if is_locked else "--no-immutable"
+        return ["npm install --global --force corepack", "corepack enable", f"yarn install {flag}"]
+    if manager == "pnpm" and version is None:
+        lock_version = folder.find("pnpm-lock.yaml", r"^lockfileVersion: '?(\d+)")
+        version = _PNPM_BY_LOCK_VERSION.get(lock_version or "")
+    flag = "--frozen-lockfile"
+    if not is_locked:
+        flag = "--no-save" if manager == "bun" else "--no-lockfile"
+    tool = f"{manager}@{version or 'latest'}"
+    return [f"npm install --global {tool}", f"{manager} install {flag}"]
+
+
+def _is_modern_yarn(folder: SourceFolder, version: str | None) -> bool:
+    if version:
+        return not version.startswith("1.")
+    return "__metadata:" in folder.text("yarn.lock")
+
+
+def _packages_need_building(folder: SourceFolder) -> bool:
+    """Whether a package of the workspace imports another from files that only a build makes."""
+    packages = folder.packages("javascript")
+    used = {other for each in packages for other in (*each.dependencies, *each.test_dependencies)}
+    for package in used:
+        manifest = folder.manifest(join(package.folder, "package.json")).values
+        entry_points = repr([manifest.get(name) for name in ("main", "module", "exports")])
+        for output in re.findall(r"'(?:\./)?(dist|build|lib|out|esm|cjs)/", entry_points):
+            if not folder.has(join(package.folder, output)):
+                return True
+    return False
+
+
+def _build(scripts: Table, manager: str) -> list[str]:
+    if "build" in scripts.values:
+        return [f"{manager} run build"]
+    for_all = {
+        "pnpm": ["pnpm --recursive run build"],
+        "bun": ["bun run --filter '*' build"],
+        "npm": ["npm run build --workspaces --if-present"],
+    }
+    return for_all.get(manager, [])
+
+
+def _fit_script(scripts: Table, key: str) -> str | None:
+    for name in _SCRIPT_NAMES[key]:
+        if scripts.text(name) and not _UNFIT.search(scripts.text(name)):
+            return name
+    if key == "types":
+        for name in scripts.values:
+            if re.fullmatch(r"(vue-)?tsc [^&|;]*--noEmit( --(?!watch)\S+)*", scripts.text(name)):
+                return name
+    return None
+
+
+def _command_for(key: str, folder: SourceFolder, scripts: Table, manager: str) -> FoundCommand | None:
+    name = _fit_script(scripts, key)
+    if name is None or _only_runs_packages(scripts.text(name)):
+        command = _command_per_package(key, folder, manager)
+        if command:
+            return command
+    if name:
+        line = f"{manager} run {shlex.quote(name)}"
+        if "react-scripts test" in scripts.text(name):
+            line = f"CI=true {line}"  # or it waits for changes
+        return FoundCommand(key, line)
+    if key == "tests" and manager == "bun" and folder.matching("*.test.[jt]s", "*.test.[jt]sx"):
+        return FoundCommand(key, "bun test")
+    return None
+
+
+def _only_runs_packages(script: str) -> bool:
+    """Whether running each package's own script does all that this root script does."""
+    return bool(_RUNS_PACKAGES.search(script)) and not re.search(r"&&|;", script)
+
+
+def _command_per_package(key: str, folder: SourceFolder, manager: str) -> FoundCommand | None:
+    packages = folder.packages("javascript")
+    if not folder.is_only_workspace("javascript"):
+        return None
+    all_scripts = [folder.manifest(join(each.folder, "package.json")).table("scripts") for each in packages]
+    name = max(_SCRIPT_NAMES[key], key=lambda name: sum(name in each.values for each in all_scripts))
+    if any(not package.folder and name in package.scripts for package in packages):
+        return None  # the root is a package too, and its script would run all the others again
+    bodies = [scripts.text(name) for scripts in all_scripts]
+    if not any(bodies) or any(_UNFIT.search(body) for body in bodies):
+        return None
+    if all(bodies):
+        return FoundCommand(key, f"{manager} run {name}", each_package=True)
+    if manager != "yarn":
+        return FoundCommand(key, f"{manager} run --if-present {name}", each_package=True)
+    # Yarn has no --if-present.
+    has_script = f"""[ "$(node -p "'{name}' in Object(require('./package.json').scripts)")" = false ]"""
+    return FoundCommand(key, f"{has_script} || yarn run {name}", each_package=True)

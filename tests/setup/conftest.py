@@ -1,0 +1,8 @@
+import pytest
+
+
+@pytest.fixture
+def bare(repo):
+    repo.git("rm", "-q", "graph.yaml")
+    repo.commit()
+    return repo
