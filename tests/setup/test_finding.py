@@ -48,7 +48,11 @@ def found(repo, files, *options):
 CASES = {
     "uv": (
         {"pyproject.toml": UV_PROJECT, "uv.lock": "", **TEST},
-        {"tests": f"{UV_RUN} pytest", "lint": f"{UV_RUN} ruff check --no-fix", "types": f"{UV_RUN} mypy"},
+        {
+            "tests": f"{UV_RUN} python -m pytest",
+            "lint": f"{UV_RUN} ruff check --no-fix",
+            "types": f"{UV_RUN} mypy",
+        },
         [{"python-version": "3.12.x"}, "pipx install uv", UV_RUN.replace("run", "sync"), VENV],
     ),
     "pip with groups, as git ignores the lock file": (
@@ -94,7 +98,7 @@ CASES = {
     ),
     "pdm": (
         {"pyproject.toml": "[project.optional-dependencies]\ntest = ['pytest']", "pdm.lock": "", **TEST},
-        {"tests": "pdm run pytest"},
+        {"tests": "pdm run python -m pytest"},
         [
             {"python-version": "3.x"},
             "pipx install pdm",
