@@ -5,7 +5,7 @@ import click
 from gkgate.base.errors import GkError, counted
 from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
-from gkgate.hosts.doctor import diagnose
+from gkgate.hosts.diagnosis import diagnose
 from gkgate.report.terminal import printable, table
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}

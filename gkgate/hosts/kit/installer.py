@@ -9,6 +9,7 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk, inside, locked, write_atomic
 from gkgate.git.project import state_dir
 from gkgate.hosts.host import Host
+from gkgate.hosts.kit.file_parts import KitPart, part_in
 from gkgate.hosts.kit.formatters import lost_frontmatter, wording
 from gkgate.hosts.kit.manifest import (
     Manifest,
@@ -18,7 +19,6 @@ from gkgate.hosts.kit.manifest import (
     manifest_path,
     read_manifest,
 )
-from gkgate.hosts.kit.parts import KitPart, part_in
 from gkgate.hosts.kit.render import render_kit
 
 # edited: ours, but changed by the user. foreign: the user's own, in the place of one of ours. Both are kept.

@@ -8,7 +8,7 @@ from gkgate.base.files import bundled
 from gkgate.formats.yaml_writer import to_yaml
 from gkgate.hosts.agents import Definition, kit_sources, read_definition
 from gkgate.hosts.host import Host
-from gkgate.hosts.kit.parts import HOOK_COMMAND, RULES_FILE, HookEntries, MarkedSection
+from gkgate.hosts.kit.file_parts import HOOK_COMMAND, RULES_FILE, HookEntries, MarkedSection
 from gkgate.hosts.models import model_for
 
 _HOOK_TIMEOUT = 20  # seconds
