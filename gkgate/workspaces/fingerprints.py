@@ -9,7 +9,7 @@ from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
 from gkgate.workspaces.discovery import read_workspace
-from gkgate.workspaces.packages import Package
+from gkgate.workspaces.packages import Package, words_of
 
 if TYPE_CHECKING:
     from gkgate.workspaces.inputs import PackageInputs
@@ -17,16 +17,23 @@ if TYPE_CHECKING:
 
 @lru_cache(maxsize=16)
 def _inputs(
-    snapshot: Snapshot, patterns: tuple[str, ...], leave_out: tuple[str, ...]
+    snapshot: Snapshot, patterns: tuple[str, ...], leave_out: tuple[str, ...], command: str
 ) -> "PackageInputs | None":
     workspace = read_workspace(snapshot)
     if workspace is None:
         return None
-    from gkgate.workspaces.inputs import PackageInputs  # a project without a workspace never loads it
+    # A project without a workspace never loads these.
+    from gkgate.workspaces.inputs import PackageInputs
+    from gkgate.workspaces.mentions import Mentions, find_mentions
 
+    programs = {program for package in workspace.packages for program in package.programs}
+    started = [word for word in words_of(command) if word in programs or word.startswith("@")]
+    mentions = Mentions(started, find_mentions(command, "settings").paths)
+    if command and not any(mentions):  # most commands name nothing, and can share the work
+        return _inputs(snapshot, patterns, leave_out, "")
     trees = snapshot.repository.trees
-    tree = trees.without(snapshot.tree, (STATE_DIR, *leave_out))
-    return PackageInputs(snapshot, workspace, Scope(("/*", *patterns)).narrow(trees, tree))
+    tree = Scope(("/*", *patterns)).narrow(trees, trees.without(snapshot.tree, (STATE_DIR, *leave_out)))
+    return PackageInputs(snapshot, workspace, tree, mentions)
 
 
 def package_fingerprint(
@@ -34,9 +41,13 @@ def package_fingerprint(
     package: Package,
     excluded_patterns: tuple[str, ...] = (),
     leave_out: tuple[str, ...] = (),
+    command: str = "",
 ) -> bytes:
-    """`excluded_patterns` are written as in `paths`: `!/docs` excludes, and a later `/docs/api` puts back."""
-    inputs = _inputs(snapshot, excluded_patterns, leave_out)
+    """`excluded_patterns` are written as in `paths`: `!/docs` excludes, and a later `/docs/api` puts back.
+
+    The files and the workspace's programs that `command` names count too.
+    """
+    inputs = _inputs(snapshot, excluded_patterns, leave_out, command)
     if inputs is None or package.name not in inputs.workspace.by_name:
         raise GkError("UNKNOWN_PACKAGE", f"the workspace has no package '{package.name}'")
     return inputs.fingerprint(inputs.workspace.by_name[package.name])
@@ -48,11 +59,12 @@ def why_due(
     package: Package,
     excluded_patterns: tuple[str, ...] = (),
     leave_out: tuple[str, ...] = (),
+    command: str = "",
 ) -> str:
     """Why the package's fingerprint differs between the snapshots; empty if it does not."""
-    after = package_fingerprint(new, package, excluded_patterns, leave_out)
+    after = package_fingerprint(new, package, excluded_patterns, leave_out, command)
     try:
-        before = package_fingerprint(old, package, excluded_patterns, leave_out)
+        before = package_fingerprint(old, package, excluded_patterns, leave_out, command)
     except GkError as error:
         if error.code == "BAD_MANIFEST":
             return "the workspace could not be read before"
@@ -62,7 +74,7 @@ def why_due(
     trees, old_trees = new.repository.trees, old.repository.trees
     if before not in trees.built:
         trees.built |= old_trees.built
-    inputs = _inputs(new, excluded_patterns, leave_out)
+    inputs = _inputs(new, excluded_patterns, leave_out, command)
     assert inputs is not None
     return _reason(inputs, package, list(trees.differences(before, after)))
 
@@ -91,7 +103,7 @@ def dependency_folders(snapshot: Snapshot, holds: Callable[[str], bool]) -> list
 
     For the root package these are its own files and folders, because the root holds everything.
     """
-    inputs = _inputs(snapshot, (), ())
+    inputs = _inputs(snapshot, (), (), "")
     if inputs is None:
         return []
     touched = []

@@ -9,17 +9,20 @@ from gkgate.git.trees import SYMLINK
 from gkgate.workspaces.components import components
 from gkgate.workspaces.layout import Layout, bits, object_id
 from gkgate.workspaces.locks import Resolutions, read_locks
+from gkgate.workspaces.mentions import Mentions
 from gkgate.workspaces.packages import Members, Package, Workspace
 from gkgate.workspaces.uses import Unit, Uses
 from gkgate.workspaces.uv import normalized
 
+_PNPM_WORKSPACE = "pnpm-workspace.yaml"
+
 
 class PackageInputs:
-    def __init__(self, snapshot: Snapshot, workspace: Workspace, tree: bytes) -> None:
+    def __init__(self, snapshot: Snapshot, workspace: Workspace, tree: bytes, command: Mentions) -> None:
         self._snapshot = snapshot
         self.workspace = workspace
         self.layout = Layout(snapshot.repository.trees, tree, workspace)
-        self._uses = Uses(snapshot, workspace, self.layout)
+        self._uses = Uses(snapshot, workspace, self.layout, command)
         self._units = self._uses.units()
         self._fingerprints: dict[Package, bytes] = {}
         # For each unit, the pieces and the units that it leads to, as bits.
@@ -39,13 +42,17 @@ class PackageInputs:
 
     @cached_property
     def locks(self) -> dict[str, tuple[bytes, list[bytes]]]:
-        """For each lock file: a digest of what bears on all packages, and one for each unit."""
+        """For each file that counts only in part: what bears on all packages, and a digest for each unit."""
         found = {}
         for group in self.workspace.groups:
             for name, resolutions in read_locks(self._snapshot, group).items():
                 if name in self.layout.pieces and self.layout.pieces[name].entry[0] != SYMLINK:
                     digests = [self._resolved(unit, group, resolutions) for unit in self._units]
                     found[name] = (resolutions.common, digests)
+            if group.pnpm_settings and _PNPM_WORKSPACE in self.layout.pieces:
+                asked = [repr(unit.package.requirements) if unit.package else "" for unit in self._units]
+                digests = [hashlib.sha1(text.encode()).digest() if text else b"" for text in asked]
+                found[_PNPM_WORKSPACE] = (group.pnpm_settings.encode(), digests)
         return found
 
     def _resolved(self, unit: Unit, group: Members, resolutions: Resolutions) -> bytes:

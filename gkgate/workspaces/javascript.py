@@ -1,17 +1,20 @@
 """The packages of an npm, pnpm, yarn or bun workspace."""
 
 import json
+import os
 import re
 from collections import defaultdict
 
 from gkgate.git.snapshot import Snapshot
-from gkgate.workspaces.manifests import Table, broken, join, matching_folders, read_manifest
-from gkgate.workspaces.packages import Members, Package, others
+from gkgate.workspaces.manifests import Table, broken, join, matching_folders, read_manifest, read_text
+from gkgate.workspaces.packages import Members, Package, Requirements, others, words_of
 
 DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
 _ENTRY_FIELDS = ("main", "module", "browser", "types", "typings", "bin", "exports", "imports")
 _ROOT_CODE = frozenset(("src", "lib", "app", "test", "tests", "__tests__", "spec", "e2e"))
 _TEST_WORD = re.compile(r"[/\"](tests?|e2e|__\w+__)/|\.(test|spec)\b")
+_SETTINGS_FILE = re.compile(r"\.|.*(config|rc\b|setup|preset|workspace\.[^y])")
+_UNSEEN_NAME = re.compile(r"^[^@]|^@types/|config|plugin|preset|environment|formatter|reporter|loader")
 _PATH_RANGE = re.compile(r"(?:file:|link:|portal:|workspace:(?=\.|[\w-]+/)|(?=\.\.?/))(.*)")
 _ALIAS_RANGE = re.compile(r"(?:npm|workspace):(@?[^@]+)")
 
@@ -22,19 +25,45 @@ def read_javascript(snapshot: Snapshot) -> Members:
     manifests = _members(snapshot, "", pnpm.texts("packages") or _patterns(root))
     if _has_own_code(snapshot, root):
         manifests[""] = root
-    packages = [_package(folder, manifest) for folder, manifest in manifests.items()]
-    links = _Links(packages, _catalogs(root, pnpm))
+    catalogs = _catalogs(root, pnpm)
+    packages = [_package(folder, manifest, catalogs) for folder, manifest in manifests.items()]
+    links = _Links(packages)
     for package in packages:
         package.dependencies = others(package, links.find(package.folder, package.requirements))
-    overrides = _overrides(root, pnpm)
+    overrides = _from_catalogs(_overrides(root, pnpm), catalogs)
+    requirements = _from_catalogs(_requirements(root), catalogs)
+    tools = _loaded_by_settings(snapshot, root, links.find("", requirements))
+    settings = {key: value for key, value in pnpm.values.items() if key not in ("catalog", "catalogs")}
     return Members(
         "javascript",
         _manager(snapshot, root),
         packages,
-        common_dependencies=others(None, links.find("", _requirements(root) + overrides)),
-        root_requirements=_requirements(root),
+        common_dependencies=others(None, tools + links.find("", overrides)),
+        root_requirements=requirements,
         overridden=frozenset(name for name, _ in overrides),
+        pnpm_settings=repr((settings, requirements, overrides)) if pnpm.values else "",
     )
+
+
+def _loaded_by_settings(snapshot: Snapshot, root: Table, packages: list[Package]) -> list[Package]:
+    """Those of the root's dependencies that a package may load without naming them in its own files.
+
+    Tools complete the names of plugins, and a name without a scope looks like any other word.
+    """
+    if not packages:
+        return []
+    ignored = (*DEPENDENCY_FIELDS, "scripts")
+    texts = [repr([value for key, value in root.values.items() if key not in ignored])]
+    for name in map(os.fsdecode, snapshot.repository.trees.entries(snapshot.tree)):
+        if _SETTINGS_FILE.match(name):
+            texts.append(read_text(snapshot, name) or "")
+    settings = "".join(texts)
+    required = {name for name, _ in _requirements(root)}
+    return [
+        package
+        for package in packages
+        if _UNSEEN_NAME.search(package.name) or package.name in settings or package.name not in required
+    ]
 
 
 def _manifest(snapshot: Snapshot, folder: str) -> Table | None:
@@ -77,21 +106,27 @@ def _has_own_code(snapshot: Snapshot, root: Table) -> bool:
     return "exports" in root.values or "bin" in root.values or main not in (None, "", "index.js")
 
 
-def _requirements(manifest: Table) -> tuple[tuple[str, str], ...]:
+def _requirements(manifest: Table) -> Requirements:
     tables = [manifest.table(name) for name in DEPENDENCY_FIELDS if name in manifest.values]
     return tuple((name, table.text(name)) for table in tables for name in table.values)
 
 
-def _package(folder: str, manifest: Table) -> Package:
+def _package(folder: str, manifest: Table, catalogs: dict[str, Table]) -> Package:
     name = manifest.text("name")
     entry_points = [manifest.values[key] for key in _ENTRY_FIELDS if key in manifest.values]
+    scripts = manifest.table("scripts").values
+    programs = manifest.values.get("bin") or {}
+    if not isinstance(programs, dict):  # one program, named after the package
+        programs = [name.rpartition("/")[2]]
     return Package(
         name or folder or ".",
         folder,
         "javascript",
         import_names=(name,),
-        scripts=tuple(manifest.table("scripts").values),
-        requirements=_requirements(manifest),
+        scripts=tuple(scripts),
+        script_words=frozenset(words_of(" ".join(map(str, scripts.values())))),
+        programs=tuple(programs),
+        requirements=_from_catalogs(_requirements(manifest), catalogs),
         exports_tests=bool(_TEST_WORD.search(json.dumps(entry_points))),
         own_names=_ROOT_CODE,
     )
@@ -109,7 +144,17 @@ def _catalogs(root: Table, pnpm: Table) -> dict[str, Table]:
     return found
 
 
-def _overrides(root: Table, pnpm: Table) -> tuple[tuple[str, str], ...]:
+def _from_catalogs(requirements: Requirements, catalogs: dict[str, Table]) -> Requirements:
+    found = []
+    for name, wanted in requirements:
+        catalog = catalogs.get(wanted.removeprefix("catalog:") or "default")
+        if catalog and wanted.startswith("catalog:"):
+            wanted = catalog.text(name)
+        found.append((name, wanted))
+    return tuple(found)
+
+
+def _overrides(root: Table, pnpm: Table) -> Requirements:
     """Each overridden name, without the parents and ranges that select it, and what replaces it."""
     tables = (root.table("overrides"), root.table("resolutions"), root.table("pnpm", "overrides"))
     found = []
@@ -133,26 +178,21 @@ class _Links:
     settings, and a needless run is better than a missed one.
     """
 
-    def __init__(self, packages: list[Package], catalogs: dict[str, Table]) -> None:
-        self._catalogs = catalogs
+    def __init__(self, packages: list[Package]) -> None:
         self._by_folder = {package.folder: package for package in packages}
         self._by_name = defaultdict(list)
         for package in packages:
             self._by_name[package.name].append(package)
 
-    def find(self, folder: str, requirements: tuple[tuple[str, str], ...]) -> list[Package]:
+    def find(self, folder: str, requirements: Requirements) -> list[Package]:
         found: list[Package] = []
         for name, wanted in requirements:
-            base = folder
-            if wanted.startswith("catalog:"):
-                catalog = self._catalogs.get(wanted.removeprefix("catalog:") or "default")
-                wanted = catalog.text(name) if catalog else ""
-                base = ""
             found += self._by_name.get(name, ())
             alias = _ALIAS_RANGE.match(wanted)
             if alias:
                 found += self._by_name.get(alias[1], ())
             path = _PATH_RANGE.match(wanted)
-            if path and join(base, path[1]) in self._by_folder:
-                found.append(self._by_folder[join(base, path[1])])
+            if path:  # a path in a catalog starts at the root
+                places = (join(folder, path[1]), join("", path[1]))
+                found += [self._by_folder[place] for place in places if place in self._by_folder][:1]
         return found

@@ -27,6 +27,13 @@ _TEST_PATHS: dict[Kind, re.Pattern[str]] = {
     "rust": re.compile(r"(?:tests|benches|examples)/"),
     "go": re.compile(r".*(?:(?:^|/)testdata/|_test\.go$)"),
 }
+# Folders in the root that are for people, editors and hosts. They count only for packages that name them.
+NOT_FOR_TESTS = frozenset(
+    (
+        *("doc", "docs", "changelogs", ".changeset", ".github", ".gitlab", ".circleci", ".husky"),
+        *(".vscode", ".idea", ".zed", ".devcontainer", ".agents", ".claude", ".codex", ".cursor"),
+    )
+)
 _ZERO_OR_ONE = bytes.maketrans(b"01", b"\0\1")
 
 
@@ -63,7 +70,7 @@ class Piece:
 
 @dataclass
 class _Junction:
-    """A folder that has packages further inside it."""
+    """A folder that is cut into pieces, mostly because it has packages further inside it."""
 
     first_bit: int
     rows: list[bytes] = field(default_factory=list)  # for each bit, its row in a git tree
@@ -85,13 +92,16 @@ class Layout:
         for group in workspace.groups:
             for path in group.common_files:  # so that each is a piece of its own
                 self.packages_below.setdefault(path.rpartition("/")[0], [])
+        for folder in NOT_FOR_TESTS:  # so that naming one file in them does not bring in the others
+            self.packages_below.setdefault(folder, [])
+        self._junctions: dict[str, _Junction] = {}
         self._next_bit = 0
         self._root = self._cut("", tree, [])
         self._whole_bits = int("10" * (self._next_bit // 2) or "0", 2)
 
     def _cut(self, folder: str, tree: bytes, outer_owners: list[Package]) -> _Junction:
         rows = self._trees.rows(tree)
-        junction = _Junction(self._next_bit)
+        junction = self._junctions[folder] = _Junction(self._next_bit)
         self._next_bit += 2 * len(rows)
         junction.everything = (1 << self._next_bit) - (1 << junction.first_bit)
         for mode, raw_name, oid in rows:
@@ -137,6 +147,10 @@ class Layout:
         while path and path not in self.pieces:
             path = path.rpartition("/")[0]
         return self.pieces.get(path)
+
+    def selection_of(self, folder: str) -> int:
+        """Everything in a folder that was cut into pieces."""
+        return self._junctions[folder].everything if folder in self._junctions else 0
 
     def assemble(self, selection: int, stand_ins: Mapping[str, bytes]) -> bytes:
         """The tree of the selected pieces. `stand_ins` gives other blob ids to files in the root."""

@@ -13,7 +13,9 @@ from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import SUBMODULE, SYMLINK, Entry
 from gkgate.workspaces.manifests import is_stored, read_entry
 
-_MAX_SOURCE = 4 * MIB  # larger files are data or bundles
+# Larger files are bundles, recordings or other data.
+_MAX_SOURCE = MIB
+_MAX_SETTINGS = 32 * 1024
 _CACHE_FILE = "workspaces/mentions-1.json"  # raise the number when a pattern below changes
 _MAX_CACHED = 200_000
 _WORTH_SAVING = 50
@@ -25,17 +27,19 @@ _ENDINGS = {
     "other": "rs c cc cpp h hpp proto graphql",
     "settings": "json jsonc json5 toml yaml yml ini cfg sh bash mk Makefile justfile babelrc eslintrc swcrc",
 }
-LANGUAGES = {ending: language for language, endings in _ENDINGS.items() for ending in endings.split()}
+_LANGUAGES = {ending: language for language, endings in _ENDINGS.items() for ending in endings.split()}
 
 # Rust runs the examples in its /// comments, and TypeScript follows /// references.
 _COMMENT_LINE = re.compile(r"\n[ \t]*(?:\* |// ).*")
+_EXCLUDED = re.compile(r"""exclude["']?\s*[:=]\s*\[[^\][]*\]""")  # paths that a tool does not read
 _QUOTED_PATH = re.compile(r"""["'`](?:<rootDir>/)?([\w@.][\w@.+-]*/[\w@./+-]*)""")
 _UPWARD_PATH = re.compile(r"\.\.(?<![\w./]\.\.)/[\w@./+-]*")
 _AFTER_VARIABLE = re.compile(r"/(?<=[}\"')>]/)(\.\./[\w@./+-]*)")  # ${here}/../data
 _PATH_IN_PARTS = re.compile(r"""["']\.\.[\w./-]*["'](?:\s*[,/]\s*["'][\w@./-]+["'])+""")  # "..", "data"
 _IMPORTS = {
     "javascript": re.compile(
-        r"""(?:from|import|require|resolve|[mM]ock|Actual|@use)\s*\(?\s*["'`]([\w@.#~$][^"'`\s]*)["'`]"""
+        r"""(?:from|import|require|resolve|[mM]ock|Actual|@use|exec\w*|spawn\w*)"""
+        r"""\s*(?:\(\s*)?["'`](?:npx )?([\w@.#~$][^"'`\s]*)"""
     ),
     "python": re.compile(
         r"""\n[ \t]*(?:from +(\w[\w.]*) +import|import +([\w., ]+)|pytest_plugins *=([^\])]*))"""
@@ -54,8 +58,14 @@ class Mentions(NamedTuple):
 _NOTHING = Mentions([], [])
 
 
+def language_of(path: str) -> str:
+    """Empty for a file that is not read."""
+    return _LANGUAGES.get(path.rpartition("/")[2].rpartition(".")[2], "")
+
+
 def find_mentions(text: str, language: str) -> Mentions:
     text = _COMMENT_LINE.sub("", "\n" + text.removeprefix("\ufeff"))
+    text = _EXCLUDED.sub("", text)
     paths = _QUOTED_PATH.findall(text)
     if ".." in text:
         paths += _UPWARD_PATH.findall(text) + _AFTER_VARIABLE.findall(text)
@@ -86,18 +96,19 @@ class Scanner:
             self._known = {}
 
     def mentions(self, path: str, entry: Entry) -> Mentions:
-        language = LANGUAGES.get(path.rpartition("/")[2].rpartition(".")[2])
-        if language is None or entry[0] in (SYMLINK, SUBMODULE):
+        language = language_of(path)
+        if not language or entry[0] in (SYMLINK, SUBMODULE):
             return _NOTHING
         key = entry[1].hex() + language[0]
         if key in self._known:
             return Mentions(*self._known[key])
+        limit = _MAX_SETTINGS if language == "settings" else _MAX_SOURCE
         try:
-            content = read_entry(self._snapshot, path, entry, _MAX_SOURCE)
+            content = read_entry(self._snapshot, path, entry, limit)
         except GkError as error:
             if error.code != "FILE_TOO_LARGE":
                 raise
-            return _NOTHING
+            content = b""
         found = find_mentions(content.decode(errors="replace"), language)
         if is_stored(self._snapshot, entry[1]):  # a file on disk may have changed since it was hashed
             self._known[key] = list(found)

@@ -1,10 +1,12 @@
 """A workspace and its packages, as their manifests describe them."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["javascript", "python", "rust", "go"]
+Requirements = tuple[tuple[str, str], ...]  # names, each with a range
 
 
 @dataclass(eq=False)
@@ -17,9 +19,12 @@ class Package:
     dependencies: list["Package"] = field(default_factory=list, repr=False)
     # Needed by its own tests, but not by the packages that use it.
     test_dependencies: list["Package"] = field(default_factory=list, repr=False)
-    # JavaScript: the names of its scripts, and each name and range that it asks for.
+    # JavaScript: the names of its scripts, the words in them, the programs that it provides, and each
+    # name and range that it asks for, with the ranges of catalogs filled in.
     scripts: tuple[str, ...] = ()
-    requirements: tuple[tuple[str, str], ...] = ()
+    script_words: frozenset[str] = frozenset()
+    programs: tuple[str, ...] = ()
+    requirements: Requirements = ()
     # Whether its manifest offers files that look like tests to other packages.
     exports_tests: bool = False
     # The root package's own files and folders. Whatever else lies in the root is shared by all packages.
@@ -38,8 +43,10 @@ class Members:
     # Files inside packages that bear on all of them.
     common_files: list[str] = field(default_factory=list)
     # JavaScript: what the root manifest asks for, and the names whose versions it overrides.
-    root_requirements: tuple[tuple[str, str], ...] = ()
+    root_requirements: Requirements = ()
     overridden: frozenset[str] = frozenset()
+    # pnpm: all of pnpm-workspace.yaml that bears on every package, which is not its catalogs.
+    pnpm_settings: str = ""
 
 
 class Workspace:
@@ -61,3 +68,8 @@ class Workspace:
 def others(package: Package | None, found: list[Package]) -> list[Package]:
     """`found` without repeats and without `package` itself."""
     return [other for other in dict.fromkeys(found) if other is not package]
+
+
+def words_of(command: str) -> list[str]:
+    """The words of a shell command that can be the name of a program or a package."""
+    return re.findall(r"@[\w.-]+/[\w.-]+|[\w.-]+", command)

@@ -7,20 +7,15 @@ from dataclasses import dataclass, field
 
 from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import SYMLINK, TREE, Entry
-from gkgate.workspaces.layout import Layout, Piece, folders_above, is_test_file, is_test_path
-from gkgate.workspaces.manifests import files_below, join, read_text
-from gkgate.workspaces.mentions import LANGUAGES, scanner_for
+from gkgate.workspaces.aliases import Alias, read_aliases
+from gkgate.workspaces.layout import NOT_FOR_TESTS, Layout, Piece, folders_above, is_test_file, is_test_path
+from gkgate.workspaces.manifests import files_below, join
+from gkgate.workspaces.mentions import Mentions, language_of, scanner_for
 from gkgate.workspaces.packages import Kind, Members, Package, Workspace
 
-# Folders in the root that are for people, editors and hosts. They count only for packages that name them.
-_NOT_FOR_TESTS = frozenset(
-    (
-        *("doc", "docs", "changelogs", ".changeset", ".github", ".gitlab", ".circleci", ".husky"),
-        *(".vscode", ".idea", ".zed", ".devcontainer", ".agents", ".claude", ".codex", ".cursor"),
-    )
-)
+_ROOT_MANIFESTS = ("package.json", "pnpm-workspace.yaml", "pyproject.toml", "Cargo.toml")
+_TOOL_SETTINGS = re.compile(r"(config|conf|rc|setup|preset)\b[^/]*$|/\.", re.IGNORECASE)
 _RUNNER_SETTINGS = re.compile(r"\.?(vite|jest|babel|karma|mocha|playwright|eslint|conftest)")
-_TSCONFIG_ALIAS = re.compile(r'"([^"]+)"\s*:\s*\[([^\]]*)\]')
 
 
 @dataclass(eq=False)
@@ -34,7 +29,7 @@ class Unit:
 
 
 class Uses:
-    def __init__(self, snapshot: Snapshot, workspace: Workspace, layout: Layout) -> None:
+    def __init__(self, snapshot: Snapshot, workspace: Workspace, layout: Layout, command: Mentions) -> None:
         self._snapshot = snapshot
         self._layout = layout
         self._scanner = scanner_for(snapshot)
@@ -45,13 +40,15 @@ class Uses:
         self._followed: dict[str, Unit] = {}  # files outside packages that something names
         self._unread: list[tuple[Unit, str, Entry]] = []
         self._importable: defaultdict[tuple[str, str], list[Package]] = defaultdict(list)
-        self._aliases = _typescript_aliases(snapshot)
+        self._aliases = read_aliases(snapshot)
         self._top_names = {path.partition("/")[0] for path in layout.pieces}
         self._files_directly_in: defaultdict[str, int] = defaultdict(int)
         for piece in layout.pieces.values():
             self._add_piece(piece)
         for group in workspace.groups:
             self._add_group(group)
+        for package in workspace.packages:
+            self._add_commands(package, command)
         while self._unread:
             self._read(*self._unread.pop())
         self._scanner.save()
@@ -73,7 +70,7 @@ class Uses:
             self._add_unowned(piece)
 
     def _add_unowned(self, piece: Piece) -> None:
-        if piece.path in _NOT_FOR_TESTS:
+        if piece.path.partition("/")[0] in NOT_FOR_TESTS:
             for package in self._layout.packages_at.get("", ()):
                 self.with_tests[package].selection |= piece.whole
             return
@@ -83,7 +80,7 @@ class Uses:
                 self._follow(self._shared, path, entry)
             else:  # a root package may keep code in any folder
                 roots = self._layout.packages_at.get("", ())
-                if _language(path) != "settings":
+                if language_of(path) != "settings":
                     self._unread += [(self.with_tests[root], path, entry) for root in roots]
 
     def _add_group(self, group: Members) -> None:
@@ -95,7 +92,7 @@ class Uses:
                 common.selection |= piece.whole
         for package in group.packages:
             self._add_package(package)
-            for name in package.import_names:
+            for name in {*package.import_names, *package.programs}:
                 self._importable[group.kind, name].append(package)
 
     def _add_package(self, package: Package) -> None:
@@ -114,6 +111,17 @@ class Uses:
                 inner = self._layout.packages_below.get(package.folder, ())
                 with_tests.needs.update(self.with_tests[other] for other in inner)
 
+    def _add_commands(self, package: Package, command: Mentions) -> None:
+        """The programs of other packages that its scripts or the criterion's command start."""
+        for word in package.script_words:
+            for other in self._importable.get((package.kind, word), ()):
+                if word in other.programs or word.startswith("@"):
+                    self.code[package].needs.add(self.code[other])
+        for name in command.imports:
+            self._use_import(self.with_tests[package], name, "javascript")
+        for path in command.paths:
+            self._use_mention(self.with_tests[package], package.folder, path, "settings")
+
     def _follow(self, unit: Unit, path: str, entry: Entry) -> None:
         if path not in self._followed:
             self._followed[path] = Unit()
@@ -121,37 +129,37 @@ class Uses:
         unit.needs.add(self._followed[path])
 
     def _read(self, unit: Unit, path: str, entry: Entry) -> None:
-        folder, _, name = path.rpartition("/")
+        folder = path.rpartition("/")[0]
         if entry[0] == SYMLINK:
-            target = join(folder, self._scanner.link_target(path, entry))
-            self._use_path(unit, target)
-            if not target:  # a link to the root holds everything
-                unit.needs.update(self.with_tests.values())
-                unit.selection |= sum(piece.whole for piece in self._layout.pieces.values())
+            self._use_link(unit, join(folder, self._scanner.link_target(path, entry)))
             return
         imports, paths = self._scanner.mentions(path, entry)
-        if not imports and not paths:
-            return
-        language = _language(path)
+        language = language_of(path)
         for imported in imports:
             if imported.startswith("."):
                 self._use_mention(unit, folder, imported, language)
             else:
                 self._use_import(unit, imported, language)
         for mention in paths:
-            if mention.startswith("@"):
-                self._use_import(unit, mention, "javascript")
-            elif unit.package:
+            if unit.package is None:
+                self._use_from_shared_file(unit, path, mention)
+            elif not mention.startswith("@"):
                 self._use_mention(unit, folder, mention, language)
-            elif "eslint" not in name:  # its paths say what to check
-                self._use_from_settings(unit, join(folder, mention))
+            elif language == "settings" or _TOOL_SETTINGS.search(path):  # elsewhere it is only text
+                self._use_import(unit, mention, "javascript")
+
+    def _use_link(self, unit: Unit, target: str) -> None:
+        self._use_path(unit, target)
+        if not target or self._layout.packages_below.get(target):
+            unit.selection |= self._layout.selection_of(target)
+            unit.needs.update(self.with_tests[each] for each in self._layout.packages_below[target])
+        for package in self._layout.packages_at.get(target, ()):
+            unit.needs.add(self.with_tests[package])
 
     def _use_import(self, unit: Unit, imported: str, language: str) -> None:
         if language == "javascript":
-            for pattern, target in self._aliases:
-                match = pattern.fullmatch(imported)
-                if match:
-                    self._use_path(unit, join("", target.replace("*", "".join(match.groups()))))
+            for target in filter(None, (alias.resolve(imported) for alias in self._aliases)):
+                self._use_path(unit, target)
         for name in (imported, *folders_above(imported)):
             packages = self._importable.get((language, name)) if name else None
             if not packages:
@@ -174,7 +182,9 @@ class Uses:
             self._use_path(unit, target)
             return
         if not f"{target}/".startswith(f"{package.folder}/") or package.folder in self._layout.packages_below:
-            if language != "settings" or package not in self._owners(target):
+            # Settings name the package's own tests, and the packages that only those need.
+            owners = {package, *package.test_dependencies}
+            if language != "settings" or owners.isdisjoint(self._owners(target)):
                 self._use_path(unit, target)
         elif language != "settings" and self._is_own_test(package, target):
             unit.needs.add(self.with_tests[package])  # settings list test files without loading them
@@ -182,13 +192,30 @@ class Uses:
             other = join(package.folder, mention)
             if self._layout.piece_at(other) and not self._exists(target):
                 self._use_path(unit, other)
-        elif mention.partition("/")[0] in self._top_names:
-            is_local = self._exists(target) or self._exists(join(package.folder, mention))
-            if not is_local and self._layout.piece_at(mention):
-                self._use_path(unit, join("", mention))
+        elif mention.partition("/")[0] in self._top_names and self._starts_at_root(package, folder, mention):
+            self._use_path(unit, join("", mention))
 
-    def _use_from_settings(self, unit: Unit, target: str) -> None:
+    def _starts_at_root(self, package: Package, folder: str, mention: str) -> bool:
+        path = join("", mention)
+        if self._exists(join(folder, path)) or self._exists(join(package.folder, path)):
+            return False
+        if any(owner.folder for owner in self._owners(path)):  # it need not exist: it may be built
+            return True
+        if path.startswith(".") and "/" not in path:  # tests of a tool make up its folder
+            return False
+        return self._exists(path) and not self._layout.packages_below.get(path)
+
+    def _use_from_shared_file(self, unit: Unit, path: str, mention: str) -> None:
         """Shared settings name a package's folder or index to describe it, and other files to load them."""
+        folder, _, name = path.rpartition("/")
+        target = join(folder, mention)
+        if path in _ROOT_MANIFESTS or any(alias.is_defined_by(mention) for alias in self._aliases_in(path)):
+            return
+        if mention.startswith("@"):
+            self._use_import(unit, mention, "javascript")
+            return
+        if "eslint" in name:  # its paths say what to check
+            return
         if not self._owners(target):
             is_loaded = self._layout.piece_at(target) is not None
         elif os.path.basename(target).startswith(("index.", "package.json", "tsconfig", "vite", "jest")):
@@ -197,6 +224,9 @@ class Uses:
             is_loaded = any(entry[0] != TREE for _, entry in self._matches(target))
         if is_loaded:
             self._use_path(unit, target)
+
+    def _aliases_in(self, path: str) -> list[Alias]:
+        return [alias for alias in self._aliases if alias.file == path]
 
     def _use_path(self, unit: Unit, target: str) -> None:
         piece = self._layout.piece_at(target)
@@ -220,6 +250,12 @@ class Uses:
                 if unit.package in owners and unit.package.kind != "go":
                     return
                 break
+        if target in NOT_FOR_TESTS:
+            unit.selection |= self._layout.selection_of(target)
+        elif target.partition("/")[0] in NOT_FOR_TESTS:  # an import may leave out the ending
+            for path, _ in self._matches(target):
+                if path != target:
+                    self._use_path(unit, path)
         if target:
             unit.needs.update(self.code[other] for other in self._layout.packages_below.get(target, ()))
 
@@ -247,24 +283,6 @@ class Uses:
         return bool(self._matches(path))
 
 
-def _language(path: str) -> str:
-    return LANGUAGES.get(path.rpartition("/")[2].rpartition(".")[2], "")
-
-
 def _names_tests(kind: Kind, inside: str) -> bool:
     """Whether an import of a path inside a package may lead to its test files, built or not."""
     return is_test_path(kind, inside) or any(is_test_path(kind, f"{part}/") for part in inside.split("/"))
-
-
-def _typescript_aliases(snapshot: Snapshot) -> list[tuple[re.Pattern[str], str]]:
-    """The `paths` of the root's TypeScript settings, which let packages import each other undeclared."""
-    found = []
-    for name in map(os.fsdecode, snapshot.repository.trees.entries(snapshot.tree)):
-        if not re.fullmatch(r"[tj]sconfig.*\.json", name):
-            continue
-        text = read_text(snapshot, name) or ""
-        base = "".join(re.findall(r'"baseUrl"\s*:\s*"([^"]*)"', text)[:1])
-        for alias, targets in _TSCONFIG_ALIAS.findall("".join(re.findall(r'"paths"\s*:\s*\{([^}]*)', text))):
-            pattern = re.compile(re.escape(alias).replace(r"\*", "(.*)", 1))
-            found += [(pattern, join(base, target)) for target in re.findall(r'"([^"]*)"', targets)]
-    return found

@@ -1,0 +1,66 @@
+"""Planning a monorepo, against Turborepo. Needs the programs of tests/tools/install.sh."""
+
+import json
+import subprocess
+import sys
+
+from tests.bench.harness import Command, Row
+from tests.support import seeded
+from tests.tools import program
+from tests.workspaces.generated import GeneratedWorkspace
+from tests.workspaces.support import differing, fingerprints, head
+
+QUIET_TURBO = {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1", "TURBO_DAEMON": "false"}
+PLAN = """
+from pathlib import Path
+from gkgate.git.snapshot import at_worktree
+from gkgate.workspaces.discovery import read_workspace
+from gkgate.workspaces.fingerprints import package_fingerprint
+snapshot = at_worktree(Path.cwd())
+for package in read_workspace(snapshot).packages:
+    print(package.name, package_fingerprint(snapshot, package).hex())
+"""
+
+
+def turbo_plan():
+    return [program("turbo"), "run", "test", "--dry=json"]
+
+
+def turbo_hashes(repo):
+    done = repo.run(*turbo_plan(), **QUIET_TURBO)
+    assert done.returncode == 0, done.stderr
+    return {task["package"]: task["hash"] for task in json.loads(done.stdout)["tasks"]}
+
+
+def count_runs(folder, commits=100):
+    """Print, for gk and for Turborepo, the package test runs of a history and the needed ones missed."""
+    repo = seeded(folder)
+    workspace = GeneratedWorkspace(repo, size=21, libraries=300)
+    repo.commit()
+    planners = {"gk": lambda: fingerprints(head(repo)), "Turborepo": lambda: turbo_hashes(repo)}
+    last = {name: plan() for name, plan in planners.items()}
+    runs = dict.fromkeys(planners, 0)
+    missed = dict.fromkeys(planners, 0)
+    for _ in range(commits):
+        needed = workspace.change()
+        repo.commit()
+        for name, plan in planners.items():
+            now = plan()
+            rerun = differing(last[name], now)
+            runs[name] += len(rerun)
+            missed[name] += len(needed - rerun)
+            last[name] = now
+    for name in planners:
+        print(f"{name}: {runs[name]} of {21 * commits} runs, {missed[name]} missed", file=sys.stderr)
+
+
+def rows(folder):
+    count_runs(folder / "history")
+    repo = seeded(folder / "large")
+    GeneratedWorkspace(repo, size=1000, libraries=2000)
+    repo.commit()
+    subprocess.run(["git", "gc", "-q"], cwd=repo.path, check=True)
+    plan = Command([sys.executable, "-c", PLAN], repo.path)
+    turbo = Command(turbo_plan(), repo.path, env=QUIET_TURBO)
+    yield Row("fingerprints of 1,000 packages", plan, target=4, runs=7)
+    yield Row("fingerprints of 1,000 packages", plan, (turbo,), "`turbo run --dry`", 1, 3)
