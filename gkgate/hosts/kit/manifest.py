@@ -18,8 +18,10 @@ class Manifest(NamedTuple):
     created: list[str]
 
     def text(self) -> str:
-        fields = {"format": 2, "files": self.files, "created": sorted(self.files.keys() & self.created)}
-        return json.dumps(fields, indent=2, sort_keys=True) + "\n"
+        """Laid out as prettier would, with the short list on one line."""
+        created = json.dumps(sorted(self.files.keys() & self.created))
+        files = json.dumps(self.files, indent=2, sort_keys=True).replace("\n", "\n  ")
+        return f'{{\n  "created": {created},\n  "files": {files},\n  "format": 2\n}}\n'
 
 
 def digest(part: str) -> str:
