@@ -296,7 +296,8 @@ def test_a_formatted_kit_is_still_gks(formatter, folder, newer_kit):
     name, *options = formatter.split()
     subprocess.run([program(name), *options], cwd=folder.path, check=True, capture_output=True)
     rewritten = [path for path, data in contents(folder).items() if data != before[path]]
-    assert rewritten and not any(path.endswith("gk-kit.json") for path in rewritten)
+    assert rewritten
+    assert any(path.endswith("gk-kit.json") for path in rewritten) == ("--use-tabs" in options)
 
     assert set(actions(folder, "install", "--dry-run").values()) <= {"updated"}
     with open(newer_kit() / "rules/agent-binding.md", "a") as source:
