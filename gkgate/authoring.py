@@ -12,8 +12,7 @@ from typing import NamedTuple
 from gkgate.base.errors import GkError, counted
 from gkgate.base.files import Disk, bundled, inside, locked, write_atomic
 from gkgate.execute import agent
-from gkgate.execute.execution import Choice
-from gkgate.execute.progress import Progress, quietly
+from gkgate.execute.execution import Choice, OnProgress, quietly
 from gkgate.formats.findings import Finding, errors_in
 from gkgate.git.process import tracked
 from gkgate.git.project import GRAPH_FILE
@@ -56,7 +55,7 @@ class Proposal(NamedTuple):
 
 
 def draft(
-    root: Path, brief: str, choice: Choice, stop: Event | None = None, progress: Progress = quietly
+    root: Path, brief: str, choice: Choice, stop: Event | None = None, progress: OnProgress = quietly
 ) -> Drafted:
     if not brief.strip():
         raise GkError("MISSING_ARG", "the brief is empty", "say in a sentence what the graph should get done")
@@ -71,27 +70,34 @@ def review(
     choice: Choice,
     focus: str = "",
     stop: Event | None = None,
-    progress: Progress = quietly,
+    progress: OnProgress = quietly,
 ) -> Proposal:
     """The graph may be invalid; what is proposed is not."""
     raw = read_graph(Disk(root), path)
-    loaded, before = check_graph(Disk(root), path, raw), raw.decode(errors="surrogateescape")
+    loaded = check_graph(Disk(root), path, raw)
+    before = raw.decode(errors="surrogateescape")
     plain = before.removeprefix("\ufeff").replace("\r\n", "\n")
     host = agent.chosen_host(choice, None if errors_in(loaded.findings) else loaded.graph.get("host"))
     task = (
         f"# Review a graph\n\n{_RULES}\n\nMend what is wrong, wasteful or unproven in the graph below. Keep "
         "its comments, its layout and all that is fine. If nothing should change, give it back as it is."
-        + (f"\n\n## What to look at\n\n{focus}" if focus else "")
-        + f"\n\n## {path}\n\n{_fenced(plain)}"
-        + (f"\n\n## What the validator says of it\n\n{_listed(loaded.findings)}" if loaded.findings else "")
     )
+    if focus:
+        task += f"\n\n## What to look at\n\n{focus}"
+    task += f"\n\n## {path}\n\n{_fenced(plain)}"
+    if loaded.findings:
+        task += f"\n\n## What the validator says of it\n\n{_listed(loaded.findings)}"
     given = _until_valid(root, path, task, "review", host, choice, stop, progress)
     if given.text.strip() == plain.strip():
         return Proposal(path, before, before, "", given.summary)
-    lines = (text.removesuffix("\n").split("\n") for text in (plain, given.text))
-    diff = "\n".join(difflib.unified_diff(next(lines), next(lines), f"a/{path}", f"b/{path}", lineterm=""))
-    after = given.text.replace("\n", "\r\n") if "\r\n" in before else given.text
-    return Proposal(path, before, "\ufeff" * before.startswith("\ufeff") + after, f"{diff}\n", given.summary)
+    old, new = (text.removesuffix("\n").split("\n") for text in (plain, given.text))
+    diff = "\n".join(difflib.unified_diff(old, new, f"a/{path}", f"b/{path}", lineterm=""))
+    after = given.text
+    if "\r\n" in before:
+        after = after.replace("\n", "\r\n")
+    if before.startswith("\ufeff"):
+        after = "\ufeff" + after
+    return Proposal(path, before, after, f"{diff}\n", given.summary)
 
 
 def apply_proposal(root: Path, proposal: Proposal) -> None:
@@ -111,14 +117,16 @@ def _until_valid(
     host: str,
     choice: Choice,
     stop: Event | None,
-    progress: Progress,
+    progress: OnProgress,
 ) -> Drafted:
     agent.require_host(host, choice)
-    task, feedback = task + _background(root), ""
+    task += _background(root)
+    feedback = ""
     for number in range(1, ROUNDS + 1):
         progress("started", name, f"{host}, round {number}")
         reply = _ask(root, task + feedback, name, host, choice, stop).replace("\r\n", "\n")
-        block = [None, *_FENCE.finditer(reply)][-1]
+        blocks = list(_FENCE.finditer(reply))
+        block = blocks[-1] if blocks else None
         text = (block[2] if block else reply).strip("\n") + "\n"
         findings = check_graph(Disk(root), path, text.encode(errors="replace")).findings
         if not errors_in(findings):
@@ -137,8 +145,9 @@ def _until_valid(
 
 def _ask(root: Path, prompt: str, name: str, host: str, choice: Choice, stop: Event | None) -> str:
     with tempfile.TemporaryDirectory(prefix="gk-") as folder:
-        job, env = AgentRequest(prompt, limits=ToolLimits(tools=())), {"GK_NODE": name, "GK_RUN": ""}
-        said, finished = agent.ask(host, choice, job, root, Path(folder), TIMEOUT_SECONDS, env, stop)
+        request = AgentRequest(prompt, limits=ToolLimits(tools=()))
+        env = {"GK_NODE": name, "GK_RUN": ""}
+        said, finished = agent.ask(host, choice, request, root, Path(folder), TIMEOUT_SECONDS, env, stop)
     if finished.stopped:
         raise GkError("INTERRUPTED", "interrupted")
     if not said.ok:

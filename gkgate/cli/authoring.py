@@ -5,11 +5,15 @@ from pathlib import Path
 
 import click
 
+from gkgate.authoring import apply_proposal, draft, review
 from gkgate.base.errors import GkError
 from gkgate.base.files import create
 from gkgate.cli.agent_options import host_options
+from gkgate.cli.live import live, stopping
 from gkgate.cli.output import emit, json_option, warn
+from gkgate.execute.execution import Choice
 from gkgate.git.project import GRAPH_FILE, find_root
+from gkgate.graph.sessions import resolve_graph, save_session
 from gkgate.report.terminal import printable
 
 
@@ -30,11 +34,6 @@ def draft_command(
 
     BRIEF says what the graph should get done. The graph is saved, not run, and replaces no file.
     """
-    from gkgate.authoring import draft
-    from gkgate.cli.live import live, stopping
-    from gkgate.execute.execution import Choice
-    from gkgate.graph.sessions import save_session
-
     if output and os.path.lexists(output):  # before any token is spent
         raise GkError("FILE_EXISTS", f"{output} exists already", "name a new file")
     root = find_root()
@@ -70,11 +69,6 @@ def review_command(
 
     They are applied only if you confirm. FILE defaults to the active session graph, else graph.yaml.
     """
-    from gkgate.authoring import apply_proposal, review
-    from gkgate.cli.live import live, stopping
-    from gkgate.execute.execution import Choice
-    from gkgate.graph.sessions import resolve_graph
-
     root, path = resolve_graph(file)
     with stopping() as stop, live() as progress:
         proposal = review(root, path, Choice(host, program), focus, stop, progress)
@@ -86,13 +80,12 @@ def review_command(
     if is_applied:
         apply_proposal(root, proposal)
     data = {"path": path, "summary": proposal.summary, "diff": proposal.diff, "applied": is_applied}
-    said = (
-        f"changed {path}"
-        if is_applied
-        else "nothing was changed"
-        if proposal.diff
-        else "no change is proposed"
-    )
+    if is_applied:
+        said = f"changed {path}"
+    elif proposal.diff:
+        said = "nothing was changed"
+    else:
+        said = "no change is proposed"
     emit(as_json, data | {"yaml": proposal.after}, printable(said))
 
 

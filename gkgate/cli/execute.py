@@ -1,19 +1,22 @@
 """`gk execute`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from gkgate.base.errors import GkError, some
 from gkgate.cli.agent_options import can_ask, host_options
+from gkgate.cli.live import live, stopping
 from gkgate.cli.output import emit, emit_failure, json_option, warn
 from gkgate.cli.run import input_option
+from gkgate.execute.control import begin, rehearse
+from gkgate.execute.execution import Choice, Execution, find_execution
+from gkgate.execute.executor import Ending, ResumeOptions, execute
+from gkgate.execute.local_files import in_the_way
+from gkgate.git.project import find_root
+from gkgate.graph.sessions import resolve_graph
+from gkgate.report.executions import ending_text, rehearsal_text
 from gkgate.report.terminal import printable
-
-if TYPE_CHECKING:
-    from gkgate.execute.execution import Execution
-    from gkgate.execute.resuming import Resume
-    from gkgate.execute.running import Ending
 
 _CODES = {
     "blocked": "GATE_BLOCK",
@@ -49,18 +52,11 @@ def execute_command(
     The run has a branch and worktrees of its own, and leaves your checkout alone. It exits 0 only on MERGE.
     FILE is a graph file or a session graph's id. Without it: the active session graph, else graph.yaml.
     """
-    from gkgate.execute.begin import begin, rehearse
-    from gkgate.execute.execution import Choice, find_execution
-    from gkgate.execute.resuming import Resume
-    from gkgate.git.project import find_root
-    from gkgate.graph.sessions import resolve_graph
-    from gkgate.report.execution import rehearsal_text
-
     choice = Choice(options["host"], options["program"], options["jobs"], options["pr"])
     if run_id is not None:
         if file or dry_run:
             raise click.UsageError("--resume takes neither FILE nor --dry-run.")
-        resume = Resume(choice, inputs, options["from_node"], options["force"])
+        resume = ResumeOptions(choice, inputs, options["from_node"], options["force"])
         return _drive(find_execution(find_root(), run_id), resume, as_json)
     if options["from_node"] or options["force"]:
         raise click.UsageError("--from-node and --force need --resume.")
@@ -70,16 +66,13 @@ def execute_command(
         emit(as_json, facts, rehearsal_text(facts))
         return 0
     execution = begin(root, path, choice, inputs)
-    if left_out := execution.facts["left_out"]:
+    left_out = execution.facts["left_out"]
+    if left_out:
         warn(f"the run starts from your last commit, without the changes to {some(left_out)}")
-    return _drive(execution, Resume(), as_json)
+    return _drive(execution, ResumeOptions(), as_json)
 
 
-def _drive(execution: "Execution", resume: "Resume", as_json: bool) -> int:
-    from gkgate.cli.live import live, stopping
-    from gkgate.execute.resuming import Resume
-    from gkgate.execute.running import execute
-
+def _drive(execution: Execution, resume: ResumeOptions, as_json: bool) -> int:
     while True:
         with stopping() as stop, live() as progress:
             progress("run", execution.id, "")
@@ -93,13 +86,10 @@ def _drive(execution: "Execution", resume: "Resume", as_json: bool) -> int:
             execution.run().approve(answer, not is_approved, asked["node"])
             if not is_approved:
                 break
-        resume = Resume()
+        resume = ResumeOptions()
 
 
-def _report(execution: "Execution", ending: "Ending", as_json: bool) -> int:
-    from gkgate.execute.carry import in_the_way
-    from gkgate.report.execution import ending_text
-
+def _report(execution: Execution, ending: Ending, as_json: bool) -> int:
     data = execution.summary() | {
         "gate": ending.verdict and ending.verdict.to_json(),
         "approvals": [{"node": each["node"], "question": each["prompt"]} for each in ending.approvals],

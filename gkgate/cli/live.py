@@ -21,13 +21,13 @@ class _Live:
         self.began = time.monotonic()
         self.at_work: dict[str, float] = {}
         self.is_terminal = sys.stderr.isatty()
-        self.turn = Lock()
+        self.lock = Lock()
 
     def __call__(self, word: str, subject: str, remark: str) -> None:
         clock = click.style(_clock(self.began), dim=True)
         label = click.style(printable(word).ljust(7), fg=_COLOURS.get(word), dim=word not in _COLOURS)
         rest = f"{click.style(printable(subject), bold=True)}  {printable(' '.join(remark.split())[:300])}"
-        with self.turn:
+        with self.lock:
             if word == "started":
                 self.at_work[subject] = time.monotonic()
             elif word in ("ok", "failed", "stopped"):
@@ -42,7 +42,7 @@ class _Live:
             click.echo(text, nl=False, err=True)
 
     def redraw(self) -> None:
-        with self.turn:
+        with self.lock:
             if self.is_terminal and self.at_work:
                 jobs = ", ".join(f"{name} {_clock(since).strip()}" for name, since in self.at_work.items())
                 room = shutil.get_terminal_size().columns - 1
@@ -57,7 +57,8 @@ def _clock(since: float) -> str:
 
 @contextmanager
 def live() -> Iterator[_Live]:
-    display, is_over = _Live(), Event()
+    display = _Live()
+    is_over = Event()
 
     def tick() -> None:
         while not is_over.wait(1):

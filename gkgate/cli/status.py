@@ -19,11 +19,16 @@ from gkgate.run.active import active_run
 def status_command(as_json: bool) -> None:
     """Summarise the active run and its evidence. Exits 0 also on BLOCK."""
     root = find_root()
-    if not active_run(root):
+    active = active_run(root)
+    # Each import in here waits until it is needed, which keeps the answer "no run is active" quick.
+    if not active:
         from gkgate.execute.execution import meant_execution
 
-        root = execution.root if (execution := meant_execution(root, None)) else root
-    if not (active := active_run(root)):
+        execution = meant_execution(root, None)
+        if execution:
+            root = execution.root
+            active = active_run(root)
+    if not active:
         return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
     from gkgate.run.overview import overview
     from gkgate.run.run import Run
@@ -42,7 +47,10 @@ def status_command(as_json: bool) -> None:
     }
     try:
         verdict = run_gate(root, active.graph_file)
-        data["coverage"], data["verdict"], text = verdict.to_json(), verdict.word, coverage_text(verdict)
+        data["coverage"] = verdict.to_json()
+        data["verdict"] = verdict.word
+        text = coverage_text(verdict)
     except GkError as error:
-        data["gate_error"], text = error.message, f"the gate cannot judge: {printable(error.message)}"
+        data["gate_error"] = error.message
+        text = f"the gate cannot judge: {printable(error.message)}"
     return emit(as_json, data, f"{run_text(facts)}\n\n{text}")

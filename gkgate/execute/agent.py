@@ -1,31 +1,63 @@
-"""Giving one prompt to an agent, through its host's CLI or any command, and reading what comes back."""
+"""Giving one prompt to an agent, through its host's CLI or any command, and reading what comes back.
 
+An agent answers with its reply, and may also add lines to a status file while it works.
+"""
+
+import json
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from threading import Event
-from typing import NamedTuple
+from threading import Event, Lock
+from typing import Any, BinaryIO, NamedTuple, TypedDict
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB
 from gkgate.base.processes import Finished, run_command
 from gkgate.execute.execution import Choice
-from gkgate.graph.plan import Plan, Task
+from gkgate.graph.plan import APPROVAL, Plan, Task
 from gkgate.hosts import headless
 from gkgate.hosts.agents import find_agent
 from gkgate.hosts.catalog import HOSTS, host_named
 from gkgate.hosts.headless import AgentRequest
 from gkgate.masking import Masker
+from gkgate.run.inputs import as_text
+from gkgate.run.ledger import now
+from gkgate.run.reply import items_of
+from gkgate.run.schedule.outcome import Outcome
 
 COMMAND = "command"
 PROMPT, STDOUT, STDERR, STATUS = "prompt.md", "stdout.log", "stderr.log", "status/status.jsonl"
 KEPT_BYTES = 2 * MIB  # of each stream
 _HOST_BYTES = 256 * MIB  # a host's events are read whole before they are cut
+_MAX_STATUS_BYTES = 16 * MIB
+_MAX_TIMELINE, _MAX_BROKEN = 500, 1000
+_OPENING = re.compile(r"\{[^\r\n]*")
+_SAYS_FAILED = re.compile(r'\{[^{}]{0,2000}?"stat(?:e|us)"\s*:\s*"fail', re.IGNORECASE)
+_ENDINGS = {
+    **dict.fromkeys(("completed", "ok", "done", "success"), True),
+    **dict.fromkeys(("failed", "fail", "error", "stopped"), False),
+}
 
 
-class Answer(NamedTuple):
+_StatusLine = dict[str, Any]  # whatever the agent wrote
+
+
+class Usage(TypedDict, total=False):
+    tokens: float
+    cost_usd: float
+
+
+class TimelineEntry(TypedDict):
+    at: str
+    state: str
+    summary: str
+    is_ending: bool
+
+
+class AgentAnswer(NamedTuple):
     said: headless.HostResult
     finished: Finished
 
@@ -35,18 +67,23 @@ def host_of(task: Task, graphs_host: str | None, choice: Choice) -> str:
 
 
 def chosen_host(choice: Choice, graphs_host: str | None = None) -> str:
-    if name := choice.host or (COMMAND if choice.command else graphs_host):
+    name = choice.host or (COMMAND if choice.command else graphs_host)
+    if name:
         return name
     found = [host.id for host in HOSTS.values() if shutil.which(host.program)]
     hint = f"give --host {'|'.join(HOSTS)}, or --host command --command CMD; a graph may also set `host`"
-    hint += f". On this PATH: {', '.join(found)}" if found else ""
+    if found:
+        hint += f". On this PATH: {', '.join(found)}"
     raise GkError("NO_HOST", "no agent host is chosen, so nothing was started", hint, {"installed": found})
 
 
 def require_host(name: str, choice: Choice) -> None:
-    if name == COMMAND and not (choice.command or "").strip():
-        raise GkError("NO_HOST", "the host `command` needs a program to run", "give --command CMD")
-    if name != COMMAND and not shutil.which((host := host_named(name)).program):
+    if name == COMMAND:
+        if not (choice.command or "").strip():
+            raise GkError("NO_HOST", "the host `command` needs a program to run", "give --command CMD")
+        return
+    host = host_named(name)
+    if not shutil.which(host.program):
         message = f"{host.title} is not installed: `{host.program}` is not on PATH"
         raise GkError("HOST_NOT_FOUND", message, "install it and log in, or choose another with --host")
 
@@ -62,7 +99,8 @@ def require_hosts(root: Path, plan: Plan, choice: Choice) -> None:
 def _agent_tasks(plan: Plan) -> Iterator[Task]:
     tasks = [curator["task"] for curator in plan["curators"]]
     for node in plan["nodes"]:
-        tasks += [node["task"]] if "task" in node else []
+        if "task" in node:
+            tasks.append(node["task"])
         tasks += node.get("refuters", ())
     return (task for task in tasks if task["kind"] == "agent")
 
@@ -70,13 +108,13 @@ def _agent_tasks(plan: Plan) -> Iterator[Task]:
 def ask(
     host: str,
     choice: Choice,
-    job: AgentRequest,
+    request: AgentRequest,
     root: Path,
     folder: Path,
     timeout: float,
     env: Mapping[str, str],
     stop: Event | None,
-) -> Answer:
+) -> AgentAnswer:
     """The agent works in `root`. Its prompt, output and status file go in `folder`."""
     (folder / STATUS).parent.mkdir(parents=True, exist_ok=True)
     (folder / STATUS).touch()
@@ -85,17 +123,17 @@ def ask(
         env["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     argv: str | list[str]
     if host == COMMAND:
-        argv, prompt, room = choice.command or "", job.prompt, KEPT_BYTES
-        env |= {"GK_AGENT": job.agent or "", "GK_MODEL": job.tier or ""}
+        argv = choice.command or ""
+        prompt = request.prompt
+        room = KEPT_BYTES
+        env |= {"GK_AGENT": request.agent or "", "GK_MODEL": request.tier or ""}
     else:
-        argv, hosts_env, prompt = headless.invocation(host_named(host), root, job)
-        env, room = env | hosts_env, _HOST_BYTES
+        argv, hosts_env, prompt = headless.invocation(host_named(host), root, request)
+        env |= hosts_env
+        room = _HOST_BYTES
     (folder / PROMPT).write_bytes(prompt.encode(errors="replace"))
     with open(folder / PROMPT, "rb") as stdin, open(folder / STDOUT, "wb", buffering=0) as log:
-
-        def keep(chunk: bytes) -> None:
-            log.write(chunk[: max(0, room - log.tell())])
-
+        keep = log_writer(log, room)
         finished = run_command(
             argv, root, timeout, env=env, stdin=stdin, on_output=keep, stop=stop, stderr=folder / STDERR
         )
@@ -104,7 +142,7 @@ def ask(
     trim(folder / STDOUT)
     if finished.timed_out:
         said = said._replace(error=f"The agent timed out after {timeout:g} s.")
-    return Answer(said, finished)
+    return AgentAnswer(said, finished)
 
 
 def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.HostResult:
@@ -119,6 +157,11 @@ def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.H
     return headless.HostResult(text, error)
 
 
+def log_writer(log: BinaryIO, room: int = KEPT_BYTES) -> Callable[[bytes], object]:
+    """Writes until the log holds `room` bytes."""
+    return lambda chunk: log.write(chunk[: max(0, room - log.tell())])
+
+
 def trim(log: Path) -> None:
     """Cut a long log to its start and end, in place: its writer may be at work."""
     if log.exists() and log.stat().st_size > KEPT_BYTES:
@@ -128,3 +171,84 @@ def trim(log: Path) -> None:
             file.seek(KEPT_BYTES // 4)
             file.write(b"\n[... left out ...]\n" + end)
             file.truncate()
+
+
+def status_instructions(path: Path, task: Task) -> str:
+    example = json.dumps({"state": "working", "summary": "..."})
+    ending = "" if task["purpose"] == "curator" else ' A line whose state is "failed" fails this step.'
+    return f"\n\n## Progress\n\nYou may report progress by adding lines like {example} to {path}.{ending}"
+
+
+class StatusFile:
+    """What is no JSON object is skipped. The last one that ends the work counts."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.timeline: list[TimelineEntry] = []
+        self.ending: _StatusLine | None = None
+        self.spent: Usage = {}
+        self.lock = Lock()
+        self._seen = b""
+
+    def poll(self, is_over: bool = False) -> list[TimelineEntry]:
+        """The entries that are new in the timeline."""
+        data = b""
+        if os.path.isfile(self.path) and (is_over or os.path.getsize(self.path) != len(self._seen)):
+            with open(self.path, "rb") as file:
+                file.seek(max(0, os.fstat(file.fileno()).st_size - _MAX_STATUS_BYTES) if is_over else 0)
+                data = file.read(_MAX_STATUS_BYTES)
+        if not is_over:  # the last line may be half written
+            data = data[: data.rfind(b"\n") + 1]
+        if not data:
+            return []
+        # An agent's editing tool writes the whole file anew.
+        new = data.removeprefix(self._seen)
+        self._seen = data
+        entries = [self._take(line) for line in _objects(new.decode(errors="replace"))]
+        if is_over:  # an earlier look may have seen only half of an object
+            for line in _objects(data.decode(errors="replace")):
+                self._take(line)
+        self.timeline = [*self.timeline, *entries][-_MAX_TIMELINE:]
+        return entries[-_MAX_TIMELINE:]
+
+    def _take(self, line: _StatusLine) -> TimelineEntry:
+        state = as_text(line.get("state") or line.get("status") or "working").strip().lower()
+        if state in _ENDINGS:
+            self.ending = line | {"state": state}
+        for measure in ("tokens", "cost_usd"):
+            value = line.get(measure)
+            if isinstance(value, int | float) and 0 <= value < 1e15:
+                self.spent[measure] = value
+        summary = as_text(line.get("summary") or "")[:500]
+        return {"at": now(), "state": state[:40], "summary": summary, "is_ending": state in _ENDINGS}
+
+    def applied_to(self, reply: Outcome) -> Outcome:
+        """The reply, with what the ending line says laid over it. A failure in either is a failure."""
+        said = self.ending or {}
+        outcome = reply.copy()
+        if not _ENDINGS.get(said.get("state", ""), True):
+            outcome["status"] = "fail"
+        result = said.get("result") or said.get("resultId")
+        if result:
+            outcome["result"] = as_text(result).strip()
+        if isinstance(said.get("items"), list):
+            outcome["items"] = items_of(said["items"])
+        texts = [as_text(said[field]) for field in ("summary", "detail") if said.get(field)]
+        if not texts or outcome.get("result") != APPROVAL:
+            texts.append(reply["output"])
+        outcome["output"] = "\n\n".join(dict.fromkeys(filter(None, texts)))
+        return outcome
+
+
+def _objects(text: str) -> Iterator[_StatusLine]:
+    """Agents also spread an object over lines. A stray comma must not turn a failure into a success."""
+    position = broken = 0
+    while broken < _MAX_BROKEN and (opening := _OPENING.search(text, position)):
+        try:
+            found, position = json.JSONDecoder().raw_decode(text, opening.start())
+            yield found
+        except (ValueError, RecursionError):
+            position = opening.end()
+            broken += 1
+            if _SAYS_FAILED.match(text, opening.start()):
+                yield {"state": "failed", "summary": opening[0]}

@@ -33,10 +33,11 @@ def side_branches(execution: Execution, repository: Path) -> dict[str, str]:
 
 
 class Branch:
-    """Callers take turns at `merge`."""
+    """Not thread-safe: callers hold a lock around `merge`."""
 
     def __init__(self, execution: Execution) -> None:
-        self.execution, self.top = execution, execution.top
+        self.execution = execution
+        self.top = execution.top
         self._merging = execution.folder / "merging"
         self._mend()
         self.tip = worktrees.line(self.top, "rev-parse", "HEAD")
@@ -44,7 +45,8 @@ class Branch:
 
     def _mend(self) -> None:
         """Undo a merge of ours that was cut short. One that the user has begun is theirs to end."""
-        top, name = self.top, self.execution.branch
+        top = self.top
+        name = self.execution.branch
         if self._merging.exists():
             Path(top, worktrees.line(top, "rev-parse", "--git-path", "index.lock")).unlink(missing_ok=True)
             worktrees.call(top, "reset", "--quiet", "--hard")
@@ -70,11 +72,11 @@ class Branch:
 
     def restart(self, start: str, names: list[str]) -> str:
         """Commit these files on `start`, and merge that. Returns the new start, which has no later work."""
-        top, message = self.top, "Change the files that the run goes by"
+        top = self.top
         worktrees.call(top, "read-tree", start)
         try:
             worktrees.on_paths(top, ["add"], names)
-            start = worktrees.commit_index(top, [start], message)
+            start = worktrees.commit_index(top, [start], "Change the files that the run goes by")
         finally:
             worktrees.call(top, "reset", "--quiet")
         worktrees.on_paths(top, ["add"], names)
@@ -118,7 +120,8 @@ class Branch:
         return name
 
     def drop(self, job: str) -> None:
-        if self._kept.pop(name := self.side_name(job), None):
+        name = self.side_name(job)
+        if self._kept.pop(name, None):
             worktrees.call(self.top, "update-ref", "-d", f"refs/heads/{name}")
 
     @property

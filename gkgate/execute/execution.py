@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, cast
@@ -21,6 +21,12 @@ from gkgate.run.run import Run, find_run
 FACTS = "execution.json"
 _PATIENCE_SECONDS = 0.5  # whoever only asks whether a run is live holds its lock for a moment
 
+OnProgress = Callable[[str, str, str], None]  # a word such as started, what it is about, and a remark
+
+
+def quietly(word: str, subject: str, remark: str) -> None:
+    return None
+
 
 class Choice(NamedTuple):
     """What the user has chosen on the command line."""
@@ -31,7 +37,7 @@ class Choice(NamedTuple):
     pr: bool = False
 
 
-class Facts(TypedDict):
+class ExecutionFacts(TypedDict):
     format: int
     id: str
     runs: list[str]
@@ -62,8 +68,10 @@ def store_of(root: Path) -> Path | None:
 
 
 class Execution:
-    def __init__(self, folder: Path, facts: Facts) -> None:
-        self.folder, self.facts, self.id = folder, facts, facts["id"]
+    def __init__(self, folder: Path, facts: ExecutionFacts) -> None:
+        self.folder = folder
+        self.facts = facts
+        self.id = facts["id"]
         self.branch = f"gk/{self.id}"
         self.top = folder / "run"
         self.root = self.top / facts["prefix"]
@@ -74,8 +82,12 @@ class Execution:
     def choice(self) -> Choice:
         return Choice(**self.facts["choice"])
 
+    def pooled_tops(self) -> list[Path]:
+        """The worktrees that attempts work in, also those that a killed gk left."""
+        return list(self.folder.glob("work-??????"))
+
     def save(self, **changes: Any) -> None:
-        self.facts = cast(Facts, self.facts | changes)
+        self.facts = cast(ExecutionFacts, self.facts | changes)
         write_atomic(self.folder / FACTS, json.dumps(self.facts, indent=2).encode())
 
     def reload(self) -> None:
@@ -94,7 +106,8 @@ class Execution:
     def _lock(self, mode: int, patience: float) -> Iterator[bool]:
         """Not `files.locked`: this must not wait. It dies with the process too, so no pid is trusted."""
         descriptor = os.open(self.folder, os.O_RDONLY)
-        deadline, is_held = time.monotonic() + patience, False
+        deadline = time.monotonic() + patience
+        is_held = False
         try:
             while not is_held:
                 try:
@@ -123,13 +136,16 @@ class Execution:
             yield
 
     def summary(self) -> dict[str, Any]:
-        status, run_id = "unreadable", self.facts["runs"][-1]
+        status = "unreadable"
+        run_id = self.facts["runs"][-1]
         with suppress(GkError, OSError):
-            is_live, run = self.is_live(), self.run()
+            is_live = self.is_live()
+            run = self.run()
+            ended = run.ended
             run_id = run.id
             if is_live:
                 status = "running"
-            elif ended := run.ended:
+            elif ended:
                 status = ended["status"]
             else:
                 status = "waiting" if run.steps().approvals else "interrupted"
@@ -147,8 +163,11 @@ class Execution:
 
 def executions(root: Path) -> list[Execution]:
     """Oldest first."""
-    store, found = store_of(root), []
-    for file in store.glob(f"*/{FACTS}") if store else ():
+    store = store_of(root)
+    if not store:
+        return []
+    found = []
+    for file in store.glob(f"*/{FACTS}"):
         with suppress(OSError, ValueError, KeyError):  # removed meanwhile
             found.append(Execution(file.parent, json.loads(file.read_bytes())))
     return sorted(found, key=lambda each: each.facts["started_at"])
@@ -160,7 +179,8 @@ def execution_of(root: Path, run_id: str) -> Execution | None:
 
 def find_execution(root: Path, run_id: str | None) -> Execution:
     """By its branch or the id of any run in its chain; without either, the newest."""
-    if run_id and (found := execution_of(root, run_id)):
+    found = execution_of(root, run_id) if run_id else None
+    if found:
         return found
     known = executions(root)
     if known and not run_id:
@@ -172,8 +192,10 @@ def find_execution(root: Path, run_id: str | None) -> Execution:
 
 def meant_execution(root: Path, run_id: str | None) -> Execution | None:
     """The one with this id. Without an id, the one under way, unless a kit has a run that is active."""
-    if run_id or active_run(root):
-        return execution_of(root, run_id) if run_id else None
+    if run_id:
+        return execution_of(root, run_id)
+    if active_run(root):
+        return None
     known = [(each, each.summary()["status"]) for each in executions(root)]
     found = [each for each, status in known if status in ("running", "waiting")]
     found = found or [each for each, status in known if status == "interrupted"]

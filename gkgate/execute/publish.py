@@ -9,8 +9,7 @@ from pathlib import Path
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted
 from gkgate.evidence.verdict import Verdict
-from gkgate.execute.execution import Execution
-from gkgate.execute.progress import Progress
+from gkgate.execute.execution import Execution, OnProgress
 from gkgate.git.process import git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown
@@ -28,18 +27,21 @@ def require_publishing(root: Path, base_branch: str | None) -> str:
         raise GkError("GH_MISSING", "--pr needs GitHub's `gh`, which is not on PATH", "install it and log in")
     remotes = (git_line(root, "remote") or "").split()
     settings = (f"branch.{base_branch}.pushRemote", "remote.pushDefault", f"branch.{base_branch}.remote")
-    wanted = (*(git_line(root, "config", key) for key in settings), "origin", *remotes[: len(remotes) == 1])
+    wanted = [*(git_line(root, "config", key) for key in settings), "origin"]
+    if len(remotes) == 1:
+        wanted += remotes
     for remote in wanted:
         if remote and remote in remotes:
             return remote
     raise GkError("NO_REMOTE", "--pr needs a remote to push to", "add one with `git remote add origin URL`")
 
 
-def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
-    base, run = execution.facts["base_branch"], execution.run()
+def publish(execution: Execution, verdict: Verdict, progress: OnProgress) -> None:
+    base = execution.facts["base_branch"]
+    run = execution.run()
     remote = require_publishing(execution.checkout, base)
     progress("push", execution.branch, f"to {remote}")
-    git = _reaching(execution, remote)
+    git = _remote_options(execution, remote)
     ref = f"refs/heads/{execution.branch}"
     done = try_git(execution.top, *git, "push", "--quiet", "--", remote, f"{ref}:{ref}")  # with the hooks
     if done.returncode:
@@ -54,24 +56,18 @@ def publish(execution: Execution, verdict: Verdict, progress: Progress) -> None:
         url, written = found[0]
         # What people have added around the scorecard stays.
         before, _, rest = written.partition(_OPENS)
-        kept = before if rest or not before else f"{before}\n\n"
-        _gh(execution, "edit", url, "--body-file", "-", stdin=kept + body + rest.partition(_CLOSES)[2])
+        if before and not rest:
+            before += "\n\n"
+        _gh(execution, "edit", url, "--body-file", "-", stdin=before + body + rest.partition(_CLOSES)[2])
     else:
-        has_base = base and git_line(
-            execution.top, *git, "ls-remote", "--heads", remote, f"refs/heads/{base}"
-        )
-        options = [
-            "--head",
-            execution.branch,
-            "--title",
-            _title(run),
-            *(["--base", base] if base and has_base else []),
-        ]
+        options = ["--head", execution.branch, "--title", _title(run)]
+        if base and git_line(execution.top, *git, "ls-remote", "--heads", remote, f"refs/heads/{base}"):
+            options += ["--base", base]
         url = _gh(execution, "create", *options, "--body-file", "-", stdin=body).strip().rpartition("\n")[2]
     execution.save(pull_request=url)
 
 
-def _reaching(execution: Execution, remote: str) -> tuple[str, ...]:
+def _remote_options(execution: Execution, remote: str) -> tuple[str, ...]:
     """Git's options for a remote at a relative path, which it would look for beside the worktree."""
     url = git_line(execution.checkout, "remote", "get-url", "--push", remote) or ""
     nearby = top_of(execution.checkout) / url
@@ -115,14 +111,18 @@ def _title(run: Run) -> str:
 
 
 def _body(run: Run, verdict: Verdict) -> str:
-    work = [event for event in (*run.inherited(), *run.events()) if is_work(event)]
+    work = [event for event in run.all_events() if is_work(event)]
     steps = [
         f"{event.get('job', event['node'])}: {event['status']} {event.get('result') or ''}".strip()[:200]
         for event in work
     ]
-    tokens, cost = (sum(event.get(measure) or 0 for event in work) for measure in ("tokens", "cost_usd"))
-    spent = [counted(len(work), "attempt"), *([counted(int(tokens), "token")] if tokens else [])]
-    spent += [f"${cost:.2f}"] if cost else []
+    tokens = sum(event.get("tokens") or 0 for event in work)
+    cost = sum(event.get("cost_usd") or 0 for event in work)
+    spent = [counted(len(work), "attempt")]
+    if tokens:
+        spent.append(counted(int(tokens), "token"))
+    if cost:
+        spent.append(f"${cost:.2f}")
     story = markdown.folded(f"Run {run.id}: {', '.join(spent)}", markdown.block(steps[-100:]))
     text = f"{markdown.verdict_markdown(verdict)}\n\n{story}"
     return f"{_OPENS}\n{text[:_MAX_BODY]}\n{_CLOSES}"

@@ -10,15 +10,18 @@ from subprocess import CompletedProcess
 
 from gkgate.git.process import failure, split_paths, try_git
 
-_UNATTENDED = tuple(
-    word
-    for setting in (
-        *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.sparseCheckout=false"),
-        *("commit.gpgSign=false", "merge.verifySignatures=false", "merge.autoStash=false"),
-        *("gc.auto=0", "maintenance.auto=false", "rerere.enabled=false", "submodule.recurse=false"),
-        "core.safecrlf=false",
-    )
-    for word in ("-c", setting)
+_UNATTENDED = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.sparseCheckout=false",
+    "core.safecrlf=false",
+    "commit.gpgSign=false",
+    "merge.verifySignatures=false",
+    "merge.autoStash=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
 )
 _AUTHORS = ("commit-tree", "merge", "update-ref")
 
@@ -34,7 +37,8 @@ def _identity(cwd: Path) -> dict[str, str]:
 
 def attempt(cwd: Path, *args: str, stdin: bytes = b"") -> CompletedProcess[bytes]:
     env = {"GIT_LITERAL_PATHSPECS": "1"} | (_identity(cwd) if args[0] in _AUTHORS else {})
-    return try_git(cwd, *_UNATTENDED, *args, stdin=stdin, env=env)
+    options = (word for setting in _UNATTENDED for word in ("-c", setting))
+    return try_git(cwd, *options, *args, stdin=stdin, env=env)
 
 
 def call(cwd: Path, *args: str, stdin: bytes = b"") -> bytes:

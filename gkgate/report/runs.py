@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from gkgate.evidence.verdict import Verdict
     from gkgate.run.schedule.scheduler import Steps
 
-Facts = Mapping[str, Any]
 _COLOURS = {
     **dict.fromkeys(("ok", "done", "merged", "MERGE"), "green"),
     **dict.fromkeys(("fail", "failed", "blocked", "unreadable", "BLOCK"), "red"),
@@ -35,7 +34,7 @@ def _question(node: str, question: str) -> str:
     )
 
 
-def steps_text(steps: "Steps", dispatches: Sequence[Facts]) -> str:
+def steps_text(steps: "Steps", dispatches: Sequence[Mapping[str, Any]]) -> str:
     if steps.approvals:
         return "\n\n".join(_question(each["node"], each["prompt"]) for each in steps.approvals)
     if not dispatches:
@@ -53,35 +52,42 @@ def steps_text(steps: "Steps", dispatches: Sequence[Facts]) -> str:
     return "\n\n".join(blocks)
 
 
-def line_text(line: Facts) -> str:
+def line_text(line: Mapping[str, Any]) -> str:
     said = f" ({printable(line['result'])})" if line.get("result") else ""
     check = f": {printable(line['output'].splitlines()[0])}" if line.get("retry") else ""
     return f"recorded {printable(line.get('dispatch') or line['node'])} {_word(line['status'])}{said}{check}"
 
 
-def run_text(facts: Facts) -> str:
+def run_text(facts: Mapping[str, Any]) -> str:
     state = f"ended as {_word(facts['ended'])}" if facts["ended"] else _word(facts["state"])
     lines = [f"{style(facts['id'], bold=True)}  {printable(facts['graph_path'])}  {state}"]
-    if parents := facts["resumes_chain"][1:]:
+    parents = facts["resumes_chain"][1:]
+    if parents:
         lines.append(printable(f"resumes {' <- '.join(parents)}"))
     rows = [("", printable(node["id"]), _word(node["state"]), _history(node)) for node in facts["nodes"]]
     lines += table(rows)
-    spent = [
-        counted(facts["advisor_events"], "advisor call") if facts["advisor_events"] else "",
-        counted(facts["tokens"], "token") if facts["tokens"] else "",
-        f"${facts['cost_usd']:.2f}" if facts["cost_usd"] else "",
-    ]
-    lines += [", ".join(filter(None, spent))] if any(spent) else []
-    lines += [_lines(facts["reason"])] if facts["state"] == "failed" else []
+    spent = []
+    if facts["advisor_events"]:
+        spent.append(counted(facts["advisor_events"], "advisor call"))
+    if facts["tokens"]:
+        spent.append(counted(facts["tokens"], "token"))
+    if facts["cost_usd"]:
+        spent.append(f"${facts['cost_usd']:.2f}")
+    if spent:
+        lines.append(", ".join(spent))
+    if facts["state"] == "failed":
+        lines.append(_lines(facts["reason"]))
     return "\n".join([*lines, *(_question(**each) for each in facts["approvals"])])
 
 
-def _history(node: Facts) -> str:
-    said = [
-        (node["result"] or "")[:60] + (f" -> {node['routed_to']}" if node["routed_to"] else ""),
-        counted(node["rounds"], "round") if node["rounds"] > 1 else "",
-        f"started {node['runs']} times" if node["runs"] > 1 and node["rounds"] < 2 else "",
-    ]
+def _history(node: Mapping[str, Any]) -> str:
+    said = [(node["result"] or "")[:60]]
+    if node["routed_to"]:
+        said[0] += f" -> {node['routed_to']}"
+    if node["rounds"] > 1:
+        said.append(counted(node["rounds"], "round"))
+    elif node["runs"] > 1:
+        said.append(f"started {node['runs']} times")
     return printable(", ".join(filter(None, said)).strip())
 
 
@@ -93,14 +99,15 @@ def coverage_text(verdict: "Verdict") -> str:
     return "\n".join([f"evidence: {_word(verdict.word)}", *table(rows)])
 
 
-def execution_text(facts: Facts) -> str:
+def execution_text(facts: Mapping[str, Any]) -> str:
     rows = [("gk execute", _word(facts["status"])), ("branch", facts["branch"])]
     rows += [("worktree", printable(facts["folder"]))]
-    rows += [("pull request", printable(facts["pull_request"]))] if facts["pull_request"] else []
+    if facts["pull_request"]:
+        rows.append(("pull request", printable(facts["pull_request"])))
     return "\n".join(table(rows))
 
 
-def runs_text(runs: Sequence[Facts]) -> str:
+def runs_text(runs: Sequence[Mapping[str, Any]]) -> str:
     places = [printable(run.get("pull_request") or run.get("branch") or "") for run in runs]
     rows = [
         (run["id"], _word(str(run["status"])), printable(str(run["graph"] or "")), place)

@@ -20,7 +20,7 @@ def active_run(root: Path) -> ActiveRun | None:
         # GraphKit writes an absolute path. Only its last part counts, so a project can be moved.
         name = os.path.basename(os.fsdecode((root / POINTER).read_bytes()).strip())
         folder = root / RUNS_DIR / name
-        import json
+        import json  # only now: most hook calls find no run
 
         graph_file = graph_file_of(root, json.loads((folder / "meta.json").read_bytes())["graph_path"])
     except (OSError, ValueError, KeyError, TypeError):

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -43,11 +43,11 @@ def complete_inputs(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
             raise GkError("BAD_INPUT", f"the graph has no input '{name[:100]}'", hint)
     values = {}
     for each in plan["inputs"]:
-        if (value := given.get(each["name"], each.get("default"))) is not None:
+        value = given.get(each["name"], each.get("default"))
+        if value is not None:
             values[each["name"]] = as_input(each["type"], value)
-    if missing := [
-        each["name"] for each in plan["inputs"] if each["required"] and not values.get(each["name"])
-    ]:
+    missing = [each["name"] for each in plan["inputs"] if each["required"] and not values.get(each["name"])]
+    if missing:
         raise missing_inputs(f"the graph needs the input {some(missing)}", missing)
     return values
 
@@ -67,18 +67,26 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """A copy of a JSON value in which each text, but for the keys, has been changed."""
+    if isinstance(value, dict):
+        return {key: map_texts(each, change) for key, each in value.items()}
+    if isinstance(value, list):
+        return [map_texts(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
+
+
 def masker_for(root: Path, inputs: Mapping[str, Any]) -> "Masker":
     """An input with a name such as `api_token` is a secret, as a variable of that name is."""
-    from gkgate.masking import Masker
+    from gkgate.masking import Masker  # slow to import, and `gk run next` seldom needs it
 
     return Masker(root, os.environ | input_variables(inputs))
 
 
 def input_variables(inputs: Mapping[str, Any]) -> dict[str, str]:
     """How inputs reach commands: in the environment, where no shell reads them as code."""
-    return {
-        "GK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper()): "\n".join(value)
-        if isinstance(value, list)
-        else value
-        for name, value in inputs.items()
-    }
+    variables = {}
+    for name, value in inputs.items():
+        text = "\n".join(value) if isinstance(value, list) else value
+        variables["GK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper())] = text
+    return variables

@@ -1,13 +1,16 @@
-"""A run's folder. `trace.jsonl` grows by whole lines; every other file in it is written once."""
+"""A run's folder. `trace.jsonl` grows by whole lines; every other file in it is written once.
+
+schemas/ledger.schema.json describes the stored shapes, and what each field means.
+"""
 
 import json
 import os
 import re
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 
 from gkgate.base.clock import iso
 from gkgate.base.errors import GkError, did_you_mean
@@ -20,7 +23,7 @@ META, PLAN, SNAPSHOT, END = "meta.json", "plan.json", "graph.snapshot.yaml", "en
 TRACE, INHERITED, ADVISOR = "trace.jsonl", "inherited.jsonl", "advisor.jsonl"
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[\w.-]+")
-Line = dict[str, Any]
+WORKERS = ("agent", "command")  # the other kinds of dispatch are gk's own small steps
 
 _GRAPHKITS_META = ("id", "graph", "graph_path", "graph_sha256", "started_at")
 _OUR_META = ("format", "checksum", "inputs", "stamps", "parents")
@@ -35,7 +38,7 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
 }
 
 
-class Meta(TypedDict):
+class RunMeta(TypedDict):
     """GraphKit's fields, then ours, which its runs lack."""
 
     id: str
@@ -50,6 +53,90 @@ class Meta(TypedDict):
     secret_inputs: NotRequired[list[str]]
     stamps: NotRequired[dict[str, str]]  # the evidence that was there at the start
     parents: NotRequired[list[str]]  # nearest first
+
+
+class RunSummary(TypedDict):
+    """end.json, and a line of the index."""
+
+    format: int
+    id: str
+    graph: str
+    graph_sha256: str
+    started_at: str
+    ended_at: str
+    status: str
+    node_count: int
+    failures: int
+    evidence_keys: list[str]
+    unfinished: NotRequired[list[str]]
+
+
+class EventDetails(TypedDict, total=False):
+    """What whoever did the work adds to its outcome."""
+
+    agent: str | None
+    model: str | None
+    wave: int | None
+    notes: str | None
+    evidence: list[str]
+    duration_ms: int | None
+    tokens: float
+    cost_usd: float
+    streak: int | None
+    # From `gk execute`:
+    commit: str
+    saw: str
+    merged: bool
+    files: list[str]
+
+
+class _AboutDispatch(EventDetails, total=False):
+    at: str
+    kind: str
+    purpose: str
+    job: str
+    round: int
+    attempt: int
+
+
+class StartEvent(_AboutDispatch):
+    status: Literal["started"]
+    node: str
+    dispatch: str
+
+
+class OutcomeEvent(_AboutDispatch):
+    """The only kind of event that GraphKit writes."""
+
+    status: Literal["ok", "fail"]
+    node: str
+    dispatch: NotRequired[str]  # absent if it is the whole node's outcome; empty if it changes nothing
+    output: NotRequired[str]
+    result: NotRequired[str]
+    items: NotRequired[list[dict[str, str]]]
+    retry: NotRequired[bool]
+    stamps: NotRequired[dict[str, str]]
+
+
+class ResumeEvent(TypedDict):
+    at: str
+    status: Literal["resumed"]
+    redo: list[str]
+
+
+LedgerEvent = StartEvent | OutcomeEvent | ResumeEvent
+
+
+class AdvisorCall(TypedDict):
+    at: str
+    node: str
+    round: int
+    tier: str | None
+    streak: int | None
+
+
+def resume_event(redo: Iterable[str]) -> ResumeEvent:
+    return {"at": now(), "status": "resumed", "redo": list(redo)}
 
 
 def now() -> str:
@@ -90,9 +177,11 @@ def _checksum(fields: Mapping[str, Any]) -> str:
 
 def read_object(folder: Path, name: str) -> Any:
     """What `sealed` wrote, or GraphKit's meta.json. None if the file is absent."""
-    if not (raw := read_bytes(folder, name)):
+    raw = read_bytes(folder, name)
+    if not raw:
         return None
-    shown, found = f"{RUNS_DIR}/{folder.name}/{name}", _parsed(raw)
+    shown = f"{RUNS_DIR}/{folder.name}/{name}"
+    found = _parsed(raw)
     if isinstance(found, dict):
         if isinstance(found.get("format"), int) and found["format"] > FORMAT:
             raise GkError("RUN_UNREADABLE", f"{shown} has format {found['format']}", "upgrade gk")
@@ -104,8 +193,8 @@ def read_object(folder: Path, name: str) -> Any:
     raise GkError("RUN_UNREADABLE", f"{shown} is damaged", "restore it from git, or delete that run's folder")
 
 
-def read_meta(folder: Path) -> Meta:
-    meta: Meta | None = read_object(folder, META)
+def read_meta(folder: Path) -> RunMeta:
+    meta: RunMeta | None = read_object(folder, META)
     if meta is None:
         raise GkError("RUN_UNREADABLE", f"{RUNS_DIR}/{folder.name} has no {META}", "delete that folder")
     return meta
@@ -118,19 +207,23 @@ def _parsed(raw: bytes) -> Any:
         return None
 
 
-def lines_in(raw: bytes) -> list[Line]:
+def lines_in(raw: bytes) -> list[dict[str, Any]]:
     """A line that a crash tore, or that is no JSON object, is skipped."""
-    return [line for text in raw.split(b"\n") if text and isinstance(line := _parsed(text), dict)]
+    values = (_parsed(text) for text in raw.split(b"\n") if text)
+    return [value for value in values if isinstance(value, dict)]
 
 
-def events_in(raw: bytes) -> Iterator[Line]:
-    for line in lines_in(raw):
-        fits = all(line.get(field) is None or isinstance(line[field], kind) for field, kind in _TYPES.items())
-        if fits and _has_sound_values(line) and line.get(_NEEDS.get(str(line.get("status")), "")) is not None:
-            yield line
+def events_in(raw: bytes) -> list[LedgerEvent]:
+    return [cast(LedgerEvent, line) for line in lines_in(raw) if _is_event(line)]
 
 
-def _has_sound_values(line: Line) -> bool:
+def _is_event(line: dict[str, Any]) -> bool:
+    """Looser than the schema, since GraphKit and people write traces too."""
+    needed = _NEEDS.get(str(line.get("status")))
+    if needed is None or line.get(needed) is None:
+        return False
+    if not all(line.get(field) is None or isinstance(line[field], kind) for field, kind in _TYPES.items()):
+        return False
     items = line.get("items") or ()
     if not all(isinstance(item, dict) for item in items):
         return False
@@ -140,16 +233,27 @@ def _has_sound_values(line: Line) -> bool:
     return all(isinstance(text, str) for text in texts) and all(0 <= amount < 1e18 for amount in amounts)
 
 
-def is_work(event: Mapping[str, Any]) -> bool:
+def is_outcome(event: LedgerEvent) -> TypeGuard[OutcomeEvent]:
+    return event["status"] in ("ok", "fail")
+
+
+def is_work(event: LedgerEvent) -> TypeGuard[OutcomeEvent]:
     """Whether the event is an agent's or command's outcome: all that GraphKit's traces hold."""
-    return event["status"] in ("ok", "fail") and event.get("kind", "agent") in ("agent", "command")
+    return is_outcome(event) and event.get("kind", "agent") in WORKERS
+
+
+def advisor_calls(folder: Path) -> list[AdvisorCall]:
+    lines = lines_in(read_bytes(folder, ADVISOR))
+    return [cast(AdvisorCall, line) for line in lines if isinstance(line.get("node"), str)]
 
 
 def append(path: Path, *lines: Mapping[str, Any]) -> None:
     """The caller holds the folder's lock."""
     with open(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, 0o666), "ab") as file:
         size = file.seek(0, os.SEEK_END)
-        is_torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        file.write(b"\n" * is_torn + b"".join(map(encode, lines)))
+        data = b"".join(map(encode, lines))
+        if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # a crash tore the last line
+            data = b"\n" + data
+        file.write(data)
         file.flush()
         os.fsync(file.fileno())

@@ -2,11 +2,13 @@
 
 from typing import Any
 
-from gkgate.run.history import PastRun, chain
+from gkgate.run import ledger
+from gkgate.run.history import chain
 from gkgate.run.run import Run
 
 
 def overview(run: Run) -> dict[str, Any]:
+    """Where a run stands, as `gk run status --json` gives it."""
     ended = run.ended
     with run.held() as scheduler:
         steps = scheduler.steps()
@@ -43,6 +45,6 @@ def overview(run: Run) -> dict[str, Any]:
             "routed_steps": scheduler.routed_steps,
             "tokens": int(scheduler.spent["tokens"]),
             "cost_usd": scheduler.spent["cost_usd"],
-            "advisor_events": len(PastRun(run.folder, {}).advisor_events()),
+            "advisor_events": len(ledger.advisor_calls(run.folder)),
             "resumes_chain": chain(run.root, run.meta),
         }

@@ -1,13 +1,22 @@
-"""How an agent is asked to end its reply, and how the reply is read."""
+"""How an agent is asked to end its reply, and how the reply is read.
+
+A node may leave its items in a briefs.json among its evidence instead, as with GraphKit.
+"""
 
 import json
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from gkgate.base.errors import GkError
-from gkgate.graph.plan import Task
+from gkgate.base.files import MIB, Disk
+from gkgate.graph.plan import PlanNode, Task
 from gkgate.run.inputs import as_text
-from gkgate.run.schedule.outcome import Item, Outcome, success
+from gkgate.run.run import Run
+from gkgate.run.schedule.outcome import Item, Outcome, success, try_again
+from gkgate.run.schedule.state import Dispatch
 
 MAX_ITEMS = 1000
 _FIELDS = frozenset(("status", "result", "items"))
@@ -16,6 +25,13 @@ _FAILURES = ("fail", "failed", "failure", "error", "blocked")
 _SAYS_FAIL = re.compile(rf'\{{\s*"status"\s*:\s*"(?:{"|".join(_FAILURES)})"', re.IGNORECASE)
 _OPENING = re.compile(r'(?:```(?:json)?\s{0,9})?(?=^\{|\{\s*"(?:status|result|items)")', re.MULTILINE)
 _MOST_TRIED = 20
+_MAX_BRIEFS_BYTES = 16 * MIB
+_CLOCK_LAG = 0.02  # seconds that file times may be behind the clock
+
+
+def recall_section(notes: Iterable[str]) -> str:
+    """The section of a prompt that holds the notes recalled for it."""
+    return "\n\n## Recalled notes\n\n" + ("\n".join(f"- {note}" for note in notes) or "None.")
 
 
 def reply_format(task: Task) -> str:
@@ -48,12 +64,12 @@ def read_reply(text: str) -> Outcome:
             continue
         after = text[end:].lstrip()
         is_fenced = bool(opening[0]) and after.startswith("```")
-        after = after.removeprefix("```").strip() if is_fenced else after
+        if is_fenced:
+            after = after.removeprefix("```").strip()
         # Models add a closing sentence, so our own block may stand before one; other JSON must end the reply.
         is_ours = _FIELDS.issuperset(said)
-        if not after or (
-            is_fenced and (said.get("status") in ("ok", "fail") or (is_ours and "status" in said))
-        ):
+        has_our_status = said.get("status") in ("ok", "fail") or (is_ours and "status" in said)
+        if not after or (is_fenced and has_our_status):
             rest = "\n\n".join(filter(None, (text[: opening.start()].rstrip(), after)))
             return _outcome(said, rest if is_ours else text)
     return {"status": "ok", "output": text}
@@ -61,8 +77,10 @@ def read_reply(text: str) -> Outcome:
 
 def read_output(task: Task, text: str) -> Outcome:
     """Of a command that exited 0. It may print any JSON, so a `status` in it means nothing to gk."""
-    outcome, results = success(text.strip()), task.get("results", ())
-    if (last_line := outcome["output"].rpartition("\n")[2].strip()) in results:
+    outcome = success(text.strip())
+    results = task.get("results", ())
+    last_line = outcome["output"].rpartition("\n")[2].strip()
+    if last_line in results:
         outcome["result"] = last_line
     elif results or "items" in task:
         said = read_reply(text)
@@ -89,12 +107,8 @@ def items_of(listed: list[Any]) -> list[Item]:
         raise GkError(
             "TOO_MANY_ITEMS", f"{len(listed)} items are more than {MAX_ITEMS}", "give fewer, larger ones"
         )
-    return [
-        {field: as_text(value) for field, value in each.items() if value is not None}
-        if isinstance(each, dict)
-        else {"body": as_text(each)}
-        for each in listed
-    ]
+    maps = (each if isinstance(each, dict) else {"body": as_text(each)} for each in listed)
+    return [{field: as_text(value) for field, value in each.items() if value is not None} for each in maps]
 
 
 def read_items(raw: bytes, shown: str) -> list[Item]:
@@ -106,3 +120,47 @@ def read_items(raw: bytes, shown: str) -> list[Item]:
     if not isinstance(listed, list):
         raise GkError("BAD_ITEMS", f"{shown} is not a list", 'write [{"id": ..., "title": ..., "body": ...}]')
     return items_of(listed)
+
+
+def with_briefs(run: Run, dispatch: Dispatch, outcome: Outcome) -> Outcome:
+    """A success that owes items gets those of this run's briefs.json. A broken one costs an attempt."""
+    if outcome["status"] == "fail" or "items" not in dispatch or "items" in outcome:
+        return outcome
+    node = run.node(dispatch["node"])
+    if not node:
+        return outcome
+    try:
+        briefs = _find_briefs(run, node)
+    except GkError as error:
+        return try_again(error.message)
+    return outcome if briefs is None else {**outcome, "items": briefs}
+
+
+def _find_briefs(run: Run, node: PlanNode) -> list[Item] | None:
+    disk = Disk(run.root)
+    folder = node["evidence_dir"]
+    began = datetime.fromisoformat(run.meta["started_at"]).timestamp() - _CLOCK_LAG
+    own_paths = [f"{folder}/{name}/briefs.json" for name in (node["id"], *node["evidence"])]
+    for path in (*own_paths, f"{folder}/briefs.json"):
+        with suppress(OSError):
+            if (run.root / path).stat().st_mtime >= began:
+                return read_items(disk.read(path, _MAX_BRIEFS_BYTES) or b"", path)
+    attached = (_attached_briefs(run, disk, folder, key) for key in node["evidence"])
+    return next((items for items in attached if items is not None), None)
+
+
+def _attached_briefs(run: Run, disk: Disk, folder: str, key: str) -> list[Item] | None:
+    """The key's newest file, if it came during this run and is a list."""
+    # Most calls of `gk run node` do without this import.
+    from gkgate.evidence.record import MAX_RECORD_BYTES, Unreadable, names_among, parse
+
+    names = names_among(disk.names(f"{folder}/{key}"))
+    if names and not run.meta.get("stamps", {}).get(key, "").startswith(names[-1].id):
+        with suppress(GkError, Unreadable):
+            raw = disk.read(f"{folder}/{key}/{names[-1].file}", MAX_RECORD_BYTES) or b""
+            artifact = parse(raw, key, names[-1]).get("artifact")
+            if artifact:
+                return read_items(
+                    disk.read(f"{folder}/{key}/{artifact['file']}", _MAX_BRIEFS_BYTES) or b"", key
+                )
+    return None

@@ -14,14 +14,12 @@ from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan, PlanNode
 from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
-from gkgate.run.end import end_run
 from gkgate.run.history import chain
 from gkgate.run.inputs import complete_inputs, missing_inputs, parse_inputs
-from gkgate.run.ledger import Line
-from gkgate.run.run import Run
+from gkgate.run.ledger import LedgerEvent, is_outcome
+from gkgate.run.lifecycle import end_run, refuse_if_active, start_run
+from gkgate.run.run import Run, evidence_stamp
 from gkgate.run.schedule.scheduler import Scheduler
-from gkgate.run.stamps import stamp
-from gkgate.run.start import refuse_if_active, start_run
 
 _GONE = ("missing", "empty", "corrupt", "wrong-command")
 
@@ -52,26 +50,19 @@ def resume_run(
     names = {each["name"] for each in plan["inputs"]}
     again = parse_inputs(plan, inputs)
     given = {name: value for name, value in parent.inputs.items() if name in names} | again
-    events = [*parent.inherited(), *parent.events()]
+    events = parent.all_events()
     scheduler = Scheduler(plan, events, given)
     redo = dict(_unfinished(scheduler)) | dict(_without_evidence(root, scheduler, events))
     if from_node is not None:
-        if from_node not in scheduler.nodes:
-            hint = did_you_mean(
-                from_node, list(scheduler.nodes)[:500], f"its nodes: {some(scheduler.nodes, 10)}"
-            )
-            raise GkError("RESUME_BAD_FROM_NODE", f"the graph has no node '{from_node[:100]}'", hint)
-        node = scheduler.nodes[from_node]
-        redo |= dict.fromkeys(
-            node["depend_on"][:1] if node["kind"] == "graph" else [from_node], "--from-node"
-        )
-    resumed: Line = {"at": ledger.now(), "status": "resumed", "redo": list(redo)}
+        redo |= dict.fromkeys(_first_steps(scheduler, from_node), "--from-node")
+    resumed = ledger.resume_event(redo)
     scheduler.apply(resumed)
 
     def those(*statuses: str) -> list[str]:
         return [name for name, state in scheduler.of.items() if state.status in statuses]
 
-    pending, child = those("pending", "running"), None
+    pending = those("pending", "running")
+    child = None
     if pending and not dry_run:
         _require_secrets(parent, names - again.keys())
         complete_inputs(plan, given)  # so that a refusal leaves the parent as it is
@@ -81,11 +72,21 @@ def resume_run(
     return Resumption(child, pending, those("ok"), those("skipped", "blocked"), redo)
 
 
+def _first_steps(scheduler: Scheduler, name: str) -> list[str]:
+    """Where the plan begins a node: one that runs another graph has a helper in front of it."""
+    if name not in scheduler.nodes:
+        hint = did_you_mean(name, list(scheduler.nodes)[:500], f"its nodes: {some(scheduler.nodes, 10)}")
+        raise GkError("RESUME_BAD_FROM_NODE", f"the graph has no node '{name[:100]}'", hint)
+    node = scheduler.nodes[name]
+    return node["depend_on"][:1] if node["kind"] == "graph" else [name]
+
+
 def _require_secrets(parent: Run, names: set[str]) -> None:
     """The ledger holds `***` for a secret, and only the checkout that began the run knows better."""
     masked = parent.meta.get("inputs", {})
     secrets = (name for name in parent.meta.get("secret_inputs", ()) if name in names)
-    if lost := [name for name in secrets if parent.inputs[name] == masked[name]]:
+    lost = [name for name in secrets if parent.inputs[name] == masked[name]]
+    if lost:
         message = f"run {parent.id} does not keep the secret in its input {some(lost)}"
         raise missing_inputs(message, lost)
 
@@ -98,10 +99,12 @@ def _current_plan(parent: Run, force: bool) -> Plan:
     except GkError as error:
         raise GkError("RESUME_GRAPH_INVALID", error.message, f"mend it{restore}", error.details) from None
     stored = ledger.read_object(parent.folder, ledger.PLAN)
-    before = (
-        stored["sources"] if stored else [{"file": parent.graph_file, "sha256": parent.meta["graph_sha256"]}]
-    )
-    if not force and (changed := [source["file"] for source in before if source not in plan["sources"]]):
+    if stored:
+        before = stored["sources"]
+    else:  # GraphKit's
+        before = [{"file": parent.graph_file, "sha256": parent.meta["graph_sha256"]}]
+    changed = [source["file"] for source in before if source not in plan["sources"]]
+    if changed and not force:
         message = f"{some(changed)} changed after run {parent.id} began"
         raise GkError("RESUME_GRAPH_DRIFT", message, f"--force resumes with the graph as it is now{restore}")
     return plan
@@ -119,18 +122,18 @@ def _unfinished(scheduler: Scheduler) -> Iterator[tuple[str, str]]:
         state = states[name]
         if state.status == "fail" and (not state.routed_to or (name in blockers and not scheduler.open)):
             yield name, "it failed"
-            yield from (
-                (head, "its loop failed")
-                for head in node.get("heads", ())
-                if states[head].status != "skipped"
-            )
+            for head in node.get("heads", ()):
+                if states[head].status != "skipped":
+                    yield head, "its loop failed"
         elif state.status == "ok" and any(
             states[dep].status in ("pending", "running") for dep in node["depend_on"]
         ):
             yield name, "it ran before what it depends on"
 
 
-def _without_evidence(root: Path, scheduler: Scheduler, events: list[Line]) -> Iterator[tuple[str, str]]:
+def _without_evidence(
+    root: Path, scheduler: Scheduler, events: list[LedgerEvent]
+) -> Iterator[tuple[str, str]]:
     ended = [
         node
         for name, node in scheduler.nodes.items()
@@ -140,7 +143,9 @@ def _without_evidence(root: Path, scheduler: Scheduler, events: list[Line]) -> I
     by_file: dict[str, list[PlanNode]] = {}
     for node in ended:
         by_file.setdefault(node["graph_file"], []).append(node)
-    left = {key: value for event in events for key, value in (event.get("stamps") or {}).items()}
+    left: dict[str, str] = {}
+    for event in filter(is_outcome, events):
+        left |= event.get("stamps") or {}
     for file, nodes in by_file.items():
         policy = load_policy(snapshot, file).only(key for node in nodes for key in node["evidence"])
         faults = {each.key: _fault(root, each, left.get(each.key)) for each in judge(policy, snapshot).keys}
@@ -152,6 +157,6 @@ def _fault(root: Path, verdict: KeyVerdict, left: str | None) -> str:
     if verdict.state in _GONE:
         return f"its evidence '{verdict.key}' is {verdict.state}"
     is_rerun = verdict.state == "ok" and verdict.rule.command
-    if left and stamp(root, verdict.rule.folder, verdict.key) != left and not is_rerun:
+    if left and evidence_stamp(root, verdict.rule.folder, verdict.key) != left and not is_rerun:
         return f"its evidence '{verdict.key}' was replaced"
     return ""

@@ -1,30 +1,42 @@
-"""A run: its ledger, and the scheduler kept level with it. The CLI, executor and canvas share this."""
+"""A run: its ledger, and a scheduler that has seen every event in it. Shared by CLI, executor and canvas."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal, cast
+from typing import Any, Literal, TypeVar, cast
 
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import Disk, locked
 from gkgate.graph.plan import Plan, PlanNode
 from gkgate.run import ledger
 from gkgate.run.active import active_run, graph_file_of
-from gkgate.run.inputs import masker_for
-from gkgate.run.ledger import Line, append, events_in, now, read_bytes, read_object
+from gkgate.run.inputs import map_texts, masker_for
+from gkgate.run.ledger import (
+    AdvisorCall,
+    EventDetails,
+    LedgerEvent,
+    OutcomeEvent,
+    RunSummary,
+    append,
+    events_in,
+    is_outcome,
+    now,
+    read_bytes,
+    read_object,
+)
 from gkgate.run.schedule.outcome import Outcome, as_meant, clip
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
-from gkgate.run.stamps import stamp
 
 MAX_OUTPUT = 32_000  # characters of one output, or of one field of an item, that the ledger keeps
 MAX_EVIDENCE = 2_000_000  # the same, for a reply that gk is going to record as evidence
 LOCAL_INPUTS = "cache/inputs"
 
 NodeStatus = Literal["pending", "ready", "running", "waiting", "ok", "failed", "skipped", "blocked"]
+_Event = TypeVar("_Event", bound=LedgerEvent)
 _SHOWN_AS: dict[str, NodeStatus] = {"fail": "failed", "running": "ready"}
 
 
@@ -43,10 +55,12 @@ class Run:
     """Safe to share between threads; other processes may write the same run meanwhile."""
 
     def __init__(self, root: Path, folder: Path) -> None:
-        self.root, self.folder, self.id = root, folder, folder.name
+        self.root = root
+        self.folder = folder
+        self.id = folder.name
         self.meta = ledger.read_meta(folder)
         self.graph_file = graph_file_of(root, self.meta["graph_path"])
-        self._turn = RLock()
+        self._lock = RLock()
         self._is_held = False
         self._replayed = 0  # bytes of the trace
 
@@ -57,6 +71,7 @@ class Run:
 
     def _graphkits_plan(self) -> Plan:
         """GraphKit keeps no copy of the graph. If that is gone, the nodes of the trace stand in for it."""
+        # These take longer to import than all the rest of `gk run next`.
         from gkgate.graph.load import check_graph
         from gkgate.graph.lowering.build import load_plan, plan_of
 
@@ -64,7 +79,11 @@ class Run:
         try:
             return load_plan(disk, self.graph_file)
         except GkError:
-            nodes = {event["node"]: {"agent": "unknown"} for event in self.events() if event.get("node")}
+            nodes = {
+                event["node"]: {"agent": "unknown"}
+                for event in self.events()
+                if is_outcome(event) and event["node"]
+            }
             graph = {"metadata": {"name": "unknown"}, "topology": "custom", "nodes": nodes}
             return plan_of(disk, check_graph(disk, self.graph_file, ledger.encode(graph), thorough=False))
 
@@ -79,29 +98,35 @@ class Run:
         return self.plan["limits"]["timeout"]
 
     def is_news(self, key: str, stamp: str) -> bool:
-        known = [self.meta.get("stamps", {}), *(event.get("stamps") or {} for event in self.events())]
+        """Whether somebody has recorded this evidence since the run last looked."""
+        known = [self.meta.get("stamps", {})]
+        known += [event.get("stamps") or {} for event in self.events() if is_outcome(event)]
         return bool(stamp) and all(each.get(key) != stamp for each in known)
 
     @property
-    def ended(self) -> Line | None:
-        found: Line | None = read_object(self.folder, ledger.END)
+    def ended(self) -> RunSummary | None:
+        found: RunSummary | None = read_object(self.folder, ledger.END)
         return found
 
-    def events(self) -> list[Line]:
+    def events(self) -> list[LedgerEvent]:
         """This run's own, without those that it took over from the runs that it resumes."""
-        return list(events_in(read_bytes(self.folder, ledger.TRACE)))
+        return events_in(read_bytes(self.folder, ledger.TRACE))
 
-    def inherited(self) -> list[Line]:
-        return list(events_in(read_bytes(self.folder, ledger.INHERITED)))
+    def _inherited(self) -> list[LedgerEvent]:
+        return events_in(read_bytes(self.folder, ledger.INHERITED))
+
+    def all_events(self) -> list[LedgerEvent]:
+        """Those that it took over, then its own."""
+        return self._inherited() + self.events()
 
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self.plan, self.inherited(), self.inputs)
+        return Scheduler(self.plan, self._inherited(), self.inputs)
 
     @contextmanager
     def held(self) -> Iterator[Scheduler]:
         """Keep other writers out, and give the scheduler as of the last line. It may be nested."""
-        with self._turn, nullcontext() if self._is_held else locked(self.folder):
+        with self._lock, nullcontext() if self._is_held else locked(self.folder):
             was_held, self._is_held = self._is_held, True
             try:
                 self._catch_up()
@@ -110,7 +135,8 @@ class Run:
                 self._is_held = was_held
 
     def _catch_up(self) -> None:
-        if os.path.isfile(trace := self.folder / ledger.TRACE):
+        trace = self.folder / ledger.TRACE
+        if os.path.isfile(trace):
             with open(trace, "rb") as file:
                 file.seek(self._replayed)
                 new = file.read()
@@ -147,24 +173,35 @@ class Run:
 
     def start(self, dispatch: Dispatch) -> None:
         """Say that work on it has begun, so that it is no longer listed as ready."""
-        self.write(self._about(dispatch) | {"status": "started"})
+        self.write(cast(ledger.StartEvent, _about(dispatch) | {"status": "started"}))
 
-    def finish(self, dispatch: Dispatch, outcome: Outcome, **facts: Any) -> Line:
-        """Record an outcome. `facts` such as duration_ms, tokens, cost_usd and notes go into its line."""
+    def finish(
+        self, dispatch: Dispatch, outcome: Outcome, details: EventDetails | None = None
+    ) -> OutcomeEvent:
+        """Record the outcome of a dispatch."""
+        details = details or {}
         keys = () if dispatch["kind"] == "evidence" else dispatch.get("keys", ())
-        name, number = dispatch["node"], dispatch["round"]
-        line = self._about(dispatch) | self.outcome_fields(name, as_meant(dispatch, outcome), keys)
+        event = self.outcome_event(dispatch["node"], as_meant(dispatch, outcome), keys, details)
         with self.held():
-            line = self.write(line | facts)
-            if dispatch["purpose"] == "advisor" and "streak" not in facts:  # else its caller has noted it
-                self.note_advisor(name, number, dispatch.get("model"), number)
-        return line
+            event = self.write(cast(OutcomeEvent, {**_about(dispatch), **event}))
+            if dispatch["purpose"] == "advisor" and "streak" not in details:  # else its caller has noted it
+                self.note_advisor(
+                    dispatch["node"], dispatch["round"], dispatch.get("model"), dispatch["round"]
+                )
+        return event
 
-    def outcome_fields(self, name: str, outcome: Outcome, keys: Iterable[str]) -> Line:
+    def outcome_event(
+        self, name: str, outcome: Outcome, keys: Collection[str], details: EventDetails
+    ) -> OutcomeEvent:
+        """An event, not yet written, that also says what evidence is under `keys` now."""
+        given = {field: value for field, value in outcome.items() if value or field == "items"}
+        event = cast(OutcomeEvent, {"node": name, **given})
         node = self.node(name)
-        stamps = {key: stamp(self.root, node["evidence_dir"], key) for key in keys} if node else {}
-        found = {"evidence": [key for key in stamps if stamps[key]], "stamps": stamps} if stamps else {}
-        return {key: value for key, value in outcome.items() if value or key == "items"} | found
+        if node and keys:
+            stamps = {key: evidence_stamp(self.root, node["evidence_dir"], key) for key in keys}
+            event["evidence"] = [key for key in stamps if stamps[key]]
+            event["stamps"] = stamps
+        return cast(OutcomeEvent, {**event, **details})
 
     def approve(self, answer: str = "", reject: bool = False, node: str | None = None) -> Dispatch:
         """Answer the oldest question, or that of `node`."""
@@ -176,16 +213,16 @@ class Run:
             self.finish(asked[0], {"status": "fail" if reject else "ok", "output": answer})
             return asked[0]
 
-    def note_advisor(self, node: str, number: int, tier: str | None, streak: int | None) -> Line:
-        line = {"at": now(), "node": node, "round": number, "tier": tier, "streak": streak}
+    def note_advisor(self, node: str, number: int, tier: str | None, streak: int | None) -> AdvisorCall:
+        line: AdvisorCall = {"at": now(), "node": node, "round": number, "tier": tier, "streak": streak}
         with self.held():
             append(self.folder / ledger.ADVISOR, line)
         return line
 
-    def write(self, fields: Mapping[str, Any]) -> Line:
+    def write(self, event: _Event) -> _Event:
         """Append a line with GraphKit's fields first, its text masked and bounded."""
         blank = {"at": now(), "node": None, "wave": None, "agent": None, "model": None, "status": None}
-        line: Line = blank | {"evidence": [], "duration_ms": None, "notes": None} | dict(fields)
+        line: dict[str, Any] = {**blank, "evidence": [], "duration_ms": None, "notes": None, **event}
         node = self._scheduler.nodes.get(line["node"])
         line |= {key: self.masked(line[key]) for key in ("notes", "items", "agent", "model") if line.get(key)}
         if line.get("output"):
@@ -200,20 +237,35 @@ class Run:
                     "RUN_ENDED", f"run {self.id} has ended", f"go on with `gk run resume {self.id}`"
                 )
             append(self.folder / ledger.TRACE, line)
-        return line
+        return cast(_Event, line)
 
     def masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self.masked(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self.masked(each) for each in value]
-        return clip(self._mask(value), MAX_OUTPUT) if isinstance(value, str) else value
+        return map_texts(value, lambda text: clip(self._mask(text), MAX_OUTPUT))
 
     @cached_property
     def _mask(self) -> Callable[[str], str]:
         return masker_for(self.root, self.inputs).mask
 
-    @staticmethod
-    def _about(dispatch: Dispatch) -> Line:
-        fields = ("node", "agent", "model", "kind", "purpose", "job", "round", "attempt")
-        return {key: value for key, value in dispatch.items() if key in fields} | {"dispatch": dispatch["id"]}
+
+def _about(dispatch: Dispatch) -> dict[str, object]:
+    fields = ("node", "agent", "model", "kind", "purpose", "job", "round", "attempt")
+    return {key: value for key, value in dispatch.items() if key in fields} | {"dispatch": dispatch["id"]}
+
+
+def evidence_stamp(root: Path, folder: str, key: str) -> str:
+    """A text that changes whenever a key's evidence does, and is empty if there is none.
+
+    It is the id of the newest record, then `+` and the hash of a plain `<key>.md`.
+    """
+    # Most calls of `gk run next` and `gk run node` do without these imports.
+    from gkgate.evidence.content import MAX_ARTIFACT_BYTES
+    from gkgate.evidence.record import names_among, sha256
+    from gkgate.evidence.view import is_view
+
+    disk = Disk(root)
+    names = names_among(disk.names(f"{folder}/{key}"))
+    stamp = names[-1].id if names else ""
+    plain = disk.read(f"{folder}/{key}.md", MAX_ARTIFACT_BYTES)
+    if plain and not is_view(plain):
+        stamp += "+" + sha256(plain.replace(b"\r\n", b"\n"))[:20]
+    return stamp

@@ -31,10 +31,10 @@ class Jobs:
 
     def __init__(self) -> None:
         self._jobs: dict[str, BackgroundJob] = {}
-        self._turn = Lock()
+        self._lock = Lock()
 
     def start(self, kind: str, about: dict[str, Any], work: Callable[[Event], Any]) -> None:
-        with self._turn:
+        with self._lock:
             if self.states().get(kind, {}).get("status") == "running":
                 raise GkError("BUSY", f"a {kind} is already at work", "wait for it, or cancel it")
             self._jobs[kind] = BackgroundJob(about, work)
@@ -44,7 +44,7 @@ class Jobs:
 
     def drop(self, kind: str) -> None:
         """Stop it if need be, and forget it."""
-        with self._turn:
+        with self._lock:
             if job := self._jobs.pop(kind, None):
                 job.end()
 

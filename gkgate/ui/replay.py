@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gkgate.run import ledger
 from gkgate.run.overview import overview
 from gkgate.run.run import Run
-from gkgate.run.schedule.asking import route_for
+from gkgate.run.schedule.programs import route_for
 from gkgate.run.schedule.scheduler import Scheduler
 
 _FACTS = ("node", "dispatch", "kind", "purpose", "round", "attempt", "agent", "model", "status", "result")
@@ -34,7 +34,7 @@ def _replay(root: Path, folder: Path, version: tuple[int, bool]) -> Replay:
     routing = {node["id"]: 0 for node in run.plan["nodes"] if node["routes"]}
     attempts: dict[object, dict[str, Any]] = {}
     routes = []
-    for place, event in enumerate((*run.inherited(), *run.events())):
+    for place, event in enumerate(run.all_events()):
         if event["status"] != "resumed":
             asked = scheduler.open.get(event.get("dispatch", ""))
             attempt = attempts.setdefault(
@@ -47,9 +47,11 @@ def _replay(root: Path, folder: Path, version: tuple[int, bool]) -> Replay:
                 attempt["prompt"] = asked.dispatch.get("command") or asked.dispatch["prompt"]
         scheduler.apply(event)
         for name, seen in routing.items():
-            if (state := scheduler.of[name]).finished != seen:
+            state = scheduler.of[name]
+            if state.finished != seen:
                 routing[name] = state.finished
-                if route := route_for(scheduler.nodes[name], state.outcome):
+                route = route_for(scheduler.nodes[name], state.outcome)
+                if route:
                     routes.append((name, route["to"].removesuffix(":start")))
     questions = [
         {"dispatch": each["id"], "node": each["node"], "question": each["prompt"]}

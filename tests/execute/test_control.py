@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from gkgate.base.errors import GkError
-from gkgate.execute.begin import begin
-from gkgate.execute.control import spawn
+from gkgate.execute.control import begin, spawn
 from gkgate.execute.execution import Choice, executions
 from tests.execute.stage import READS, attach, status
 from tests.support import Repo, alive, wait_for

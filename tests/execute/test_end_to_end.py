@@ -3,7 +3,7 @@
 import pytest
 
 from gkgate.base.files import bundled
-from gkgate.execute.attempts import attempts, read_attempt
+from gkgate.execute.transcript import attempts, read_attempt
 from tests.execute.stage import READS, attach, status
 from tests.support import alive, wait_for
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gkgate.execute.agent import KEPT_BYTES
-from gkgate.execute.attempts import attempts, read_attempt
+from gkgate.execute.transcript import attempts, read_attempt
 from tests.execute.stage import READS, status
 from tests.support import alive
 

@@ -9,7 +9,7 @@ HANDOVER = 24_000  # characters of earlier results in one section of a prompt
 _SMALLEST_SHARE = 200
 
 Item = dict[str, str]
-Section = tuple[str, str]  # a title and its text
+PromptSection = tuple[str, str]  # a title and its text
 
 
 class Outcome(TypedDict):
@@ -63,11 +63,11 @@ def clip(text: str, limit: int) -> str:
     return f"{text[:half]}\n[... {len(text) - 2 * half} characters left out ...]\n{text[-half:]}"
 
 
-def listing(parts: Sequence[Section]) -> str:
+def listing(parts: Sequence[PromptSection]) -> str:
     return "\n\n".join(f"### {title}\n\n{text}" for title, text in parts)
 
 
-def digest(parts: Sequence[Section]) -> str:
+def digest(parts: Sequence[PromptSection]) -> str:
     """A listing of about HANDOVER characters at most. Short parts leave their share to long ones."""
     shown = parts[: HANDOVER // _SMALLEST_SHARE]
     room, share = HANDOVER, HANDOVER
@@ -93,7 +93,7 @@ def item_list(items: Sequence[Item]) -> str:
     return digest([(str(number), item_text(item)) for number, item in enumerate(items, 1)]) or "None."
 
 
-def described(name: str, outcome: Outcome) -> Section:
+def described(name: str, outcome: Outcome) -> PromptSection:
     label = "failed" if outcome["status"] == "fail" else outcome.get("result")
     items = f"\n\nItems:\n\n{item_list(outcome['items'])}" if outcome.get("items") else ""
     return (f"{name} ({label})" if label else name), outcome["output"] + items

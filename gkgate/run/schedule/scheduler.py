@@ -1,21 +1,17 @@
 """The one place that decides what runs next. It is pure: a plan and a list of events go in."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from heapq import heappop, heappush
 from typing import Any, Literal, NamedTuple, cast
 
 from gkgate.graph.plan import Plan, PlanNode, waits_for
-from gkgate.run.schedule.asking import Job, route_for
-from gkgate.run.schedule.closing import AGAIN
-from gkgate.run.schedule.outcome import Outcome, Section, described, failure
-from gkgate.run.schedule.programs import program
+from gkgate.run.ledger import WORKERS, LedgerEvent, OutcomeEvent
+from gkgate.run.schedule.outcome import Outcome, PromptSection, described, failure
+from gkgate.run.schedule.programs import AGAIN, NodeVisit, program, route_for
 from gkgate.run.schedule.state import Dispatch, NodeState, Program, RunState
-
-Event = Mapping[str, Any]  # a line of trace.jsonl
-_WORKERS = ("agent", "command")
 
 
 class Steps(NamedTuple):
@@ -32,13 +28,13 @@ class _Open(NamedTuple):
     then: Callable[[Outcome], None]
 
 
-def next_steps(plan: Plan, events: Iterable[Event], inputs: dict[str, Any] | None = None) -> Steps:
+def next_steps(plan: Plan, events: Iterable[LedgerEvent], inputs: dict[str, Any] | None = None) -> Steps:
     return Scheduler(plan, events, inputs).steps()
 
 
 class Scheduler(RunState):
     def __init__(
-        self, plan: Plan, events: Iterable[Event] = (), inputs: dict[str, Any] | None = None
+        self, plan: Plan, events: Iterable[LedgerEvent] = (), inputs: dict[str, Any] | None = None
     ) -> None:
         super().__init__(plan, inputs or {})
         self.open: dict[str, _Open] = {}
@@ -52,35 +48,39 @@ class Scheduler(RunState):
             for earlier in waits_for(node):
                 self._followers[earlier].append(name)
         self._due = list(range(len(self.nodes)))  # a heap of the places of nodes that may be able to start
-        self._held: list[int] = []
+        self._held: list[int] = []  # a heap of those that wait until no detour is running
         self._detours: set[str] = set()  # the running nodes that only a route led to
         self._advance()
         for event in events:
             self.apply(event)
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: LedgerEvent) -> None:
         """An event for a dispatch that is not open changes nothing but the budget."""
-        for measure in self.spent:
-            self.spent[measure] += event.get(measure) or 0
-        fields = ("status", "output", "result", "items", "retry")
-        outcome = cast(
-            Outcome, {"output": ""} | {key: event[key] for key in fields if event.get(key) is not None}
-        )
         if event["status"] == "resumed":
             self._resume(event["redo"])
         elif event["status"] == "started":
             self.started.add(event["dispatch"])
-        elif "dispatch" not in event and event["node"] in self.nodes:  # a node's outcome, recorded by hand
-            if self.of[event["node"]].status in ("ok", "fail"):  # its dependents saw the old one
-                self._reopen([event["node"]])
-            self._withdraw(event["node"])
-            outcome["output"] = outcome["output"] or event.get("notes") or ""  # GraphKit keeps only notes
-            self._finish(self.nodes[event["node"]], outcome)
-        elif self._is_awaited(event):
-            self.open.pop(event["dispatch"]).then(outcome)
+        else:
+            self._apply_outcome(event)
         self._advance()
 
-    def _is_awaited(self, event: Event) -> bool:
+    def _apply_outcome(self, event: OutcomeEvent) -> None:
+        self.spent["tokens"] += event.get("tokens") or 0
+        self.spent["cost_usd"] += event.get("cost_usd") or 0
+        fields = ("status", "output", "result", "items", "retry")
+        given = {key: value for key, value in event.items() if key in fields and value is not None}
+        outcome = cast(Outcome, {"output": "", **given})
+        name = event["node"]
+        if "dispatch" not in event and name in self.nodes:  # a node's outcome, recorded by hand
+            if self.of[name].status in ("ok", "fail"):  # its dependents saw the old one
+                self._reopen([name])
+            self._withdraw(name)
+            outcome["output"] = outcome["output"] or event.get("notes") or ""  # GraphKit keeps only notes
+            self._finish(self.nodes[name], outcome)
+        elif self._is_awaited(event):
+            self.open.pop(event["dispatch"]).then(outcome)
+
+    def _is_awaited(self, event: OutcomeEvent) -> bool:
         """After a forced resume, an id may stand for another step: an advisor's reply is not the work."""
         asked = self.open.get(event.get("dispatch", ""))
         return asked is not None and all(
@@ -88,32 +88,50 @@ class Scheduler(RunState):
         )
 
     def steps(self) -> Steps:
-        limits = self.plan["limits"]
         asked = [each.dispatch for each in self.open.values()]
         approvals = [each for each in asked if each["kind"] == "approval"]
         running = [each for each in asked if each["id"] in self.started]
         ready = [each for each in asked if each["id"] not in self.started and each["kind"] != "approval"]
-        if failed := self.failures():
-            cause = self.of[failed[0]].outcome["output"]
-            return Steps("failed", f"{failed[0]} failed{f': {cause}' if cause else ''}", [], running, [])
-        for measure, limit in (("tokens", "budget_tokens"), ("cost_usd", "budget_usd")):
-            most = cast(float | None, limits.get(limit))
-            if most and self.spent[measure] >= most and any(each["kind"] == "agent" for each in ready):
-                return Steps(
-                    "failed", f"limits.{limit} is spent: {self.spent[measure]:g} of {most:g}", [], running, []
-                )
+        reason = self._why_failed(ready)
+        if reason:
+            return Steps("failed", reason, [], running, [])
         if approvals:
             return Steps("waiting", f"{approvals[0]['node']} asks for approval", [], running, approvals)
-        workers = [each for each in ready if each["kind"] in _WORKERS]
-        if "max_workers" in limits:
-            workers = workers[
-                : max(0, limits["max_workers"] - sum(each["kind"] in _WORKERS for each in running))
-            ]
-        if ready := [each for each in ready if each["kind"] not in _WORKERS] + workers:
+        ready = self._within_max_workers(ready, running)
+        if ready:
             return Steps("ready", "", ready, running, [])
         if running:
             return Steps("waiting", "dispatches are at work", [], running, [])
         return Steps("done", "nothing is left to run", [], [], [])
+
+    def _why_failed(self, ready: list[Dispatch]) -> str:
+        """Empty while the run can go on."""
+        failed = self.failures()
+        if failed:
+            cause = self.of[failed[0]].outcome["output"]
+            return f"{failed[0]} failed: {cause}" if cause else f"{failed[0]} failed"
+        for measure, limit in (("tokens", "budget_tokens"), ("cost_usd", "budget_usd")):
+            most = cast(float | None, self.plan["limits"].get(limit))
+            if most and self.spent[measure] >= most and any(each["kind"] == "agent" for each in ready):
+                return f"limits.{limit} is spent: {self.spent[measure]:g} of {most:g}"
+        return ""
+
+    def _within_max_workers(self, ready: list[Dispatch], running: list[Dispatch]) -> list[Dispatch]:
+        """gk's own steps come first, and do not count."""
+        workers = [each for each in ready if each["kind"] in WORKERS]
+        if "max_workers" in self.plan["limits"]:
+            room = self.plan["limits"]["max_workers"] - sum(each["kind"] in WORKERS for each in running)
+            workers = workers[: max(0, room)]
+        return [each for each in ready if each["kind"] not in WORKERS] + workers
+
+    def is_correctable(self, name: str) -> bool:
+        """Whether the node's failure is only somebody's word: no check, cap, refuter or rejection made it."""
+        node = self.nodes[name]
+        task = node.get("task")
+        if not task or task["kind"] != "agent" or task.get("check") or "smoke" in task:
+            return False
+        is_judged = node["kind"] == "loop" or "gate" in node or "refuters" in node
+        return node["rounds"] == 1 and not is_judged and not self.of[name].outcome.get("final")
 
     def failures(self) -> list[str]:
         """The failed nodes that no route, loop or calling graph takes care of."""
@@ -129,21 +147,20 @@ class Scheduler(RunState):
             place = heappop(self._due or self._held)
             node = self.plan["nodes"][place]
             state = self.of[node["id"]]
-            verdict = self._verdict(node) if state.status == "pending" else None
-            if verdict == "held" and not is_released:
+            readiness = self._readiness(node) if state.status == "pending" else None
+            if readiness == "held" and not is_released:
                 heappush(self._held, place)
-            elif verdict == "skipped" or verdict == "blocked":
-                state.status = verdict
+            elif readiness == "skipped" or readiness == "blocked":
+                state.status = readiness
                 self._look_at(self._followers[node["id"]])
-            elif verdict:
-                reminded = reminded or (
-                    "task" in node and node["kind"] != "loop" and node["task"]["kind"] == "agent"
-                )
+            elif readiness:
+                if "task" in node and node["kind"] != "loop" and node["task"]["kind"] == "agent":
+                    reminded = True
                 self._start(node, state)
         if reminded:
             del self.injections[:reminders]
 
-    def _verdict(self, node: PlanNode) -> Literal["start", "held", "skipped", "blocked"] | None:
+    def _readiness(self, node: PlanNode) -> Literal["start", "held", "skipped", "blocked"] | None:
         state = self.of[node["id"]]
         awaited = (*node["depend_on"], *node["after"], *(() if state.woken else node["wakers"]))
         if any(self.of[name].status in ("pending", "running") for name in reversed(awaited)):
@@ -176,13 +193,14 @@ class Scheduler(RunState):
         return not is_handled or any(each.status == "blocked" for each in earlier)
 
     def _start(self, node: PlanNode, state: NodeState) -> None:
-        state.status, state.notes, state.inbox = "running", state.inbox, []
+        state.status = "running"
+        state.notes, state.inbox = state.inbox, []
         state.runs += 1
         if node["kind"] != "loop":
             state.round = 0
         if state.woken or node["optional"]:
             self._detours.add(node["id"])
-        self._drive(node["id"], program(Job(self, node)), partial(self._finish, node), None)
+        self._drive(node["id"], program(NodeVisit(self, node)), partial(self._finish, node), None)
 
     def _drive(self, owner: str, running: Program, then: Callable[[Outcome], None], value: Any) -> None:
         """Send `value` to a program, and see to what it wants next."""
@@ -213,10 +231,14 @@ class Scheduler(RunState):
         if node["kind"] == "loop" and outcome.get("result") == AGAIN:
             return self._next_round(node, outcome)
         route = route_for(node, outcome)
-        if route and (too_many := self.take_step()):
-            route, outcome = None, failure(too_many, final=True)
+        too_many = route and self.take_step()
+        if too_many:
+            route = None
+            outcome = failure(too_many, final=True)
         self._finished += 1
-        state.status, state.outcome, state.finished = outcome["status"], outcome, self._finished
+        state.status = outcome["status"]
+        state.outcome = outcome
+        state.finished = self._finished
         state.routed_to = route["to"] if route else ""
         self._look_at(self._followers[name])
         waiting = state.inbox
@@ -234,7 +256,7 @@ class Scheduler(RunState):
             self.of[name].woken = self.nodes[name]["sleeps"]
             self.of[name].inbox = [(loop["id"], outcome["output"])]
 
-    def _wake(self, name: str, notes: list[Section]) -> None:
+    def _wake(self, name: str, notes: list[PromptSection]) -> None:
         state = self.of[name]
         inbox = state.inbox + notes
         if state.status != "running":
@@ -248,10 +270,14 @@ class Scheduler(RunState):
             name = pending.pop()
             state = self.of[name]
             if state.status in ("ok", "fail"):
-                state.round, state.dry_rounds, state.seen = 0, 0, {}
+                state.round = state.dry_rounds = 0
+                state.seen = {}
             if state.status == "running":
                 self._withdraw(name)
-            state.status, state.woken, state.routed_to, state.inbox = "pending", False, "", []
+            state.status = "pending"
+            state.woken = False
+            state.routed_to = ""
+            state.inbox = []
             self._look_at([name])
             for later in self._followers[name]:
                 only_wakes = name in self.nodes[later]["wakers"] and self.of[later].status != "skipped"

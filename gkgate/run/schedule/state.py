@@ -4,10 +4,10 @@ from collections.abc import Generator
 from typing import Any, Literal, NotRequired
 
 from gkgate.graph.plan import Plan, Task
-from gkgate.run.schedule.outcome import Item, Outcome, Section
+from gkgate.run.schedule.outcome import Item, Outcome, PromptSection
 
 # `skipped`: nothing led to it. `blocked`: something that it depends on failed.
-Status = Literal["pending", "running", "ok", "fail", "skipped", "blocked"]
+NodePhase = Literal["pending", "running", "ok", "fail", "skipped", "blocked"]
 
 
 class Dispatch(Task):
@@ -27,17 +27,17 @@ Program = Generator["Dispatch | list[Program]", Any, Outcome]
 
 class NodeState:
     def __init__(self) -> None:
-        self.status: Status = "pending"
+        self.status: NodePhase = "pending"
         self.outcome: Outcome = {"status": "ok", "output": ""}
         self.finished = 0  # its place among the nodes that have finished
         self.runs = 0
         self.woken = False  # routed to
         self.routed_to = ""
-        self.inbox: list[Section] = []  # what the routes to it brought, until it starts
-        self.notes: list[Section] = []  # what it started with
+        self.inbox: list[PromptSection] = []  # what the routes to it brought, until it starts
+        self.notes: list[PromptSection] = []  # what it started with
         self.round = 0
         self.dry_rounds = 0
-        self.seen: dict[str, Section] = {}  # a loop's finished items
+        self.seen: dict[str, PromptSection] = {}  # a loop's finished items
         self.items: list[Item] = []  # what it last fanned out over
         self.parts: list[Outcome] = []  # and what came of each
 

@@ -9,16 +9,15 @@ from typing import Any
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, inside
 from gkgate.execute import control
-from gkgate.execute.attempts import attempts, read_attempt
-from gkgate.execute.begin import begin
 from gkgate.execute.execution import Execution, execution_of, executions, find_execution
+from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import load_plan
 from gkgate.memory.runs import run_ended
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, RUNS_DIR, active_run
-from gkgate.run.end import end_run
 from gkgate.run.history import INDEX, all_runs
+from gkgate.run.lifecycle import end_run
 from gkgate.run.run import Run, find_run
 from gkgate.ui.api.authoring import choice_of
 from gkgate.ui.canvas import Canvas
@@ -32,7 +31,8 @@ _LONG = ("prompt", "output")
 
 def runs(workspace: Canvas) -> list[dict[str, Any]]:
     """Newest first."""
-    listed, merged_back = [], set()
+    listed = []
+    merged_back = set()
     for execution in executions(workspace.root)[-_LISTED:]:
         listed.append(execution.summary())
         merged_back |= set(execution.facts["runs"])
@@ -60,12 +60,13 @@ def run(workspace: Canvas, id: str) -> dict[str, Any]:
         "execution": summary,
         "status": summary["status"] if summary else _status(found, replayed.overview),
         "routes": replayed.routes,
-        "attempts": [{key: each[key] for key in each if key not in _LONG} for each in tried],
+        "attempts": [{key: value for key, value in each.items() if key not in _LONG} for each in tried],
     }
 
 
 def _status(found: Run, overview: dict[str, Any]) -> str:
-    if not (active := active_run(found.root)) or active.id != found.id:
+    active = active_run(found.root)
+    if not active or active.id != found.id:
         return str(overview["ended"] or "unfinished")
     return "waiting" if overview["approvals"] else "active"
 
@@ -83,7 +84,7 @@ def run_scene(workspace: Canvas, id: str, file: str = "") -> dict[str, Any]:
 def attempt(workspace: Canvas, id: str, number: str) -> dict[str, Any]:
     execution, found = _find(workspace, id)
     if execution and number.isdecimal():
-        return dict(read_attempt(execution, int(number)))
+        return read_attempt(execution, int(number))
     for each in replay(found).attempts:
         if str(each["number"]) == number:
             return each
@@ -101,7 +102,7 @@ def start(
     workspace: Canvas, file: str, host: str, inputs: list[str], command: str = "", pr: bool = False
 ) -> dict[str, Any]:
     choice = choice_of(host, command, pr)
-    execution = begin(workspace.root, workspace.graph_path(file), choice, [*map(str, inputs)])
+    execution = control.begin(workspace.root, workspace.graph_path(file), choice, [*map(str, inputs)])
     control.spawn(execution)
     return {"id": execution.id, "left_out": execution.facts["left_out"]}
 
@@ -128,10 +129,10 @@ def approve(workspace: Canvas, id: str, dispatch: str, answer: str, reject: bool
             raise GkError("NO_APPROVAL_PENDING", "that question has been answered or withdrawn")
         found.approve(answer, reject)
     if execution:
-        _see_that_it_goes_on(execution, found)
+        _resume_if_it_exits(execution, found)
 
 
-def _see_that_it_goes_on(execution: Execution, found: Run) -> None:
+def _resume_if_it_exits(execution: Execution, found: Run) -> None:
     """A process with only a question left exits. The answer may come just too late for it to notice."""
     deadline = time.monotonic() + _EXIT_SECONDS
     while execution.is_live():
@@ -143,7 +144,8 @@ def _see_that_it_goes_on(execution: Execution, found: Run) -> None:
 
 
 def _find(workspace: Canvas, run_id: str) -> tuple[Execution | None, Run]:
-    if execution := execution_of(workspace.root, run_id):
+    execution = execution_of(workspace.root, run_id)
+    if execution:
         return execution, execution.run()
     _keep_inside(workspace.root, ledger.run_folder(workspace.root, run_id))
     return None, find_run(workspace.root, run_id)

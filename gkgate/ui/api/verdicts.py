@@ -1,8 +1,7 @@
 """The gate's verdict on the working tree or on a run's branch, with what it rests on."""
 
-import json
-import subprocess
-import sys
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -13,11 +12,14 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import Disk
 from gkgate.evidence.gate import commands_due, run_gate
 from gkgate.evidence.key_judge import Terms
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.recorder import Origin, Recorded, run_and_record
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import find_execution
-from gkgate.execute.judging import verdict_of
+from gkgate.execute.final_gate import verdict_of
 from gkgate.report import scorecard
 from gkgate.report.evidence_report import Exhibit, exhibits
+from gkgate.run.active import active_run
 from gkgate.ui.canvas import Canvas
 
 
@@ -44,41 +46,25 @@ def image(workspace: Canvas, file: str, sha256: str, run: str = "") -> Response:
 
 def rerun(workspace: Canvas, file: str) -> None:
     _, judged = _judged(workspace, file, "")
-    if not (keys := _due(judged)):
-        return
-    # A process of its own, since only a signal makes the gate end the commands that it has started.
-    argv = [
-        sys.executable,
-        "-P",
-        "-m",
-        "gkgate",
-        "gate",
-        "--json",
-        "--rerun",
-        *(f"--key={key}" for key in keys),
-    ]
-    argv.append(f"./{workspace.graph_path(file)}")
-    workspace.jobs.start("rerun", {"keys": keys}, lambda stop: _run_gate(argv, workspace.root, stop))
+    keys = _due(judged)
+    if keys:
+        rules = [each.rule for each in judged.keys if each.key in keys]
+        workspace.jobs.start("rerun", {"keys": keys}, lambda stop: _run_commands(workspace.root, rules, stop))
 
 
-def _run_gate(argv: list[str], root: Path, stop: Event) -> list[str]:
-    """Returns the gate's notes, such as the files that a command left behind."""
-    with subprocess.Popen(argv, cwd=root, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as gate:
-        while True:
-            try:
-                printed, _ = gate.communicate(timeout=0.1)
-                break
-            except subprocess.TimeoutExpired:
-                if stop.is_set():
-                    gate.terminate()
-                    gate.communicate()
-                    return []
-    reply = json.loads(printed)
-    error = reply.get("error")
-    if error and error["code"] != "GATE_BLOCK":
-        raise GkError(error["code"], error["message"], error.get("hint", ""))
-    *notes, _which_keys = (error["details"] if error else reply["data"])["notes"]
-    return list(notes)
+def _run_commands(root: Path, rules: list[Rule], stop: Event) -> list[str]:
+    """Side by side, as the gate does. Returns warnings, such as of files that a command left behind."""
+    active = active_run(root)
+    origin = Origin(run=active.id if active else None)
+
+    def run(rule: Rule) -> list[Recorded]:
+        if stop.is_set():
+            return []
+        return run_and_record(root, rule.command or "", [rule], origin, stop=stop).recorded
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        recorded = [each for found in threads.map(run, rules) for each in found]
+    return list(dict.fromkeys(warning for each in recorded for warning in each.warnings))
 
 
 def _judged(workspace: Canvas, file: str, run: str) -> tuple[Path, Verdict]:

@@ -1,4 +1,4 @@
-"""A worktree in which one dispatch at a time does its work. It is reused, since a checkout is costly."""
+"""The worktrees in which attempts work, one at a time. They are reused, since a checkout is costly."""
 
 import json
 import os
@@ -6,12 +6,19 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from threading import Event, Lock
 from typing import NamedTuple
 
-from gkgate.base.errors import GkError
-from gkgate.execute.shared import Shared
+from gkgate.base.errors import GkError, some
+from gkgate.base.processes import run_command
+from gkgate.execute.branch import Branch
+from gkgate.execute.execution import Execution, OnProgress
+from gkgate.execute.local_files import Excludes, SharedFiles, copy_files
 from gkgate.git import worktrees
 from gkgate.git.process import failure
+from gkgate.masking import Masker
+from gkgate.run.inputs import input_variables
+from gkgate.run.run import Run
 
 SUBMODULE, SYMLINK = "160000", "120000"
 _MARKER = re.compile(rb"^>{7} [0-9a-f]{40}", re.MULTILINE)
@@ -22,6 +29,10 @@ class FileChange(NamedTuple):
     change: str  # A, M, D or T
     mode: str
 
+    @property
+    def is_new_repository(self) -> bool:
+        return self.change == "A" and self.mode == SUBMODULE
+
 
 class Work(NamedTuple):
     """What differs from `base`, as one commit on it. Without changes, `commit` is `base`."""
@@ -31,11 +42,14 @@ class Work(NamedTuple):
     changes: list[FileChange]
 
 
-class Workspace:
-    def __init__(self, top: Path, prefix: str, shared: Shared) -> None:
-        self.top, self.prefix, self.root, self.shared = top, prefix, top / prefix, shared
+class PooledWorktree:
+    def __init__(self, top: Path, prefix: str, shared: SharedFiles) -> None:
+        self.top = top
+        self.prefix = prefix
+        self.root = top / prefix
+        self.shared = shared
         self.job = ""  # the last one done here
-        self.set_up_for = ""  # a commit
+        self.set_up_for = ""  # the commit for which `setup` last ran here, or "?" if that failed
         self._not_code = tuple(f"{prefix}{folder}/" for folder in shared.not_code)
         self._claim = top.with_suffix(".json")
 
@@ -45,8 +59,8 @@ class Workspace:
         if link.is_dir():
             shutil.rmtree(link)
         if not link.exists():
-            worktrees = (self.top.with_name("run") / ".git").read_bytes().rpartition(b"/")[0]
-            link.write_bytes(b"%s/%s\n" % (worktrees, self.top.name.encode()))
+            registry = (self.top.with_name("run") / ".git").read_bytes().rpartition(b"/")[0]
+            link.write_bytes(b"%s/%s\n" % (registry, self.top.name.encode()))
 
     def check_out(self, commit: str, ignored_too: bool = False) -> None:
         self._reattach()
@@ -57,7 +71,8 @@ class Workspace:
         self._reattach()
         options = self.shared.clean_options(self.prefix)
         worktrees.call(self.top, "clean", "-qffdx" if ignored_too else "-qffd", *options)
-        self.set_up_for = "" if ignored_too else self.set_up_for
+        if ignored_too:
+            self.set_up_for = ""
 
     def edited(self) -> list[str]:
         """The tracked code that differs from the index."""
@@ -87,7 +102,7 @@ class Workspace:
         self._reattach()
         added = worktrees.attempt(self.top, "add", "--all")
         changes = self._staged(base)
-        if added.returncode or any(each[1:] == ("A", SUBMODULE) for each in changes):
+        if added.returncode or any(each.is_new_repository for each in changes):
             self._absorb_repositories(base)
             changes = self._staged(base)
         if not changes:
@@ -107,7 +122,7 @@ class Workspace:
 
     def _absorb_repositories(self, base: str) -> None:
         """Project generators run `git init` in a new folder, whose files git would then leave out."""
-        new = [each.path for each in self._staged(base) if each[1:] == ("A", SUBMODULE)]
+        new = [each.path for each in self._staged(base) if each.is_new_repository]
         worktrees.on_paths(self.top, ["reset", "--quiet", base], new)
         for path in worktrees.paths(self.top, "ls-files", "--others", "--exclude-standard"):
             if path.endswith("/") and (self.top / path / ".git").is_dir():  # a submodule's is a file
@@ -124,9 +139,8 @@ class Workspace:
             name for name in names if not any(name.startswith(one) or one.startswith(name) for one in ours)
         ]
 
-    # A claim says whose unsaved work is here, in case gk is killed.
-
     def claim(self, job: str, base: str, commit: str | None = None) -> None:
+        """Write down whose unsaved work is here, in case gk is killed."""
         self._claim.write_text(json.dumps({"job": job, "base": base, "commit": commit}))
 
     def release(self) -> None:
@@ -149,3 +163,90 @@ class Workspace:
                 message = f"the work of {claim['job']} in {self.top} cannot be saved: {error.message}"
                 raise GkError("WORK_UNSAVED", message, "mend or delete that folder") from None
         return (claim["job"], commit) if commit and commit != claim["base"] else None
+
+
+class WorktreePool:
+    def __init__(self, execution: Execution, branch: Branch, run: Run, progress: OnProgress) -> None:
+        self.execution = execution
+        self.branch = branch
+        self.run = run
+        self.progress = progress
+        self.prefix = execution.facts["prefix"]
+        self.shared = SharedFiles(run.plan)
+        self.excludes = Excludes(execution.folder / "excludes", execution.checkout)
+        self.excludes.add(self.prefix + path for path in execution.facts["local"])
+        self._idle: list[PooledWorktree] = []
+        self._lock = Lock()
+
+    def take(self, job: str) -> PooledWorktree:
+        """The worktree that the job had before, if that is free: what it installed is still there."""
+        with self._lock:  # git fails to add a worktree while another is half made
+            if self._idle:
+                self._idle.sort(key=lambda each: each.job == job)
+                worktree = self._idle.pop()
+            else:
+                top = self.execution.folder / f"work-{os.urandom(3).hex()}"
+                options = ("--quiet", "--no-checkout", "--detach")
+                worktrees.call(self.execution.top, "worktree", "add", *options, str(top), self.branch.tip)
+                worktree = PooledWorktree(top, self.prefix, self.shared)
+        worktree.job = job
+        return worktree
+
+    def give_back(self, worktree: PooledWorktree) -> None:
+        worktree.release()
+        with self._lock:
+            self._idle.append(worktree)
+
+    def save_work(self, worktree: PooledWorktree) -> None:
+        unsaved = worktree.unsaved()
+        if unsaved:
+            self.branch.keep(*unsaved)
+        worktree.release()
+
+    def clear(self) -> None:
+        """Remove every worktree but the run's, also those of a gk that was killed. Their work is kept."""
+        self._idle.clear()
+        tops = self.execution.pooled_tops()
+        for top in tops:
+            self.save_work(PooledWorktree(top, self.prefix, self.shared))
+        worktrees.remove_worktrees(self.execution.top, *tops)
+
+    def prepare(self, worktree: PooledWorktree, commit: str, stop: Event, afresh: bool = False) -> None:
+        worktree.check_out(commit, ignored_too=afresh)
+        self._copy_settings(worktree)
+        self.set_up(worktree, commit, stop)
+
+    def _copy_settings(self, worktree: PooledWorktree) -> None:
+        local = self.execution.facts["local"]
+        missing = (path for path in local if not os.path.lexists(worktree.root / path))
+        copy_files(self.execution.checkout, worktree.root, missing)
+
+    def set_up(self, worktree: PooledWorktree, commit: str, stop: Event) -> None:
+        """Again whenever the code has changed: so may its dependencies, or a copy that was installed."""
+        if not self.run.plan["setup"] or worktree.set_up_for == commit:
+            return
+        is_repeat = bool(worktree.set_up_for)
+        fault = self._run_setup(worktree, stop)
+        if fault and is_repeat and not stop.is_set():  # such as a `mkdir` that works only once
+            worktree.clean(ignored_too=True)
+            self._copy_settings(worktree)
+            fault = self._run_setup(worktree, stop)
+        worktree.set_up_for = "?" if fault else commit
+        left = worktree.untracked()
+        if left:
+            self.excludes.add(left)
+            self.progress("warning", "setup", f"it left {some(left)}, which gk keeps out of the commits")
+        worktree.revert()
+        if fault:
+            raise GkError("SETUP_FAILED", fault)
+
+    def _run_setup(self, worktree: PooledWorktree, stop: Event) -> str:
+        env = {"GK_RUN": self.run.id, **input_variables(self.run.inputs)}
+        for command in self.run.plan["setup"]:
+            self.progress("setup", worktree.job, command)
+            ran = run_command(command, worktree.root, self.run.timeout, env=env, stop=stop)
+            if not ran.passed:
+                how = "timed out" if ran.timed_out else f"exited {ran.exit}"
+                said = ran.output.masked(Masker(worktree.root).mask)
+                return f"The setup command `{command}` {how}.\n\n{said}"
+        return ""

@@ -17,9 +17,13 @@ def rehearsal_text(facts: Mapping[str, Any]) -> str:
     rows = [("node", "runs", "after", "checks")]
     for node in facts["nodes"]:
         agent = " ".join(filter(None, (node["host"], node["agent"], node["model"])))
-        checks = [*(node["check"] or ()), *([f"smoke {node['smoke']['command']}"] if node["smoke"] else [])]
-        after = ", ".join([*node["depend_on"], *(["a route"] if node["only_if_routed"] else [])])
-        rows.append((node["id"], agent or f"$ {node['command']}", after, "; ".join(checks)))
+        checks = list(node["check"] or ())
+        if node["smoke"]:
+            checks.append(f"smoke {node['smoke']['command']}")
+        after = list(node["depend_on"])
+        if node["only_if_routed"]:
+            after.append("a route")
+        rows.append((node["id"], agent or f"$ {node['command']}", ", ".join(after), "; ".join(checks)))
     lines = [printable(f"setup: {command}") for command in facts["setup"]]
     lines += table([[printable(cell) for cell in row] for row in rows])
     if facts["left_out"]:
@@ -28,7 +32,7 @@ def rehearsal_text(facts: Mapping[str, Any]) -> str:
 
 
 def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
-    status, resume = facts["status"], f"gk execute --resume {facts['id']}"
+    status = facts["status"]
     lines = [""]
     if verdict:
         lines.append(scorecard_text(verdict))
@@ -43,11 +47,12 @@ def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
         lines.append(f"{style('WAITING', fg='yellow', bold=True)}  {question}")
     rows = [("branch", facts["branch"]), ("worktree", facts["folder"])]
     rows += [("unmerged", name) for name in facts["unmerged"]]
-    rows += [("pull request", facts["pull_request"])] if facts["pull_request"] else []
+    if facts["pull_request"]:
+        rows.append(("pull request", facts["pull_request"]))
     if facts["approvals"]:
         rows.append(("answer", f"gk run approve {facts['id']} [--answer TEXT | --reject]"))
     if status != "merged":
-        rows.append(("go on", resume))
+        rows.append(("go on", f"gk execute --resume {facts['id']}"))
     elif not facts["pull_request"]:
         first = f"  (first commit {some(facts['commit_first'])})" if facts["commit_first"] else ""
         rows.append(("take it", f"git merge {facts['branch']}{first}"))

@@ -1,4 +1,4 @@
-"""What a run takes from the user's checkout beyond its last commit."""
+"""Files that reach a worktree without a commit: the user's uncommitted settings, and evidence and memory."""
 
 import os
 import re
@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gkgate.base.files import Disk
+from gkgate.base.files import Disk, write_atomic
 from gkgate.git import worktrees
 from gkgate.git.process import git_line, ignored, split_paths, tracked
-from gkgate.git.project import STATE_DIR, top_of
+from gkgate.git.project import STATE_DIR, own_folder, top_of
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
 from gkgate.hosts.catalog import HOSTS
+from gkgate.memory.notes import MEMORY_DIR
+from gkgate.run.active import RUNS_DIR
 
 # Tools leave these beside the code. Committed, they would make parallel writers conflict.
 _NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", f"**/{STATE_DIR}/tmp/")
@@ -24,6 +26,9 @@ _HOST_SETTINGS = (
     *(path for host in HOSTS.values() for path in (host.agents, host.skills)),
     *(f"{STATE_DIR}/models.{host}.json" for host in HOSTS),
 )
+_RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
+
+FileTimes = dict[str, int | None]  # when each file was changed; None for one that never may be
 
 
 def definition_files(root: Path, plan: Plan) -> list[str]:
@@ -37,7 +42,7 @@ def definition_files(root: Path, plan: Plan) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def local_files(root: Path, definition: list[str], command: str | None) -> list[str]:
+def uncommitted_settings(root: Path, definition: list[str], command: str | None) -> list[str]:
     """Files that are not in git and stay out of it: host settings, the agent's script, an ignored brief."""
     words: list[str] = []
     with suppress(ValueError):
@@ -49,7 +54,7 @@ def local_files(root: Path, definition: list[str], command: str | None) -> list[
     return [path for path in dict.fromkeys(files) if (root / path).exists()]
 
 
-def copy(source: Path, destination: Path, names: Iterable[str]) -> None:
+def copy_files(source: Path, destination: Path, names: Iterable[str]) -> None:
     """Links are followed: one that is relative would lead nowhere in a worktree."""
     for name in names:
         target = destination / name
@@ -66,16 +71,16 @@ def copy_definition(checkout: Path, root: Path, definition: list[str]) -> None:
     in_git = set(tracked(root, *definition))
     same = (path for path in in_git if os.path.isfile(root / path))
     unchanged = {path for path in same if (root / path).read_bytes() == (checkout / path).read_bytes()}
-    copy(checkout, root, (path for path in definition if path not in unchanged))
+    copy_files(checkout, root, (path for path in definition if path not in unchanged))
 
 
 def uncommitted(root: Path) -> list[str]:
     """In the whole repository, since a branch holds all of it. Relative to `root`."""
     entries = worktrees.paths(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
-    return _from(root, (entry[3:] for entry in entries))
+    return _relative_to(root, (entry[3:] for entry in entries))
 
 
-def _from(root: Path, names: Iterable[str]) -> list[str]:
+def _relative_to(root: Path, names: Iterable[str]) -> list[str]:
     top = top_of(root)
     return [os.path.relpath(top / name, root) for name in names]
 
@@ -85,7 +90,9 @@ def in_the_way(checkout: Path, branch: str) -> list[str]:
     changed = worktrees.attempt(
         checkout, "diff", "-z", "--name-only", "--no-relative", f"HEAD...{branch}", "--"
     )
-    return sorted(set(_from(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout)))
+    return sorted(
+        set(_relative_to(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout))
+    )
 
 
 class Excludes:
@@ -121,3 +128,62 @@ class Excludes:
             for name in ours:
                 del os.environ[name]
             os.environ.update({name: before[name] for name in ours if name in before})
+
+
+class SharedFiles:
+    """Evidence and memory, which pass between worktrees as files and not as commits.
+
+    So a node that fails or changes no code still hands them on, and no agent can alter or delete a record.
+    A record is copied as it is: it stays bound to the tree that it was made for.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        evidence = {os.path.normpath(node["evidence_dir"]) for node in plan["nodes"]}
+        self.folders = (*sorted(evidence), MEMORY_DIR)
+        self.not_code = (*self.folders, RUNS_DIR)
+        self._views_ignored = {f"{folder}/.gitignore" for folder in evidence}
+
+    def _times(self, root: Path) -> FileTimes:
+        found: FileTimes = {}
+        pending = [folder for folder in self.folders if own_folder(root, folder).is_dir()]
+        while pending:
+            folder = pending.pop()
+            for entry in os.scandir(root / folder):
+                path = f"{folder}/{entry.name}"
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(path)
+                elif entry.is_file(follow_symlinks=False) and not entry.name.startswith(".gk-"):
+                    is_fixed = path.startswith(f"{MEMORY_DIR}/") or _RECORD_OR_ARTIFACT.fullmatch(entry.name)
+                    found[path] = None if is_fixed else entry.stat().st_mtime_ns
+        return found
+
+    def hand_out(self, run_root: Path, root: Path) -> FileTimes:
+        """Make a worktree's files those of the run. Returns what it then holds."""
+        ours, theirs = self._times(run_root), self._times(root)
+        for path in theirs.keys() - ours.keys():
+            (root / path).unlink()
+        for path, changed in ours.items():
+            if changed or path not in theirs:
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes((run_root / path).read_bytes())
+                os.utime(root / path, ns=(1, 1))  # so that a write in the same tick of the clock shows
+        return self._times(root)
+
+    def take_in(self, root: Path, run_root: Path, before: FileTimes) -> FileTimes:
+        """Copy what is new in a worktree to the run. Returns what the worktree holds."""
+        now = self._times(root)
+        new = [path for path, changed in now.items() if path not in before or changed != before[path]]
+        # Records come last, as they do when they are written.
+        for path in sorted(new, key=lambda path: path.endswith(".json") and "T" in os.path.basename(path)):
+            data = (root / path).read_bytes()
+            target = run_root / path
+            if path in self._views_ignored and target.exists():
+                lines = dict.fromkeys([*target.read_bytes().splitlines(), *data.splitlines()])
+                data = b"\n".join([*lines, b""])
+            if now[path] or not target.exists():
+                write_atomic(target, data)
+        return now
+
+    def clean_options(self, prefix: str) -> list[str]:
+        """For `git clean`, which should leave these alone."""
+        return [f"--exclude=/{prefix}{folder}" for folder in (STATE_DIR, *self.folders)]

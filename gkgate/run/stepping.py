@@ -3,32 +3,28 @@
 import os
 import time
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
 from gkgate.base.files import locked
 from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
-from gkgate.run.briefs import with_briefs
-from gkgate.run.ledger import Line
-from gkgate.run.run import Run
+from gkgate.run.ledger import AdvisorCall, EventDetails, OutcomeEvent
+from gkgate.run.reply import with_briefs
+from gkgate.run.run import Run, evidence_stamp
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
-from gkgate.run.stamps import stamp
 
-if TYPE_CHECKING:
-    from gkgate.run.perform import Performer
-
-NewPerformer = Callable[[Run], "Performer"]  # made only when needed, since its imports are slow
+OnOutput = Callable[[bytes], object]  # is given what the run's commands print
 
 
 class Reported(NamedTuple):
-    line: Line
+    event: OutcomeEvent
     warnings: list[str]
 
 
-def _is_own(dispatch: Dispatch) -> bool:
+def _needs_no_agent(dispatch: Dispatch) -> bool:
     return dispatch["kind"] != "agent"
 
 
@@ -42,24 +38,24 @@ def is_urgent(dispatch: Dispatch) -> bool:
     return opens_loop or dispatch["kind"] in ("hook", "record")
 
 
-def advance(run: Run, performer: NewPerformer, wanted: Callable[[Dispatch], bool] = _is_own) -> Steps:
+def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = _needs_no_agent) -> Steps:
     """Do gk's own steps until only agents and people can move the run on."""
     steps = run.steps()
-
-    def first_of(ready: list[Dispatch]) -> Dispatch | None:
-        return next((each for each in ready if _is_own(each) and wanted(each)), None)
-
     # A command of this run that calls gk must not wait for itself.
-    if os.environ.get("GK_RUN") == run.id or not first_of(steps.ready):
+    if os.environ.get("GK_RUN") == run.id or not any(map(wanted, steps.ready)):
         return steps
-    doer = performer(run)
+    # These take longer to import than all the rest of `gk run next`.
+    from gkgate.run.checks import RunShell
+    from gkgate.run.perform import perform
+
+    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output)
     with locked(run.folder / ledger.META):  # so that two callers do not both run a command
-        while dispatch := first_of(run.steps().ready):
+        while dispatch := next(filter(wanted, run.steps().ready), None):
             began = time.monotonic()
-            outcome = with_briefs(run, dispatch, doer.perform(dispatch))
-            run.finish(dispatch, outcome, duration_ms=round((time.monotonic() - began) * 1000))
+            outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news))
+            run.finish(dispatch, outcome, {"duration_ms": round((time.monotonic() - began) * 1000)})
             if dispatch["kind"] == "hook" and outcome["status"] == "fail":
-                doer.on_output(f"warning: the hook `{dispatch['command']}` failed\n".encode(errors="replace"))
+                shell.warn(f"the hook `{dispatch['command']}` failed")
     return run.steps()
 
 
@@ -73,16 +69,17 @@ def mark_started(run: Run, name: str, dispatch_id: str | None) -> Dispatch:
     return dispatch
 
 
-def report_advisor(run: Run, name: str, number: int, streak: int | None, guidance: str) -> Line:
+def report_advisor(run: Run, name: str, number: int, streak: int | None, guidance: str) -> AdvisorCall:
     """GraphKit's way to say that the advisor was asked. It answers the advisor's dispatch, if one is open."""
     node = run.node(name)
     if not node or "advisor" not in node:
         raise GkError("BAD_ADVISOR", f"'{name}' has no advisor")
-    if min(number, 1 if streak is None else streak) < 1:
+    if number < 1 or (streak is not None and streak < 1):
         raise GkError("BAD_ADVISOR", "rounds and streaks count from 1")
     with run.held() as scheduler:
-        if (dispatch := _open_dispatch(scheduler, name, None)) and dispatch["purpose"] == "advisor":
-            run.finish(dispatch, {"status": "ok", "output": guidance}, streak=streak)
+        dispatch = _open_dispatch(scheduler, name, None)
+        if dispatch and dispatch["purpose"] == "advisor":
+            run.finish(dispatch, {"status": "ok", "output": guidance}, {"streak": streak})
         return run.note_advisor(name, number, node["advisor"]["task"]["model"], streak)
 
 
@@ -91,8 +88,8 @@ def report(
     name: str,
     dispatch_id: str | None,
     outcome: Outcome,
-    facts: dict[str, Any],
-    performer: NewPerformer,
+    details: EventDetails,
+    on_output: OnOutput,
 ) -> Reported:
     """Record an outcome for a dispatch, or else for the node's oldest, and run the node's checks.
 
@@ -102,19 +99,19 @@ def report(
     is_evidence = (
         node and "record" in node and outcome["status"] == "ok" and outcome.get("result") != APPROVAL
     )
-    if not outcome["output"] and facts.get("notes") and not is_evidence:
-        outcome = {**outcome, "output": facts["notes"]}
+    if not outcome["output"] and not is_evidence:
+        outcome = {**outcome, "output": details.get("notes") or ""}
     with run.held() as scheduler:
         is_behind = not dispatch_id and not _open_dispatch(scheduler, name, None)
     if is_behind:  # whoever keeps the ledger by hand never calls `next`
-        advance(run, performer, _is_bookkeeping)
-    reported = _record(run, name, dispatch_id, outcome, facts, performer)
-    advance(run, performer, is_urgent)
+        advance(run, on_output, _is_bookkeeping)
+    reported = _record(run, name, dispatch_id, outcome, details, on_output)
+    advance(run, on_output, is_urgent)
     if node and is_evidence and not outcome["output"] and run.node_states()[name] == "ok":
         reported.warnings.extend(
             f"there is no evidence for '{key}': the reply, which gk records for this node, was blank"
             for key in node["evidence"]
-            if not stamp(run.root, node["evidence_dir"], key)
+            if not evidence_stamp(run.root, node["evidence_dir"], key)
         )
     return reported
 
@@ -124,21 +121,24 @@ def _record(
     name: str,
     dispatch_id: str | None,
     outcome: Outcome,
-    facts: dict[str, Any],
-    performer: NewPerformer,
+    details: EventDetails,
+    on_output: OnOutput,
 ) -> Reported:
     with run.held() as scheduler:
         dispatch = _open_dispatch(scheduler, name, dispatch_id)
         if not dispatch:
-            return _out_of_turn(run, scheduler, name, dispatch_id, outcome, facts)
+            return _record_unasked(run, scheduler, name, dispatch_id, outcome, details)
         outcome = with_briefs(run, dispatch, outcome)
         fault = complaint(dispatch, outcome)
         if fault and dispatch_id:
             message = f"nothing was recorded for {dispatch_id}. {fault}"
             raise GkError("BAD_RESULT", message, "give --result or --items, or else --status fail")
         if fault or not any(dispatch.get(field) for field in ("check", "smoke", "proofs")):
-            return _in_turn(run, dispatch, outcome, facts, fault)
-    return _in_turn(run, dispatch, performer(run).checked(dispatch, outcome), facts, fault)
+            return _finish(run, dispatch, outcome, details, fault)
+    from gkgate.run.checks import RunShell, checked  # slow to import, and most nodes have no checks
+
+    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output)
+    return _finish(run, dispatch, checked(shell, dispatch, outcome), details, fault)
 
 
 def _open_dispatch(
@@ -155,41 +155,37 @@ def _open_dispatch(
     return next((each for each in agents if wanted in (None, each["id"])), None)
 
 
-def _in_turn(run: Run, dispatch: Dispatch, outcome: Outcome, facts: dict[str, Any], fault: str) -> Reported:
-    line = run.finish(dispatch, outcome, **facts)
-    absent = [key for key, found in line.get("stamps", {}).items() if not found and line["status"] == "ok"]
-    warnings = [f"there is no evidence for '{key}' yet" for key in absent]
-    return Reported(line, [*warnings, *([f"{fault} This counts as a failed attempt."] if fault else [])])
+def _finish(run: Run, dispatch: Dispatch, outcome: Outcome, details: EventDetails, fault: str) -> Reported:
+    event = run.finish(dispatch, outcome, details)
+    warnings = []
+    if event["status"] == "ok":
+        absent = [key for key, stamp in event.get("stamps", {}).items() if not stamp]
+        warnings = [f"there is no evidence for '{key}' yet" for key in absent]
+    if fault:
+        warnings.append(f"{fault} This counts as a failed attempt.")
+    return Reported(event, warnings)
 
 
-def is_correctable(scheduler: Scheduler, name: str) -> bool:
-    """Whether the node's failure is only somebody's word: no check, cap, refuter or rejection decided it."""
-    node = scheduler.nodes[name]
-    task = node.get("task")
-    if not task or task["kind"] != "agent" or task.get("check") or "smoke" in task:
-        return False
-    is_judged = node["kind"] == "loop" or "gate" in node or "refuters" in node
-    return node["rounds"] == 1 and not is_judged and not scheduler.of[name].outcome.get("final")
-
-
-def _out_of_turn(
+def _record_unasked(
     run: Run,
     scheduler: Scheduler,
     name: str,
     dispatch_id: str | None,
     outcome: Outcome,
-    facts: dict[str, Any],
+    details: EventDetails,
 ) -> Reported:
     """A person may correct the outcome of a node that has ended, unless gk checks or caps that node."""
     node, state = scheduler.nodes.get(name), scheduler.of.get(name)
-    outcome = as_meant(node["task"], outcome) if node and "task" in node else outcome
-    line = {"node": name} | run.outcome_fields(name, outcome, node["evidence"] if node else ()) | facts
+    if node and "task" in node:
+        outcome = as_meant(node["task"], outcome)
+    event = run.outcome_event(name, outcome, node["evidence"] if node else (), details)
     if node and state and not dispatch_id and {state.status, outcome["status"]} == {"ok", "fail"}:
-        may_pass = is_correctable(scheduler, name) and not complaint(node["task"], outcome)
+        may_pass = scheduler.is_correctable(name) and not complaint(node["task"], outcome)
         if outcome["status"] == "fail" or may_pass:
-            return Reported(run.write(line), [])
+            return Reported(run.write(event), [])
     why = f"{dispatch_id} is no longer open" if dispatch_id else _why_not_open(scheduler, name)
-    return Reported(run.write(line | {"dispatch": ""}), [f"{why}, so this line does not change the run"])
+    event["dispatch"] = ""
+    return Reported(run.write(event), [f"{why}, so this line does not change the run"])
 
 
 def _why_not_open(scheduler: Scheduler, name: str) -> str:
