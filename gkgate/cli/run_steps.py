@@ -14,7 +14,7 @@ from gkgate.git.project import find_root, local_dir
 from gkgate.report.runs import line_text, steps_text
 from gkgate.report.terminal import printable
 from gkgate.run.ledger import EventDetails
-from gkgate.run.reply import read_items, read_reply, recall_section, reply_format
+from gkgate.run.reply import read_items, read_reply, reply_format
 from gkgate.run.run import Run, current_run
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stepping import advance, mark_started, report, report_advisor
@@ -57,9 +57,9 @@ def _handout(run: Run, dispatch: Dispatch) -> dict[str, Any]:
     """The dispatch with its whole prompt, and where its reply goes."""
     prompt = dispatch["prompt"]
     if "recall" in dispatch:
-        from gkgate.memory.runs import recall_notes  # slow to import, and only a curator needs it
+        from gkgate.memory.runs import recall_prompt  # slow to import, and only a curator needs it
 
-        prompt += recall_section(hit.line() for hit in recall_notes(run.root, **dispatch["recall"]))
+        prompt += recall_prompt(run.root, **dispatch["recall"])
     folder = local_dir(run.root, "tmp") / run.id
     folder.mkdir(exist_ok=True)
     # Spelling out odd characters keeps two ids from sharing a file.

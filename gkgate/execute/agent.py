@@ -17,7 +17,7 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import MIB
 from gkgate.base.processes import Finished, run_command
 from gkgate.execute.execution import Choice
-from gkgate.graph.plan import APPROVAL, Plan, Task
+from gkgate.graph.plan import APPROVAL, Plan, Task, tasks_of
 from gkgate.hosts import headless
 from gkgate.hosts.agents import find_agent
 from gkgate.hosts.catalog import HOSTS, host_named
@@ -89,20 +89,13 @@ def require_host(name: str, choice: Choice) -> None:
 
 
 def require_hosts(root: Path, plan: Plan, choice: Choice) -> None:
-    wanted = {(host_of(task, plan.get("host"), choice), task.get("agent", "")) for task in _agent_tasks(plan)}
+    # An advisor may never be asked, so its host is not required beforehand.
+    tasks = (task for task in tasks_of(plan) if task["kind"] == "agent" and task["purpose"] != "advisor")
+    wanted = {(host_of(task, plan.get("host"), choice), task.get("agent", "")) for task in tasks}
     for name, agent in sorted(wanted):
         require_host(name, choice)
         if agent and name != COMMAND:
             find_agent(host_named(name), root, agent)
-
-
-def _agent_tasks(plan: Plan) -> Iterator[Task]:
-    tasks = [curator["task"] for curator in plan["curators"]]
-    for node in plan["nodes"]:
-        if "task" in node:
-            tasks.append(node["task"])
-        tasks += node.get("refuters", ())
-    return (task for task in tasks if task["kind"] == "agent")
 
 
 def ask(

@@ -26,12 +26,12 @@ from gkgate.graph.lowering.nodes import section
 from gkgate.graph.plan import APPROVAL, Route
 from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
-from gkgate.memory.runs import recall_notes, run_ended
+from gkgate.memory.runs import recall_prompt, run_ended
 from gkgate.run.checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.inputs import map_texts, masker_for
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome
 from gkgate.run.perform import perform
-from gkgate.run.reply import read_reply, recall_section, reply_format, with_briefs
+from gkgate.run.reply import read_reply, reply_format, with_briefs
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, failure, try_again
 from gkgate.run.schedule.programs import route_for
@@ -133,7 +133,7 @@ class Attempt:
         self.transcript.note(host=host)
         prompt = dispatch["prompt"]
         if "recall" in dispatch:
-            prompt += recall_section(hit.line() for hit in recall_notes(root, **dispatch["recall"]))
+            prompt += recall_prompt(root, **dispatch["recall"])
         prompt += situation
         if self.limits.writes or host == agent.COMMAND:  # the others' hosts let them write nowhere
             prompt += agent.status_instructions(self.status.path, dispatch)

@@ -5,7 +5,6 @@ A node may leave its items in a briefs.json among its evidence instead, as with 
 
 import json
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -27,11 +26,6 @@ _OPENING = re.compile(r'(?:```(?:json)?\s{0,9})?(?=^\{|\{\s*"(?:status|result|it
 _MOST_TRIED = 20
 _MAX_BRIEFS_BYTES = 16 * MIB
 _CLOCK_LAG = 0.02  # seconds that file times may be behind the clock
-
-
-def recall_section(notes: Iterable[str]) -> str:
-    """The section of a prompt that holds the notes recalled for it."""
-    return "\n\n## Recalled notes\n\n" + ("\n".join(f"- {note}" for note in notes) or "None.")
 
 
 def reply_format(task: Task) -> str:
