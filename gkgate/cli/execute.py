@@ -96,6 +96,8 @@ def _report(execution: Execution, ending: Ending, as_json: bool) -> int:
         "unmerged": list(ending.unmerged),
         "commit_first": in_the_way(execution.checkout, execution.branch) if ending.verdict else [],
     }
+    if data["status"] == "running":  # `gk run stop` holds the lock for a moment after this process lets go
+        data["status"] = ending.status
     if as_json and ending.status != "merged":
         message = ending.reason or ("BLOCK" if ending.verdict else "the run was stopped")
         emit_failure(True, GkError(_CODES[ending.status], message, details=data))

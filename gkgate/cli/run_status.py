@@ -9,8 +9,7 @@ from gkgate.report.runs import execution_text, run_text, runs_text
 from gkgate.report.terminal import printable
 from gkgate.run.active import active_run
 from gkgate.run.history import all_runs
-from gkgate.run.overview import overview
-from gkgate.run.run import find_run
+from gkgate.run.run import find_run, overview
 
 
 @click.command("status")

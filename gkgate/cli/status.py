@@ -30,8 +30,7 @@ def status_command(as_json: bool) -> None:
             active = active_run(root)
     if not active:
         return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
-    from gkgate.run.overview import overview
-    from gkgate.run.run import Run
+    from gkgate.run.run import Run, overview
 
     facts = overview(Run(root, active.folder))
     with suppress(GkError):  # the gate meets the same fault and reports it

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gkgate.run import ledger
-from gkgate.run.overview import overview
-from gkgate.run.run import Run
+from gkgate.run.run import Run, overview
 from gkgate.run.schedule.programs import route_for
 from gkgate.run.schedule.scheduler import Scheduler
 
