@@ -9,8 +9,8 @@ run_group = LazyGroup(
     {
         "run_steps": ("next", "node"),
         "run_status": ("status", "list", "approve"),
-        "run_lifecycle": ("start", "end", "resume", "perform"),
-        "run_control": ("stop", "rm"),
+        "run_lifecycle": ("start", "end"),
+        "run_control": ("stop", "rm", "resume", "perform"),
     },
     help="Drive a run step by step, and keep its ledger.",
 )

@@ -1,13 +1,21 @@
-"""`gk run stop` and `gk run rm`, which need the executor."""
+"""`gk run stop`, `rm`, `resume` and `perform`, which load the executor or the gate."""
+
+import json
+import sys
 
 import click
 
+from gkgate.base.errors import some
 from gkgate.cli.output import emit, json_option
+from gkgate.cli.run import input_option
 from gkgate.execute.control import remove, stop
 from gkgate.execute.execution import find_execution, meant_execution
 from gkgate.git.project import find_root
+from gkgate.hosts.workflow_steps import perform_for_workflow
 from gkgate.memory.runs import run_ended
+from gkgate.report.terminal import printable
 from gkgate.run.lifecycle import end_run
+from gkgate.run.resume import resume_run
 from gkgate.run.run import find_run
 
 
@@ -43,3 +51,48 @@ def rm_command(run_id: str, force: bool, as_json: bool) -> None:
     execution = find_execution(find_root(), run_id)
     branches = remove(execution, force)
     emit(as_json, {"id": execution.id, "branches": branches}, f"removed {execution.id}")
+
+
+@click.command("resume")
+@click.argument("run_id", metavar="RUN")
+@click.option("--from-node", metavar="NODE", help="Also redo this node and its dependents.")
+@click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
+@click.option("--force", is_flag=True, help="Go on although the graph has changed.")
+@input_option
+@json_option
+def resume_command(
+    run_id: str, from_node: str | None, dry_run: bool, force: bool, inputs: tuple[str, ...], as_json: bool
+) -> None:
+    """Begin a run that goes on where RUN stopped.
+
+    Nodes that failed, or whose evidence is gone or was replaced, run again with their dependents.
+    """
+    found = resume_run(find_root(), run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs)
+    data: dict[str, object] = {
+        "resumed": bool(found.run),
+        "pending": found.pending,
+        "satisfied": found.satisfied,
+        "skipped": [{"node": name, "reason": "no route led to it"} for name in found.skipped],
+        "redo": [{"node": name, "reason": reason} for name, reason in found.redo.items()],
+    }
+    if found.run:
+        data["run"] = {"id": found.run.id, "dir": str(found.run.folder)}
+        last = f"started {found.run.id}"
+    elif found.pending:
+        data["reason"] = "DRY_RUN"
+        last = "a dry run: nothing was written"
+    else:
+        data["reason"] = "NOTHING_TO_RESUME"
+        last = "nothing is left to run"
+    lines = [f"redo {name}: {reason}" for name, reason in found.redo.items()]
+    if found.satisfied:
+        lines.append(f"done: {some(found.satisfied, 20)}")
+    if found.pending:
+        lines.append(f"to run: {some(found.pending, 20)}")
+    emit(as_json, data, "\n".join(map(printable, [*lines, last])))
+
+
+@click.command("perform", hidden=True)
+def perform_command() -> None:
+    """Do a step for a compiled workflow, which can run no command itself. JSON comes in and goes out."""
+    click.echo(json.dumps(perform_for_workflow(find_root(), sys.stdin.buffer.read())))

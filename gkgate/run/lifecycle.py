@@ -11,7 +11,6 @@ from typing import Any
 
 from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, create, locked, write_atomic
-from gkgate.evidence.gate import run_gate
 from gkgate.git.project import local_dir, state_dir
 from gkgate.git.snapshot import Worktree, at_worktree
 from gkgate.graph.load import read_graph
@@ -164,6 +163,8 @@ def end_run(run: Run, status: str) -> RunSummary:
 
 def _require_merge(run: Run) -> None:
     """By the graph as it is and as the run began, so that no node can edit its own duties away."""
+    from gkgate.evidence.gate import run_gate  # it would slow `gk run start` down
+
     graphs = [run.graph_file]
     snapshot = ledger.read_bytes(run.folder, ledger.SNAPSHOT)
     if snapshot and snapshot != read_graph(Disk(run.root), run.graph_file):
