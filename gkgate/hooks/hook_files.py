@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gkgate.base.errors import GkError
 from gkgate.hooks.scripts import (
+    FolderUsers,
     block_for_hook_file,
     is_ours,
     put_block,
@@ -68,6 +69,8 @@ def check_no_conflict(hook: Path) -> None:
     kept = kept_hook(hook)
     if not place.is_file() or not kept.is_file() or is_ours(place):
         return
+    if is_generated(place):
+        return  # the manager would have replaced the kept hook without gk too
     if not _is_needless(kept, place):
         message = f"another tool has replaced {place}, and {kept.name} holds the hook from before that"
         raise GkError("HOOK_CONFLICT", message, "merge the two, or delete the one that you do not want")
@@ -78,7 +81,7 @@ def _is_needless(kept: Path, successor: Path) -> bool:
     return is_generated(kept) or is_lfs_hook(kept) or read_script(kept) == read_script(successor)
 
 
-def install_hook_file(hook: Path, is_shared: bool) -> tuple[Path, str]:
+def install_hook_file(hook: Path, users: FolderUsers) -> list[tuple[Path, str]]:
     kept = kept_hook(hook)
     if is_pre_commits(kept) and is_ours(hook):
         # On top of pre-commit's script, gk's would take the place of `NAME.legacy` at its next install.
@@ -87,13 +90,15 @@ def install_hook_file(hook: Path, is_shared: bool) -> tuple[Path, str]:
     elif is_pre_commits(kept) and is_pre_commits(hook):
         kept.unlink()  # or pre-commit would call itself
     place = place_for(hook)
-    block = block_for_hook_file(hook.name, is_shared)
+    block = block_for_hook_file(hook.name, users)
     if is_ours(place) or not os.path.lexists(place):
-        return place, put_block(place, block)
-    kept.unlink(missing_ok=True)  # `check_no_conflict` has found it needless
+        return [(place, put_block(place, block))]
+    if os.path.lexists(kept) and not _is_needless(kept, place):
+        set_aside(kept, "old")
+    kept.unlink(missing_ok=True)
     os.link(place, kept, follow_symlinks=False)  # a link, so that there is never a moment with no hook
     put_block(place, block)
-    return place, f"installed; the hook that was there runs first, as {kept.name}"
+    return [(place, "installed"), (kept, "is the hook that was there, and runs first")]
 
 
 def find_hook_file(hook: Path) -> Path | None:

@@ -5,6 +5,7 @@ file in the hooks folder.
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from gkgate.hooks.managers import Husky, Manager, find_managers
 from gkgate.hooks.pre_commit_config import names_gk
 from gkgate.hooks.scripts import (
     EVENTS,
+    FolderUsers,
     block_for_git_config,
     is_ours,
     put_block,
@@ -55,6 +57,14 @@ class _Clone:
     @property
     def folder_is_huskys(self) -> bool:
         return self.husky is not None and self.folder in (self.husky.folder, self.husky.folder / "_")
+
+    def folder_users(self, event: str) -> FolderUsers:
+        if self.is_shared:
+            return "other repositories"
+        is_private = self.folder.is_relative_to(self.git_folder)
+        if is_private and not git_config.is_config_hook_set(self.repository, event):
+            return "this clone"
+        return "other gits"
 
     def managers_for(self, event: str) -> list[Manager]:
         return [manager for manager in self.managers if manager.accepts(self.folder / event)]
@@ -128,7 +138,7 @@ def _install_in_config(clone: _Clone, event: str) -> Outcomes:
     if old is None or users_lines(old) is None:
         return
     if clone.is_shared or tracked(clone.top, str(old)):
-        yield hook_files.install_hook_file(hook, clone.is_shared)
+        yield from hook_files.install_hook_file(hook, clone.folder_users(event))
     else:
         yield from hook_files.remove_hook_file(hook)
 
@@ -143,7 +153,7 @@ def _install_in_files(clone: _Clone, event: str) -> Outcomes:
     hook = clone.folder / event
     if not clone.manager_runs_gk(event):
         # Also for a manager that has yet to write its hook file.
-        yield hook_files.install_hook_file(hook, clone.is_shared)
+        yield from hook_files.install_hook_file(hook, clone.folder_users(event))
     elif not clone.is_shared:
         yield from hook_files.remove_hook_file(hook)
 
@@ -161,6 +171,20 @@ def uninstall(repository: Repository) -> Outcomes:
             yield hook, "not installed"
     for key in ("gk.program", "gk.graph"):
         try_git(clone.top, "config", "--unset-all", key)
+    yield from _give_lfs_its_hook(clone)
+
+
+def _give_lfs_its_hook(clone: _Clone) -> Outcomes:
+    """git-lfs could not install its hook while gk's was there, and gk's no longer uploads for it."""
+    hook = clone.folder / "pre-push"
+    if not any((clone.git_folder / "lfs/objects").glob("*")):
+        return
+    if any(re.search("git[ -]lfs|lefthook", read_script(file)) for file in hook_files.files_run_by(hook)):
+        return
+    if not os.path.lexists(hook) and try_git(clone.top, "lfs", "update").returncode == 0:
+        yield hook, "is now the hook of git-lfs"
+    else:
+        yield hook, 'does not upload LFS objects without gk: have it run `git lfs pre-push "$@"`'
 
 
 def _uninstall(clone: _Clone, event: str) -> Outcomes:

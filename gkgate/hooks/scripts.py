@@ -8,12 +8,14 @@ import os
 import re
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gkgate.base.files import write_atomic
 
 EVENTS = ("pre-commit", "pre-push")
 SHEBANG = "#!/bin/sh\n"
+# Who may run the files of a hooks folder.
+FolderUsers = Literal["this clone", "other gits", "other repositories"]
 
 _START = "# Installed by `gk hooks install`"
 _END = "# End of gk's lines, with checksum "
@@ -95,9 +97,11 @@ def block_for_manager(event: str) -> str:
     return _block(event, _SKIP_IF_CONFIGURED.format(event=event), earlier_hook=False)
 
 
-def block_for_hook_file(event: str, is_shared: bool) -> str:
-    conditions = _SKIP_IF_CONFIGURED.format(event=event)
-    if is_shared:
+def block_for_hook_file(event: str, users: FolderUsers) -> str:
+    conditions = ""
+    if users != "this clone":  # whose git is known, so that it can save the time of asking
+        conditions += _SKIP_IF_CONFIGURED.format(event=event)
+    if users == "other repositories":
         conditions += _SKIP_IF_NOT_INSTALLED
     return _block(event, conditions, earlier_hook=True)
 

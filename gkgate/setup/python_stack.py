@@ -283,7 +283,7 @@ def _poetry(project: _Project, lists: list[DependencyList], missing: list[str]) 
 def _pdm(project: _Project, lists: list[DependencyList], missing: list[str]) -> _Installer:
     install = "pdm sync" if project.folder.has("pdm.lock") else "pdm install --frozen-lockfile"
     steps = [
-        "pipx install pdm",
+        "pipx install 'pdm[locked]'",  # with the dependencies that it was released with
         "python -m venv .venv",
         " ".join([install, *_options(lists, "extra", "--group")]),  # PDM adds the dev groups itself
     ]

@@ -3,6 +3,8 @@
 import itertools
 import json
 import os
+import random
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ import tomlkit
 from gkgate.git.repository import open_repository
 from gkgate.hooks.install import hook_problems
 from tests.hooks.clones import EVENTS, WITHOUT_GK, Clone, note, once_each
+from tests.support import Repo
 from tests.tools import program
 
 pytestmark = pytest.mark.tools
@@ -62,7 +65,17 @@ def either_git(request):
 
 @pytest.mark.parametrize("order", list(itertools.permutations(["gk", "manager", "lfs"])), ids="-".join)
 @pytest.mark.parametrize("name", MANAGERS)
-def test_everyones_hooks_run(repo, either_git, name, order):
+def test_everyones_hooks_run(repo, name, order):
+    install_twice_in_order(repo, name, order)
+
+
+@pytest.mark.parametrize("name", MANAGERS)
+def test_everyones_hooks_run_on_a_new_git(repo, new_git, name):
+    """Git's config is out of the others' reach, so the order in which gk is most exposed is enough."""
+    install_twice_in_order(repo, name, ["gk", "lfs", "manager"])
+
+
+def install_twice_in_order(repo, name, order):
     clone = Clone(repo)
     command = configure(clone, name)
     clone.use_lfs()
@@ -153,3 +166,33 @@ def test_a_new_git_leaves_the_hook_files_alone(repo, new_git):
     assert clone.commit_and_push() == once_each("mine")
     clone.git("config", "hook.gk-pre-push.enabled", "false")
     assert "pre-push hook will not run: git's config switches it off" in problems(clone)[0].message
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GK_TEST_ORDERS", 3))))
+def test_gk_stops_nobodys_hook_in_a_random_history(repo, tmp_path, seed):
+    """Managers also stop each other, so the measure is a twin of the clone that never had gk."""
+    chance = random.Random(seed)
+    names = [chance.choice(MANAGERS[:2]), "lefthook", chance.choice(MANAGERS[3:])]
+    names = chance.sample(names, chance.randint(1, 2))
+    history = [*chance.choices([*names, "lfs", "gk"], k=5), "gk"]
+    chance.shuffle(history)
+    has_own_hooks = chance.random() < 0.5
+    twin = Clone(Repo(shutil.copytree(repo.path, tmp_path / "twin/repo")))
+    clone = Clone(repo)
+    for each in (twin, clone):
+        commands = {name: configure(each, name) for name in names} | {"lfs": ["git", "lfs", "update"]}
+        for event in EVENTS * has_own_hooks:
+            each.hook(f".git/hooks/{event}")
+        for step in history:
+            if step != "gk":
+                each.run(*commands[step])
+            elif each is clone:
+                clone.install_gk()
+    if problems(clone):  # prek moves husky's hooks to a name under which they do nothing
+        assert sorted(names) == ["husky", "prek"]
+        return
+    expected = twin.commit_and_push()
+    clone.use_lfs()
+    ran = clone.commit_and_push()
+    assert set(ran) >= {*expected, *once_each()}, (history, has_own_hooks)
+    assert len(ran) == len(set(ran)), history

@@ -95,6 +95,8 @@ def test_lfs_objects_are_uploaded_when_lfs_comes_second(clone):
     clone.install_gk()
     clone.use_lfs()
     assert clone.commit_and_push() == once_each()
+    clone.gk("hooks", "uninstall")
+    assert "git lfs pre-push" in clone.read(".git/hooks/pre-push")
 
 
 def test_a_committed_hook_stops_only_a_clone_that_installed_gk(clone, monkeypatch):

@@ -101,7 +101,7 @@ CASES = {
         {"tests": "pdm run python -m pytest"},
         [
             {"python-version": "3.x"},
-            "pipx install pdm",
+            "pipx install 'pdm[locked]'",
             "python -m venv .venv",
             "pdm sync --group test",
             VENV,

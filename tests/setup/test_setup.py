@@ -239,3 +239,12 @@ def test_prettier_leaves_it_alone(bare, quotes, options):
     in_every_language(bare)
     bare.gk("setup", "--action", "team/gkgate@v1", *options)
     lint(program("prettier"), "--check", *quotes, bare.path / "graph.yaml", bare.path / WORKFLOW)
+
+
+def test_a_committed_hook_that_gk_moved_is_to_be_committed_too(bare):
+    bare.write(".githooks/pre-commit", "#!/bin/sh\n").chmod(0o755)
+    bare.commit()
+    bare.git("config", "core.hooksPath", ".githooks")
+    (step,) = [step for step in bare.json("setup", "--command", "true")["next"] if step.startswith("git add")]
+    assert bare.run("sh", "-c", step).returncode == 0
+    assert bare.git("status", "--porcelain") == ""
