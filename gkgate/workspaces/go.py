@@ -60,8 +60,7 @@ def _modules(snapshot: Snapshot) -> Members:
         name = _module_path(join(folder, "go.mod"), directives)
         packages[folder] = Package(name, folder, "go", import_names=(name,))
     if "" in packages:
-        sources = [path for path, _ in files_below(snapshot, "", (TREE, snapshot.tree)) if path[-3:] == ".go"]
-        packages[""].own_names = frozenset(path.partition("/")[0] for path in sources)
+        packages[""].own_names = _names_with_go_files(snapshot)
     by_name = {package.name: package for package in packages.values()}
     replaced = _replacements("", work)
     for folder, directives in manifests.items():
@@ -77,6 +76,11 @@ def _modules(snapshot: Snapshot) -> Members:
         # Go picks one version of each dependency for the whole workspace, from all of these.
         common_files=[join(folder, name) for folder in folders for name in ("go.mod", "go.sum")],
     )
+
+
+def _names_with_go_files(snapshot: Snapshot) -> frozenset[str]:
+    files = files_below(snapshot, "", (TREE, snapshot.tree))
+    return frozenset(path.partition("/")[0] for path, _ in files if path.endswith(".go"))
 
 
 def _source_folders(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, dict[str, Entry]]]:

@@ -41,6 +41,7 @@ def read_javascript(snapshot: Snapshot) -> Members:
         common_dependencies=others(None, tools + links.find("", overrides)),
         root_requirements=requirements,
         overridden=frozenset(name for name, _ in overrides),
+        runner_settings=json.dumps([root.values.get(key) for key in ("jest", "mocha", "ava", "babel")]),
         pnpm_settings=repr((settings, requirements, overrides)) if pnpm.values else "",
     )
 

@@ -45,6 +45,8 @@ class Members:
     # JavaScript: what the root manifest asks for, and the names whose versions it overrides.
     root_requirements: Requirements = ()
     overridden: frozenset[str] = frozenset()
+    # JavaScript: the settings of test runners in the root manifest.
+    runner_settings: str = ""
     # pnpm: all of pnpm-workspace.yaml that bears on every package, which is not its catalogs.
     pnpm_settings: str = ""
 

@@ -10,11 +10,11 @@ from gkgate.git.trees import SYMLINK, TREE, Entry
 from gkgate.workspaces.aliases import Alias, read_aliases
 from gkgate.workspaces.layout import NOT_FOR_TESTS, Layout, Piece, folders_above, is_test_file, is_test_path
 from gkgate.workspaces.manifests import files_below, join
-from gkgate.workspaces.mentions import Mentions, language_of, scanner_for
+from gkgate.workspaces.mentions import Mentions, find_mentions, language_of, scanner_for
 from gkgate.workspaces.packages import Kind, Members, Package, Workspace
 
-_ROOT_MANIFESTS = ("package.json", "pnpm-workspace.yaml", "pyproject.toml", "Cargo.toml")
-_TOOL_SETTINGS = re.compile(r"(config|conf|rc|setup|preset)\b[^/]*$|/\.", re.IGNORECASE)
+_MANIFESTS = ("package.json", "pnpm-workspace.yaml", "pyproject.toml", "Cargo.toml")
+_TOOL_SETTINGS = re.compile(r"[.-](config|conf|setup|preset)\.[^/]*$|/\.")
 _RUNNER_SETTINGS = re.compile(r"\.?(vite|jest|babel|karma|mocha|playwright|eslint|conftest)")
 
 
@@ -47,6 +47,9 @@ class Uses:
             self._add_piece(piece)
         for group in workspace.groups:
             self._add_group(group)
+        for group in workspace.groups:
+            for mention in find_mentions(group.runner_settings, "settings").paths:
+                self._use_from_shared_file(self._common[group.kind], "", mention)
         for package in workspace.packages:
             self._add_commands(package, command)
         while self._unread:
@@ -125,7 +128,8 @@ class Uses:
     def _follow(self, unit: Unit, path: str, entry: Entry) -> None:
         if path not in self._followed:
             self._followed[path] = Unit()
-            self._unread.append((self._followed[path], path, entry))
+            for file, file_entry in files_below(self._snapshot, path, entry):
+                self._unread.append((self._followed[path], file, file_entry))
         unit.needs.add(self._followed[path])
 
     def _read(self, unit: Unit, path: str, entry: Entry) -> None:
@@ -168,11 +172,18 @@ class Uses:
                 return
             for package in [unit.package] if unit.package in packages else packages:
                 inside = imported if language == "python" else imported[len(name) + 1 :]
-                units = self.with_tests if _names_tests(package.kind, inside) else self.code
-                unit.needs.add(units[package])
+                self._use_inside(unit, package, inside)
             return
         parts = imported.split("/")
         unit.outside_imports.add("/".join(parts[:2]) if imported.startswith("@") else parts[0])
+
+    def _use_inside(self, unit: Unit, package: Package, inside: str) -> None:
+        if inside == "package.json":  # loads none of the package's dependencies
+            unit.selection |= self.code[package].selection
+        elif _names_tests(package.kind, inside):
+            unit.needs.add(self.with_tests[package])
+        else:
+            unit.needs.add(self.code[package])
 
     def _use_mention(self, unit: Unit, folder: str, mention: str, language: str) -> None:
         """A path may start at the file, at the package (where commands run) or at the root."""
@@ -193,7 +204,14 @@ class Uses:
             if self._layout.piece_at(other) and not self._exists(target):
                 self._use_path(unit, other)
         elif mention.partition("/")[0] in self._top_names and self._starts_at_root(package, folder, mention):
-            self._use_path(unit, join("", mention))
+            self._use_from_root(unit, join("", mention))
+
+    def _use_from_root(self, unit: Unit, path: str) -> None:
+        piece = self._layout.piece_at(path)
+        if piece and not piece.owners and language_of(path) == "settings":
+            unit.selection |= piece.whole  # read as data, so what it names does not count
+        else:
+            self._use_path(unit, path)
 
     def _starts_at_root(self, package: Package, folder: str, mention: str) -> bool:
         path = join("", mention)
@@ -209,14 +227,14 @@ class Uses:
         """Shared settings name a package's folder or index to describe it, and other files to load them."""
         folder, _, name = path.rpartition("/")
         target = join(folder, mention)
-        if path in _ROOT_MANIFESTS or any(alias.is_defined_by(mention) for alias in self._aliases_in(path)):
+        if path in _MANIFESTS or any(alias.is_defined_by(mention) for alias in self._aliases_in(path)):
             return
         if mention.startswith("@"):
             self._use_import(unit, mention, "javascript")
             return
         if "eslint" in name:  # its paths say what to check
             return
-        if not self._owners(target):
+        if name in _MANIFESTS or not self._owners(target):
             is_loaded = self._layout.piece_at(target) is not None
         elif os.path.basename(target).startswith(("index.", "package.json", "tsconfig", "vite", "jest")):
             is_loaded = False
@@ -237,9 +255,8 @@ class Uses:
             unit.needs.add(self.with_tests[owner] if self._is_own_test(owner, target) else self.code[owner])
         if not piece.owners:
             unit.selection |= piece.whole
-            for path, entry in self._matches(target) + self._matches(f"{target}/index"):
-                if entry[0] != TREE:
-                    self._follow(unit, path, entry)
+            for path, entry in self._matches(target) or [(piece.path, piece.entry)]:
+                self._follow(unit, path, entry)
 
     def _use_folder_of_packages(self, unit: Unit, target: str) -> None:
         """The root does not count here: code names it to find one file, which is shared anyway."""

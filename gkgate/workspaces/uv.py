@@ -48,6 +48,7 @@ def read_uv(snapshot: Snapshot) -> Members | None:
 def _package(snapshot: Snapshot, folder: str, manifest: Table) -> Package:
     name = normalized(manifest.table("project").text("name"))
     modules = _modules(snapshot, folder) + _modules(snapshot, join(folder, "src"))
+    modules += [name for name in ("test", "tests") if snapshot.entry(join(folder, name))]
     package = Package(name, folder, "python", import_names=tuple(modules))
     if not folder:
         # Only the folders that are surely its own: the others may be tools that every package uses.

@@ -70,6 +70,8 @@ CLI_TEST = "p/cli/test/a.js"
         ({CLI_TEST: 'list("../../../docs")'}, "docs/new.md"),
         ({CLI_TEST: 'execSync("paint red")'}, COLOR),
         ({CLI_TEST: 'import "../../../tools/a"', "tools/a.js": 'import "@x/color"'}, COLOR),
+        ({CLI_TEST: 'import "../../../tools"', "tools/lib/a.js": 'import "@x/color"'}, COLOR),
+        ({"package.json": {"workspaces": ["p/*"], "jest": {"setupFiles": [COLOR_TEST]}}}, COLOR_TEST),
         ({"p/cli/run.sh": "cat ../color/src/index.js"}, COLOR),
         ({"p/cli/package.json": {"name": "cli", "scripts": {"test": "paint"}}}, COLOR),
         ({"p/parse/src/index.js": 'export * from "../test/helper"'}, "p/parse/test/helper.js"),
@@ -174,6 +176,8 @@ def test_python_members_share_one_environment(repo):
     write(repo, files | {"p/b/src/b_lib/x.py": "from a_lib import y\n", "p/c/tests/t.py": "import os, b_lib"})
     assert due(repo, {"p/a/src/a_lib/test_utils.py": "a"}) == {"a", "b", "c"}
     assert due(repo, {"p/a/tests/test_a.py": "a"}) == {"a"}
+    write(repo, {"p/b/check.py": "from tests.test_a import helper\n"})
+    assert "b" in due(repo, {"p/a/tests/test_a.py": "b"})
 
 
 def test_a_crate_s_dev_dependencies_do_not_reach_its_users(repo):
@@ -188,6 +192,17 @@ def test_a_crate_s_dev_dependencies_do_not_reach_its_users(repo):
     assert due(repo, {"b/examples/a.rs": "a"}) == {"b"}
     write(repo, {"b/src/lib.rs": '#![doc = include_str!("../examples/a.rs")]'})
     assert due(repo, {"b/examples/a.rs": "b"}) == {"b", "c"}
+
+
+def test_a_crate_outside_the_workspace_can_lead_back_into_it(repo):
+    files = {
+        "Cargo.toml": '[workspace]\nmembers = ["a", "c"]\nexclude = ["b"]',
+        "a/Cargo.toml": '[package]\nname = "a"',
+        "b/Cargo.toml": '[package]\nname = "b"\n[dependencies]\na = { path = "../a" }',
+        "c/Cargo.toml": '[package]\nname = "c"\n[dependencies]\nb = { path = "../b" }',
+    }
+    write(repo, files)
+    assert due(repo, {"a/src/lib.rs": "a"}) == {"a", "c"}
 
 
 def test_the_packages_of_one_go_module(repo):
