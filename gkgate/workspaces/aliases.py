@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from gkgate.git.snapshot import Snapshot
-from gkgate.workspaces.manifests import join, read_text
+from gkgate.workspaces.manifests import join, read_settings
 
 _TSCONFIG = re.compile(r"[tj]sconfig.*\.json$")
 _TSCONFIG_PATHS = re.compile(r'"paths"\s*:\s*\{([^}]*)')
@@ -40,13 +40,13 @@ def read_aliases(snapshot: Snapshot) -> list[Alias]:
     found = []
     for name in map(os.fsdecode, snapshot.repository.trees.entries(snapshot.tree)):
         if _TSCONFIG.match(name):
-            text = read_text(snapshot, name) or ""
+            text = read_settings(snapshot, name)
             base = "".join(re.findall(r'"baseUrl"\s*:\s*"([^"]*)"', text)[:1])
             for alias, targets in _TSCONFIG_ALIAS.findall("".join(_TSCONFIG_PATHS.findall(text))):
                 for target in re.findall(r'"([^"]*)"', targets):
                     found.append(_alias(name, alias, join(base, target)))
         elif _RUNNER_CONFIG.match(name):
-            for *spellings, target in _RUNNER_ALIAS.findall(read_text(snapshot, name) or ""):
+            for *spellings, target in _RUNNER_ALIAS.findall(read_settings(snapshot, name)):
                 alias = re.sub(r"\(.*\)", "*", "".join(spellings)).lstrip("^").rstrip("$").replace("\\", "")
                 found.append(_alias(name, alias, join("", target.replace("$1", "*"))))
     return found

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 from gkgate.git.snapshot import Snapshot
-from gkgate.workspaces.manifests import Table, broken, join, matching_folders, read_manifest, read_text
+from gkgate.workspaces.manifests import Table, broken, join, matching_folders, read_manifest, read_settings
 from gkgate.workspaces.packages import Members, Package, Requirements, others, words_of
 
 DEPENDENCY_FIELDS = ("dependencies", "devDependencies", "peerDependencies", "optionalDependencies")
@@ -42,7 +42,7 @@ def read_javascript(snapshot: Snapshot) -> Members:
         root_requirements=requirements,
         overridden=frozenset(name for name, _ in overrides),
         runner_settings=json.dumps([root.values.get(key) for key in ("jest", "mocha", "ava", "babel")]),
-        pnpm_settings=repr((settings, requirements, overrides)) if pnpm.values else "",
+        pnpm_settings=repr((settings, requirements, overrides)) if settings != pnpm.values else "",
     )
 
 
@@ -57,7 +57,7 @@ def _loaded_by_settings(snapshot: Snapshot, root: Table, packages: list[Package]
     texts = [repr([value for key, value in root.values.items() if key not in ignored])]
     for name in map(os.fsdecode, snapshot.repository.trees.entries(snapshot.tree)):
         if _SETTINGS_FILE.match(name):
-            texts.append(read_text(snapshot, name) or "")
+            texts.append(read_settings(snapshot, name))
     settings = "".join(texts)
     required = {name for name, _ in _requirements(root)}
     return [

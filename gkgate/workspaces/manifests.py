@@ -51,6 +51,16 @@ def read_text(snapshot: Snapshot, path: str, limit: int = MAX_MANIFEST) -> str |
     return content.decode(errors="replace").removeprefix("\ufeff").replace("\r\n", "\n")
 
 
+def read_settings(snapshot: Snapshot, path: str) -> str:
+    """A file that only may hold settings. Empty if it is huge, or links to a folder or out of the project."""
+    try:
+        return read_text(snapshot, path, MIB) or ""
+    except GkError as error:
+        if error.code in ("FILE_TOO_LARGE", "NOT_A_FILE", "PATH_OUTSIDE_PROJECT"):
+            return ""
+        raise
+
+
 def broken(place: str, cause: str) -> GkError:
     return GkError("BAD_MANIFEST", f"{place}: {cause}", "gk reads this file to find the workspace's packages")
 

@@ -47,7 +47,7 @@ class Members:
     overridden: frozenset[str] = frozenset()
     # JavaScript: the settings of test runners in the root manifest.
     runner_settings: str = ""
-    # pnpm: all of pnpm-workspace.yaml that bears on every package, which is not its catalogs.
+    # pnpm: if pnpm-workspace.yaml has catalogs, the rest of it, which bears on every package.
     pnpm_settings: str = ""
 
 

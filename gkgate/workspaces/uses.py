@@ -14,7 +14,10 @@ from gkgate.workspaces.mentions import Mentions, find_mentions, language_of, sca
 from gkgate.workspaces.packages import Kind, Members, Package, Workspace
 
 _MANIFESTS = ("package.json", "pnpm-workspace.yaml", "pyproject.toml", "Cargo.toml")
-_TOOL_SETTINGS = re.compile(r"[.-](config|conf|setup|preset)\.[^/]*$|/\.")
+_TOOL_SETTINGS = re.compile(
+    r"/\.|[.-](config|conf|setup|preset)\.[^/]*$|(config[^/]*|rc|package|project)\.json.?$"
+    r"|\.(ya?ml|toml|sh|mk)$|(Make|just)file$"
+)
 _RUNNER_SETTINGS = re.compile(r"\.?(vite|jest|babel|karma|mocha|playwright|eslint|conftest)")
 
 
@@ -149,7 +152,7 @@ class Uses:
                 self._use_from_shared_file(unit, path, mention)
             elif not mention.startswith("@"):
                 self._use_mention(unit, folder, mention, language)
-            elif language == "settings" or _TOOL_SETTINGS.search(path):  # elsewhere it is only text
+            elif _TOOL_SETTINGS.search(path):  # elsewhere a package's name is only text
                 self._use_import(unit, mention, "javascript")
 
     def _use_link(self, unit: Unit, target: str) -> None:

@@ -20,7 +20,8 @@ class GeneratedWorkspace:
         root = {"name": "root", "private": True, "packageManager": "pnpm@10.0.0"}
         repo.write("package.json", json.dumps(root))
         repo.write("pnpm-workspace.yaml", "packages:\n  - packages/*\n")
-        repo.write("turbo.json", json.dumps({"tasks": {"test": {"dependsOn": ["^test"]}}}))
+        turbo = {"globalDependencies": ["tsconfig.json"], "tasks": {"test": {"dependsOn": ["^test"]}}}
+        repo.write("turbo.json", json.dumps(turbo))
         repo.write(".gitignore", ".turbo\nnode_modules\n")
         for number in range(size):
             wanted = {f"@demo/p{need}": "workspace:*" for need in self.needs[number]}

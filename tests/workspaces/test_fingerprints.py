@@ -72,6 +72,7 @@ CLI_TEST = "p/cli/test/a.js"
         ({CLI_TEST: 'import "../../../tools/a"', "tools/a.js": 'import "@x/color"'}, COLOR),
         ({CLI_TEST: 'import "../../../tools"', "tools/lib/a.js": 'import "@x/color"'}, COLOR),
         ({"package.json": {"workspaces": ["p/*"], "jest": {"setupFiles": [COLOR_TEST]}}}, COLOR_TEST),
+        ({"p/cli/tsconfig.json": {"extends": "@x/color/base.json"}}, COLOR),
         ({"p/cli/run.sh": "cat ../color/src/index.js"}, COLOR),
         ({"p/cli/package.json": {"name": "cli", "scripts": {"test": "paint"}}}, COLOR),
         ({"p/parse/src/index.js": 'export * from "../test/helper"'}, "p/parse/test/helper.js"),
@@ -107,6 +108,18 @@ def test_the_targets_of_symlinks_count(mono):
     (mono.path / "p/color/test/guide").symlink_to("../../../docs/guide.md")
     assert due(mono, {COLOR_TEST: "changed"}) == {"cli", "@x/color"}
     assert due(mono, {"docs/guide.md": "changed"}) == {"cli", "@x/color"}
+
+
+def test_symlinks_in_the_root_may_lead_anywhere(mono):
+    write(mono, {"package.json": {"workspaces": ["p/*"], "devDependencies": {"@x/color": "*"}}})
+    for name, target in {
+        ".agent": "docs",
+        ".env": "../.env",
+        "vite.config.js": "/nowhere",
+        ".loop": ".loop",
+    }.items():
+        (mono.path / name).symlink_to(target)
+    assert due(mono, {COLOR: "a"}) == {"@x/color"}
 
 
 def test_patterns_only_exclude(mono):
