@@ -1,0 +1,60 @@
+"""What the browser tests do on the page. Importing this skips a test file where Playwright is missing."""
+
+import pytest
+
+from tests.ui.served import AGENT
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+GRAPH = """\
+metadata: {name: demo}  # ours
+topology: custom
+nodes:
+  plan:
+    agent: software-architect
+    objective: Plan it
+  build:
+    agent: data-engineer
+    objective: Build it
+    depend_on: [plan]
+"""
+
+
+def card(page, name):
+    return page.locator(f'.card[data-node="{name}"]')
+
+
+def wire(page, source, target):
+    return page.locator(f'.wire[data-source="{source}"][data-target="{target}"]')
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def field(page, name):
+    return page.locator(".panel").get_by_label(name, exact=True)
+
+
+def drag_handle(page, source, target, handle="after"):
+    card(page, source).hover()
+    card(page, source).locator(f".port.{handle}").drag_to(card(page, target))
+    expect(wire(page, source, target)).to_have_count(1)
+
+
+def saved(page, repo):
+    expect(page.locator(".state")).to_have_text("Unsaved changes")
+    press(page, "Save")
+    expect(page.locator(".state")).to_have_text("Saved")
+    return repo.read("graph.yaml")
+
+
+def opened(page, repo, ui, text=GRAPH):
+    repo.write("graph.yaml", text)
+    page.goto(ui.url)
+    expect(page.locator(".card").first).to_be_visible()
+
+
+def choose_agent(page, command=AGENT):
+    page.locator("dialog select").select_option("command")
+    page.locator("dialog input.code").fill(command)
