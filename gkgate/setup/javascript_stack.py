@@ -15,12 +15,20 @@ _SCRIPT_NAMES = {
         "tsc",
     ),
 }
-# Scripts that change files, never end, or are npm's placeholder.
-_UNFIT = re.compile(r"--(fix|write|watch(All)?)(?![\w=-])|\bvitest (watch|dev)\b|no test specified")
+_UNFIT = re.compile(
+    r"--(fix|write)(?![\w=-])|"  # it changes files
+    r"--watch(All)?(?![\w=-])|\bvitest (watch|dev)\b|"  # it never ends
+    r"\bnx affected\b|--(affected|changed|changedSince|onlyChanged|since)\b|"  # it may run nothing
+    r"no test specified"  # npm's placeholder
+)
 _RUNS_PACKAGES = re.compile(
     r"\b(turbo|nx|lerna|wsrun)\b|\bpnpm\b.* (-r|--recursive|--filter|-F)\b|\bbun\b.* --filter|"
     r"\bworkspaces\b| -ws\b"
 )
+_RUNNER_WORDS = {
+    *("turbo", "nx", "lerna", "wsrun", "npm", "npx", "pnpm", "yarn", "bun"),
+    *("run", "run-many", "workspaces", "foreach"),
+}
 _LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
     "bun.lock": "bun",
@@ -63,7 +71,10 @@ def _manager(folder: SourceFolder, package: Table) -> tuple[str, str | None]:
         manager = "bun"
     else:
         manager = "npm"
-    return manager, folder.find(f".{manager}-version", r"(\d[\w.-]*)") or folder.tool_version(manager)
+    version = folder.find(f".{manager}-version", r"(\d[\w.-]*)") or folder.tool_version(manager)
+    if version is None and manager == "bun":
+        version = package.table("engines").text(manager) or None
+    return manager, version
 
 
 def _set_up_node(folder: SourceFolder, package: Table) -> ActionStep:
@@ -91,7 +102,7 @@ def _install(folder: SourceFolder, manager: str, version: str | None) -> list[st
     flag = "--frozen-lockfile"
     if not is_locked:
         flag = "--no-save" if manager == "bun" else "--no-lockfile"
-    tool = f"{manager}@{version or 'latest'}"
+    tool = shlex.quote(f"{manager}@{version or 'latest'}")
     return [f"npm install --global {tool}", f"{manager} install {flag}"]
 
 
@@ -115,8 +126,9 @@ def _packages_need_building(folder: SourceFolder) -> bool:
 
 
 def _build(scripts: Table, manager: str) -> list[str]:
-    if "build" in scripts.values:
-        return [f"{manager} run build"]
+    for name in ("build", "build:all"):
+        if _is_fit(scripts, name):
+            return [f"{manager} run {name}"]
     for_all = {
         "pnpm": ["pnpm --recursive run build"],
         "bun": ["bun run --filter '*' build"],
@@ -125,9 +137,22 @@ def _build(scripts: Table, manager: str) -> list[str]:
     return for_all.get(manager, [])
 
 
+def _body(scripts: Table, name: str) -> str:
+    """A script's text, or that of the script for which it is only another name."""
+    alias = re.fullmatch(r"(?:npm|pnpm|yarn|bun) (?:run )?(\S+)", scripts.text(name))
+    if alias and alias[1] in scripts.values:
+        return scripts.text(alias[1])
+    return scripts.text(name)
+
+
+def _is_fit(scripts: Table, name: str) -> bool:
+    body = _body(scripts, name)
+    return bool(body) and not _UNFIT.search(body)
+
+
 def _fit_script(scripts: Table, key: str) -> str | None:
     for name in _SCRIPT_NAMES[key]:
-        if scripts.text(name) and not _UNFIT.search(scripts.text(name)):
+        if _is_fit(scripts, name):
             return name
     if key == "types":
         for name in scripts.values:
@@ -138,10 +163,16 @@ def _fit_script(scripts: Table, key: str) -> str | None:
 
 def _command_for(key: str, folder: SourceFolder, scripts: Table, manager: str) -> FoundCommand | None:
     name = _fit_script(scripts, key)
-    if name is None or _only_runs_packages(scripts.text(name)):
+    if name is None or _only_runs_packages(scripts.text(name), name):
         command = _command_per_package(key, folder, manager)
         if command:
             return command
+        if (
+            key == "lint"
+            and name
+            and any(_UNFIT.search(each.text(name)) for each in _package_scripts(folder))
+        ):
+            return None
     if name:
         line = f"{manager} run {shlex.quote(name)}"
         if "react-scripts test" in scripts.text(name):
@@ -152,16 +183,25 @@ def _command_for(key: str, folder: SourceFolder, scripts: Table, manager: str) -
     return None
 
 
-def _only_runs_packages(script: str) -> bool:
-    """Whether running each package's own script does all that this root script does."""
-    return bool(_RUNS_PACKAGES.search(script)) and not re.search(r"&&|;", script)
+def _only_runs_packages(script: str, name: str) -> bool:
+    """Whether running each package's script of this name does all that the root's does."""
+    if not _RUNS_PACKAGES.search(script) or re.search(r"&&|;", script):
+        return False
+    without_filters = re.sub(r"(--filter|-F)[ =]\S+", "", script)
+    words = {word.rpartition("=")[2] for word in without_filters.split() if not re.fullmatch(r"-[^=]*", word)}
+    return {word for word in words - _RUNNER_WORDS if not word.isdigit()} == {name}
+
+
+def _package_scripts(folder: SourceFolder) -> list[Table]:
+    packages = folder.packages("javascript")
+    return [folder.manifest(join(each.folder, "package.json")).table("scripts") for each in packages]
 
 
 def _command_per_package(key: str, folder: SourceFolder, manager: str) -> FoundCommand | None:
     packages = folder.packages("javascript")
     if not folder.is_only_workspace("javascript"):
         return None
-    all_scripts = [folder.manifest(join(each.folder, "package.json")).table("scripts") for each in packages]
+    all_scripts = _package_scripts(folder)
     name = max(_SCRIPT_NAMES[key], key=lambda name: sum(name in each.values for each in all_scripts))
     if any(not package.folder and name in package.scripts for package in packages):
         return None  # the root is a package too, and its script would run all the others again

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gkgate.setup.stack import ActionStep, FoundCommand, SourceFolder, Stack
-from gkgate.workspaces.manifests import Table
+from gkgate.workspaces.manifests import Table, join
 
 _TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py")
 _REQUIREMENTS_FILES = ("requirements*.txt", "*[-_]requirements.txt", "tests/requirements*.txt")
@@ -58,7 +58,9 @@ class _Project:
         self.pyproject = folder.manifest("pyproject.toml")
         self.tools = self.pyproject.table("tool")
         self.manager = self._manager()
-        self.lists = list(self._lists_in_pyproject())
+        self.lists = list(self._lists_in_pyproject(self.pyproject))
+        for member in folder.packages("python"):
+            self.lists += self._lists_in_pyproject(folder.manifest(join(member.folder, "pyproject.toml")))
         if self.manager == "pip":
             self.lists += self._lists_in_files()
 
@@ -74,21 +76,22 @@ class _Project:
             return "pdm"
         return "pip"
 
-    def _lists_in_pyproject(self) -> Iterator[DependencyList]:
-        project = self.pyproject.table("project")
+    def _lists_in_pyproject(self, pyproject: Table) -> Iterator[DependencyList]:
+        tools = pyproject.table("tool")
+        project = pyproject.table("project")
         yield DependencyList("main", "", _names(project.texts("dependencies")))
         extras = project.table("optional-dependencies")
         for name in extras.values:
             yield DependencyList("extra", name, _names(extras.texts(name)))
         for groups in (
-            self.pyproject.table("dependency-groups"),
-            self.tools.table("pdm", "dev-dependencies"),
+            pyproject.table("dependency-groups"),
+            tools.table("pdm", "dev-dependencies"),
         ):
             for name in groups.values:
                 yield DependencyList("group", name, _group_members(groups, name, set()))
-        if self.manager == "uv" and "dev-dependencies" in self.tools.table("uv").values:
-            yield DependencyList("group", "dev", _names(self.tools.table("uv").texts("dev-dependencies")))
-        poetry = self.tools.table("poetry")
+        if self.manager == "uv" and "dev-dependencies" in tools.table("uv").values:
+            yield DependencyList("group", "dev", _names(tools.table("uv").texts("dev-dependencies")))
+        poetry = tools.table("poetry")
         for key in ("dependencies", "dev-dependencies"):
             yield DependencyList("main", "", _names(list(poetry.table(key).values)))
         for name in poetry.table("group").values:

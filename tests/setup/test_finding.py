@@ -1,9 +1,12 @@
 """What `gk setup` finds in each kind of project, and the steps with which its workflow installs it."""
 
 import json
+import os
 
 import pytest
 import yaml
+
+from tests.tools import NODE_MODULES
 
 UV_PROJECT = """\
 [project]
@@ -197,6 +200,13 @@ def uv_workspace(*tests):
     [
         (javascript_workspace(test="turbo run test"), "pnpm run --if-present test", "package"),
         (javascript_workspace(), "pnpm run --if-present test", "package"),
+        (javascript_workspace(test="nx affected -t test"), "pnpm run --if-present test", "package"),
+        (
+            javascript_workspace(test="pnpm -r --filter './packages/*' test"),
+            "pnpm run --if-present test",
+            "package",
+        ),
+        (javascript_workspace(test="turbo run test e2e"), "pnpm run test", None),
         (javascript_workspace(test="vitest"), "pnpm run test", None),
         (javascript_workspace(test="pnpm -r test && node e2e.js"), "pnpm run test", None),
         (
@@ -237,3 +247,28 @@ def test_a_broken_manifest_is_named_and_does_not_stop_a_given_command(bare):
     bare.write("package.json", '{"scripts": ')
     assert "package.json:1" in bare.gk("setup", code=1)
     assert "package.json:1" in bare.gk("setup", "--command", "true")
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("manager", ["npm", "pnpm", "yarn", "bun"])
+def test_the_real_manager_takes_the_steps_and_the_command(bare, manager, monkeypatch):
+    monkeypatch.setenv("PATH", f"{NODE_MODULES / '.bin'}{os.pathsep}{os.environ['PATH']}")
+    bare.git("rm", "-rq", "src")
+    bare.write(".gitignore", "node_modules\n")
+    bare.write("package.json", '{"private": true, "workspaces": ["packages/*"]}')
+    if manager == "pnpm":
+        bare.write("pnpm-workspace.yaml", "packages: [packages/*]")
+    for name, scripts in {"good": {"test": "true"}, "bad": {"test": "false"}, "none": {}}.items():
+        manifest = {"name": name, "version": "1.0.0", "scripts": scripts}
+        bare.write(f"packages/{name}/package.json", json.dumps(manifest))
+    assert bare.run(manager, "install").returncode == 0  # makes the lock file
+    bare.commit()
+    criteria, steps = found(bare, {})
+    assert steps[-1]["run"].startswith(manager)
+    assert bare.run("sh", "-c", steps[-1]["run"]).returncode == 0
+    assert bare.git("status", "--porcelain") == ""
+    command = criteria["tests"]["command"]
+    failed = [
+        n for n in ("good", "bad", "none") if bare.run("sh", "-c", command, cwd=f"packages/{n}").returncode
+    ]
+    assert failed == ["bad"]
