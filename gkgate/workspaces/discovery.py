@@ -15,7 +15,7 @@ def read_workspace(snapshot: Snapshot) -> Workspace | None:
         from gkgate.workspaces.javascript import read_javascript
 
         found.append(read_javascript(snapshot))
-    if _mentions(snapshot, "pyproject.toml", "tool.uv", "workspace"):
+    if _mentions(snapshot, "pyproject.toml", "uv", "workspace"):
         from gkgate.workspaces.uv import read_uv
 
         found.append(read_uv(snapshot))

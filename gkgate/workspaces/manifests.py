@@ -1,5 +1,6 @@
 """Finding and reading manifests in a snapshot's tree. A file that git ignores is no part of a workspace."""
 
+import errno
 import json
 import os
 import posixpath
@@ -57,6 +58,10 @@ def read_settings(snapshot: Snapshot, path: str) -> str:
         return read_text(snapshot, path, MIB) or ""
     except GkError as error:
         if error.code in ("FILE_TOO_LARGE", "NOT_A_FILE", "PATH_OUTSIDE_PROJECT"):
+            return ""
+        raise
+    except OSError as error:
+        if error.errno == errno.ELOOP:
             return ""
         raise
 
