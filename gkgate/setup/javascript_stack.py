@@ -210,8 +210,9 @@ def _command_per_package(key: str, folder: SourceFolder, manager: str) -> FoundC
         return None
     if all(bodies):
         return FoundCommand(key, f"{manager} run {name}", each_package=True)
-    if manager != "yarn":
+    if manager in ("npm", "pnpm"):
         return FoundCommand(key, f"{manager} run --if-present {name}", each_package=True)
-    # Yarn has no --if-present.
-    has_script = f"""[ "$(node -p "'{name}' in Object(require('./package.json').scripts)")" = false ]"""
-    return FoundCommand(key, f"{has_script} || yarn run {name}", each_package=True)
+    # Yarn has no --if-present, and with it Bun still falls back to a program called `test`.
+    runtime = "bun" if manager == "bun" else "node"
+    lacks_script = f"""{runtime} -e "process.exit(require('./package.json').scripts?.['{name}'] ? 1 : 0)\""""
+    return FoundCommand(key, f"{lacks_script} || {manager} run {name}", each_package=True)
