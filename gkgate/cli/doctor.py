@@ -14,7 +14,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 @click.command("doctor")
 @json_option
 def doctor_command(as_json: bool) -> None:
-    """Check git, the graph and the kits, and say how to mend them.
+    """Check git, the graph, the hooks and the kits, and say how to mend them.
 
     Exits 1 for an error, but not for a warning.
     """

@@ -58,6 +58,10 @@ class _Clone:
     def folder_is_huskys(self) -> bool:
         return self.husky is not None and self.folder in (self.husky.folder, self.husky.folder / "_")
 
+    @property
+    def has_lfs_objects(self) -> bool:
+        return any((self.git_folder / "lfs/objects").glob("*"))
+
     def folder_users(self, event: str) -> FolderUsers:
         if self.is_shared:
             return "other repositories"
@@ -177,7 +181,7 @@ def uninstall(repository: Repository) -> Outcomes:
 def _give_lfs_its_hook(clone: _Clone) -> Outcomes:
     """git-lfs could not install its hook while gk's was there, and gk's no longer uploads for it."""
     hook = clone.folder / "pre-push"
-    if not any((clone.git_folder / "lfs/objects").glob("*")):
+    if not clone.has_lfs_objects:
         return
     if any(re.search("git[ -]lfs|lefthook", read_script(file)) for file in hook_files.files_run_by(hook)):
         return
@@ -219,6 +223,12 @@ def hook_problems(repository: Repository) -> list[HookProblem]:
         HookProblem(f"gk's {' and '.join(events)} hook will not run: {problem.message}", problem.hint)
         for problem, events in events_by_problem.items()
     ]
+    scripts = [
+        read_script(file) for file in hook_files.files_run_by(clone.folder / "pre-push") if is_ours(file)
+    ]
+    if clone.has_lfs_objects and any("git lfs" not in script for script in scripts):
+        message = "the push hook is that of gk 0.1, with which a push can leave LFS objects behind"
+        problems.append(HookProblem(message, "run `gk hooks install`"))
     programs = [*config.get("program", ()), "gk"]
     if "graph" in config and not any(shutil.which(program) for program in programs):
         problems.append(HookProblem("the hooks cannot find gk, which has moved", "run `gk hooks install`"))

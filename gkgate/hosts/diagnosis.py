@@ -15,7 +15,10 @@ from gkgate.base.files import MIB, Disk
 from gkgate.formats.findings import errors_in
 from gkgate.git.process import git, git_line, ignored
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
+from gkgate.git.repository import open_repository
 from gkgate.graph.load import check_graph, read_graph
+from gkgate.hooks.git_config import settings
+from gkgate.hooks.install import hook_problems
 from gkgate.hosts import graphkit
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.host import Host
@@ -35,7 +38,7 @@ class Diagnosis(NamedTuple):
 
 def diagnose(root: Path) -> Iterator[tuple[str, Diagnosis]]:
     hosts = installed_hosts(root)
-    subjects = {"git": _git, "graph": _graph, "gk": _program, "GraphKit": _graphkit} | {
+    subjects = {"git": _git, "graph": _graph, "hooks": _hooks, "gk": _program, "GraphKit": _graphkit} | {
         host.id: partial(_kit, host) for host in hosts
     }
     for subject, checks in subjects.items():
@@ -63,12 +66,24 @@ def _git(root: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("ok", version)
 
 
+def _hooks(root: Path) -> Iterator[Diagnosis]:
+    repository = open_repository(root)
+    if repository is None:
+        return
+    problems = hook_problems(repository)
+    if not problems:
+        yield Diagnosis("ok", "each commit and push reaches gk")
+    elif "graph" not in settings(repository):  # hooks are optional, since CI gives the verdict
+        yield Diagnosis("ok", "the hooks are not installed in this clone", "run `gk hooks install`")
+    else:
+        for problem in problems:
+            yield Diagnosis("warning", problem.message, problem.hint)
+
+
 def _graph(root: Path) -> Iterator[Diagnosis]:
     files = Disk(root)
     if not files.exists(GRAPH_FILE):
-        yield Diagnosis(
-            "warning", f"there is no {GRAPH_FILE}", 'create one with `gk setup --command "YOUR TESTS"`'
-        )
+        yield Diagnosis("warning", f"there is no {GRAPH_FILE}", "create one with `gk setup`")
         return
     findings = check_graph(files, GRAPH_FILE, read_graph(files, GRAPH_FILE)).findings
     if findings:

@@ -149,3 +149,22 @@ def test_broken_settings_are_named_and_nothing_is_written(clone):
     clone.write("lefthook.yml", "pre-commit: [")
     assert "lefthook.yml cannot be read" in clone.gk("hooks", "install", code=1)
     assert not (clone.path / ".lefthook").exists()
+
+
+def test_doctor_says_whether_the_hooks_would_run(clone):
+    def hooks():
+        checks = clone.json("doctor")["checks"]
+        return [(check["status"], check["message"]) for check in checks if check["subject"] == "hooks"]
+
+    assert hooks() == [("ok", "the hooks are not installed in this clone")]
+    clone.install_gk()
+    assert hooks() == [("ok", "each commit and push reaches gk")]
+    (clone.path / ".git/hooks/pre-push").chmod(0o644)
+    assert hooks() == [("warning", "gk's pre-push hook will not run: its file is not executable")]
+    clone.install_gk()
+    assert hooks()[0][0] == "ok"
+    clone.git("config", "core.hooksPath", "elsewhere")
+    assert "bypassed" in hooks()[0][1]
+    install_as_version_1(clone, "elsewhere")
+    clone.write(".git/lfs/objects/ab/cd", "")
+    assert "LFS objects behind" in hooks()[0][1]
