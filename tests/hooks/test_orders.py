@@ -196,3 +196,15 @@ def test_gk_stops_nobodys_hook_in_a_random_history(repo, tmp_path, seed):
     ran = clone.commit_and_push()
     assert set(ran) >= {*expected, *once_each()}, (history, has_own_hooks)
     assert len(ran) == len(set(ran)), history
+
+
+def test_a_move_from_pre_commit_to_prek_keeps_gk_and_a_forced_install_is_noticed(repo):
+    clone = Clone(repo)
+    clone.do(*configure(clone, "pre-commit"))
+    clone.install_gk()
+    clone.do(program("prek"), "install")
+    assert clone.commit_and_push() == once_each("pre-commit")
+    clone.do(program("prek"), "install", "-f")
+    assert "another tool" in problems(clone)[0].message
+    clone.install_gk()
+    assert clone.commit_and_push() == once_each("pre-commit")
