@@ -1,0 +1,142 @@
+"""Secrets that can be told by their form, or by the name in front of them.
+
+Each search starts from a fixed text and looks ahead a bounded way, so that it is fast and linear.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+
+from gkgate.masking.spans import Span
+from gkgate.masking.values import is_ordinary, is_placeholder, is_secret_name, looks_random
+
+# A label, the prefixes, and what follows a prefix.
+_TOKENS = (
+    ("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"[\w-]{16,}"),
+    ("a GitLab token", "glpat- glrt- gldt- glptt- gloas- glcbt-", r"[\w-]{16,}"),
+    ("a Slack token", "xox", r"[a-z]-[\w-]{16,}"),
+    ("a Slack token", "xapp-", r"[\w-]{16,}"),
+    ("a PyPI token", "pypi-Ag", r"[\w-]{16,}"),
+    ("an npm token", "npm_", r"[A-Za-z0-9]{16,}"),
+    ("a Hugging Face token", "hf_", r"[A-Za-z0-9]{16,}"),
+    ("a Stripe key", "sk_live_ sk_test_ rk_live_ rk_test_ whsec_", r"[A-Za-z0-9]{16,}"),
+    ("a model provider's key", "sk- gsk_ xai-", r"(?=[\w-]{0,60}[0-9A-Z])[\w-]{20,}"),
+    ("an AWS key", "AKIA ASIA", r"[A-Z0-9]{16}\b"),
+    ("a Google key", "AIza", r"[\w-]{30,}"),
+    ("a Google token", "ya29. GOCSPX-", r"[\w-]{16,}"),
+    ("a SendGrid key", "SG.", r"[\w-]{16,100}\.[\w-]{16,}"),
+    ("a DigitalOcean token", "dop_v1_", r"\w{16,}"),
+    ("a Docker token", "dckr_pat_", r"[\w-]{16,}"),
+    ("a Shopify token", "shpat_ shpss_", r"[0-9a-f]{32}"),
+    ("a Vault token", "hvs.", r"[\w-]{24,}"),
+    ("an age key", "AGE-SECRET-KEY-", r"[A-Z0-9]{20,}"),
+    ("a JSON web token", "eyJ", r"[\w-]{8,4000}+\.[\w-]{8,}+\.[\w-]*"),
+    (
+        "a private key",
+        "-----BEGIN",
+        # Up to its last line or, if it was cut short, as far as the base64 goes.
+        r"[A-Z ]{1,30}PRIVATE KEY[A-Z ]{0,10}-----"
+        r"(?:(?:[^-]++|-(?!----))*+-----END [A-Z ]{1,50}-----|(?:[\s>]++[A-Za-z0-9+/=]{16,}+)++)",
+    ),
+)
+
+# A label, a fixed text in lower case, and what follows it. The group is the secret.
+_CONTEXTS = (
+    ("a password in a URL", "://", r"[\w.%+~-]{0,200}+:(?!\d+[/?,])([!#-&(-;=?-\[\]-~]{1,200})@(?=[\w\[])"),
+    ("a token in a URL", "://", r"([\w-]{20,200}+)(?::[\w-]{0,20})?@"),
+    ("a Slack webhook", "hooks.slack.com/services/", r"([\w/]+)"),
+    ("a Discord webhook", ".com/api/webhooks/", r"(\d+/[\w-]+)"),
+    ("a signature in a URL", "sig=", r"([\w%+/=]{32,})"),
+    ("a signature in a URL", "signature=", r"([\w%+/=]{32,})"),
+    (
+        "an Authorization header",
+        "authorization",
+        r"""["']?[:=] *["']?(?:bearer|basic|token) +([\w.~+/=-]{8,})""",
+    ),
+    ("a bearer token", "bearer ", r" *([\w.~+/=-]{20,})"),
+    (
+        "a password for curl",
+        "curl ",
+        r"""[^\n]{0,200}?(?<= )(?:-u|--user)[ =]["']?[\w.@-]{1,99}:([^\s"']+)""",
+    ),
+)
+
+_NAME_PARTS = (b"pass", b"pwd", b"secret", b"token", b"key", b"credential", b"auth")
+_AFTER_NAME_PART = rb"""([\w-]{0,30}+)["']?(?: {0,20}(?:=>|:=|[:=]) {0,20}| )(?=[^\s=:])"""
+_NAME_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
+_PUNCTUATION = ".,;:)]}"
+_VALUE = re.compile(
+    rb""""([^"\n\\]{1,4000})"|'([^'\n\\]{1,4000})'|["']?((?:(?![&;,]\w+=)[!#-&(-;=?-\[\]-_a-~])++)"""
+)
+_UNQUOTED = 3  # the group of _VALUE
+_CODE = re.compile(r"[\w.]+[(\[].*|[{\[(].*")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++(?![a-z])|[_./: -]|(?<![A-Za-z])v?\d{1,4}(?!\w))++")
+
+
+def find_shapes(data: bytes) -> list[Span]:
+    lower = data.lower()
+    return [*_tokens(data), *_in_context(data, lower), *_assigned(data, lower)]
+
+
+def _tokens(data: bytes) -> Iterator[Span]:
+    for label, prefixes, rest in _TOKENS:
+        for prefix in prefixes.split():
+            if prefix.encode() not in data:
+                continue
+            # The look back comes second, because `re` is fast only where a pattern starts with fixed text.
+            pattern = f"{re.escape(prefix)}(?<![A-Za-z0-9]{re.escape(prefix)}){rest}"
+            for match in re.finditer(pattern.encode(), data):
+                yield Span(match.start(), match.end(), label)
+
+
+def _in_context(data: bytes, lower: bytes) -> Iterator[Span]:
+    for label, start, rest in _CONTEXTS:
+        if start.encode() not in lower:
+            continue
+        for match in re.finditer((re.escape(start) + rest).encode(), lower):
+            if not is_placeholder(data[match.start(1) : match.end(1)].decode(errors="replace")):
+                yield Span(match.start(1), match.end(1), label)
+
+
+def _assigned(data: bytes, lower: bytes) -> Iterator[Span]:
+    """`NAME=value`, `"name": "value"` and `--name value`, where the name says that it is a secret."""
+    for part in _NAME_PARTS:
+        if part not in lower:
+            continue
+        masked_to = 0
+        for match in re.finditer(part + _AFTER_NAME_PART, lower):
+            if match.start() < masked_to:
+                continue
+            span = _assigned_secret(data, match)
+            if span:
+                masked_to = span.end
+                yield span
+
+
+def _assigned_secret(data: bytes, match: re.Match[bytes]) -> Span | None:
+    before = data[max(0, match.start() - 40) : match.start()]
+    name = (before[len(before.rstrip(_NAME_CHARACTERS)) :] + data[match.start() : match.end(1)]).decode()
+    separator = data[match.end(1) : match.end()]
+    if not separator.strip(b"\"' ") and not name.startswith("--"):
+        return None
+    # The start of a value is enough to judge it. Reading each to its end would take quadratic time.
+    sample = _VALUE.match(data, match.end(), match.end() + 200)
+    if not sample or not is_secret_name(name):
+        return None
+    text = sample[sample.lastindex or 0].decode(errors="replace").rstrip(_PUNCTUATION)
+    if not _is_secret_value(name, text, is_shell=name.isupper() and separator == b"="):
+        return None
+    value = _VALUE.match(data, match.end()) or sample
+    start, end = value.span(value.lastindex or 0)
+    if value.lastindex == _UNQUOTED:
+        end = start + len(data[start:end].rstrip(_PUNCTUATION.encode()))
+    return Span(start, end, "a value after a name such as password or token")
+
+
+def _is_secret_value(name: str, text: str, is_shell: bool) -> bool:
+    if len(text) < 8 or is_ordinary(text) or "://" in text or _CODE.fullmatch(text):
+        return False
+    if re.fullmatch(r"-*keys?|-*auth", name, re.IGNORECASE):
+        return looks_random(text) and " " not in text
+    # In code and prose, words after such a name are most often another name or a sentence.
+    return is_shell or not _WORDS.fullmatch(text)
