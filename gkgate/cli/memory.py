@@ -75,14 +75,16 @@ def add_command(
     root = find_root()
     body = _standard_input() if text == ("-",) else " ".join(text)
     named = [project_path(root, path) for path in paths]
-    note, created, superseded = add_note(
+    note, created, superseded, masked = add_note(
         root, body, source, tags, named, supersedes, note_type, salience, fades, replace
     )
     lines = [
         f"{'added' if created else 'already known:'} {note.id}",
         *(f"supersedes {old}" for old in superseded),
     ]
-    data = {"id": note.id, "file": note.file, "created": created, "superseded": superseded}
+    data = {"id": note.id, "file": note.file, "created": created, "superseded": superseded, "masked": masked}
+    if masked and not as_json:
+        warn(f"masked in the note: {some(masked)}; read it with `gk memory show {note.id}`")
     emit(as_json, data, "\n".join(map(printable, lines)))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gkgate.git.process import try_git
 from gkgate.git.project import top_of
 from gkgate.masking.attachments import mask_file
-from gkgate.masking.env_files import Variable, env_file_variables
+from gkgate.masking.local_values import Variable, local_variables
 from gkgate.masking.shapes import find_shapes
 from gkgate.masking.spans import (
     TERMINAL_CODE,
@@ -33,7 +33,7 @@ class Masked(NamedTuple):
 
 
 class Masker:
-    """Knows the secrets in `environment` and in the project's untracked env files.
+    """Knows the secrets in `environment` and in the project's untracked env files and run inputs.
 
     `strict` is for text that leaves a CI job: each variable counts unless it is plainly harmless.
     """
@@ -65,6 +65,9 @@ class Masker:
     def finds_secret(self, text: str) -> bool:
         return bool(self._search(utf8(text)))
 
+    def finds_local_path(self, text: str) -> bool:
+        return bool(self._paths.search(text))
+
     def for_committing(self, data: bytes) -> tuple[bytes, list[str]]:
         """A file's bytes with its secrets masked and nothing else changed, and the list of those secrets.
 
@@ -90,7 +93,7 @@ class Masker:
     def _forms(self) -> dict[bytes, str]:
         """Each printed form of each known secret, with its label. Made on first use, since it runs git."""
         variables = [Variable(name, value, name) for name, value in self._environment.items()]
-        variables += env_file_variables(self._root)
+        variables += local_variables(self._root)
         secrets: dict[str, str] = {}
         for variable in variables:
             for secret in sorted(self._secrets_of(variable)):

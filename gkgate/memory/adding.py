@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gkgate.base.clock import iso
-from gkgate.base.errors import GkError
+from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, create, too_large
 from gkgate.evidence.view import is_view
 from gkgate.formats.frontmatter import split_frontmatter
@@ -29,6 +29,31 @@ class AddedNote(NamedTuple):
     note: Note
     created: bool  # False if memory held it already
     superseded: list[str]
+    masked: list[str]  # what was taken out of the text and the fields
+
+
+class _NoteMasker:
+    """Masks the parts of one note, and keeps the list of what it took out, since a note has no other copy."""
+
+    def __init__(self, root: Path) -> None:
+        self._masker = Masker(root)
+        self.found: list[str] = []
+
+    def mask(self, text: str) -> str:
+        masked = self._masker.mask_and_list(text)
+        found = list(masked.found)
+        if self._masker.finds_local_path(text):
+            found.append("a path of this machine")
+        self.found += [label for label in found if label not in self.found]
+        return masked.text
+
+    def refuse_secret_paths(self, paths: Sequence[str]) -> None:
+        """A masked path would name no file, or as a glob the wrong ones."""
+        found = self._masker.mask_and_list("\n".join(paths)).found
+        if found:
+            raise GkError(
+                "SECRET_FOUND", f"a path of the note holds a secret ({some(found)})", "leave it out"
+            )
 
 
 def add_note(
@@ -49,7 +74,9 @@ def add_note(
     """
     if len(text) > MAX_NOTE_BYTES:
         raise too_large("the note", MAX_NOTE_BYTES)
-    mask = Masker(root).mask
+    masker = _NoteMasker(root)
+    masker.refuse_secret_paths(paths)
+    mask = masker.mask
     source = source and mask(source)
     body = mask(_tidy(text))
     if not body:
@@ -59,7 +86,7 @@ def add_note(
         root, lambda index: _related(index, note_id, source, body, supersedes, replace)
     )
     given = {
-        "type": note_type,
+        "type": note_type and mask(note_type),
         "source": source,
         "salience": salience,
         "fades": fades,
@@ -74,14 +101,15 @@ def add_note(
         if known.state == "expired":
             restore(root, note_id)
         if not superseded and fields == known.note.fields and _still_counts(known):
-            return AddedNote(known.note, False, [])
+            return AddedNote(known.note, False, [], masker.found)
         if known.superseded_by:
             superseded.add(known.superseded_by)
     fields["supersedes"] = sorted(superseded.union(fields.get("supersedes", ())))
     # Later than what it replaces, even if that came from a machine whose clock runs ahead.
     earlier = [entry.note.created or 0 for entry in (known, *replaced) if entry]
     now = max(time.time(), max(earlier, default=0) + 0.002)
-    return AddedNote(_write(root, _stamped(note_id, now, fields), body), True, sorted(superseded))
+    note = _write(root, _stamped(note_id, now, fields), body)
+    return AddedNote(note, True, sorted(superseded), masker.found)
 
 
 def _stem(source: str | None, body: str) -> str:

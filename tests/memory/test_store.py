@@ -114,6 +114,23 @@ def test_notes_hold_no_secret_and_no_absolute_path(repo):
     )
     text = added["file"] + repo.read(added["file"])
     assert "hunter2" not in text and str(repo.path) not in text
+    assert added["masked"] == ["DB_PASSWORD", "a path of this machine"]
+
+
+def test_no_field_of_a_note_holds_a_secret_and_add_says_what_it_masked(repo):
+    secret = "madeup7secret"
+    repo.write(".env", f"DB_PASS={secret}\n")
+    said = repo.gk("memory", "add", secret, "--tag", secret, "--source", f"{secret}.md", "--type", secret)
+    assert "masked in the note: DB_PASS in .env" in said.err
+    assert repo.json("memory", "add", "x", "--path", f"src/{secret}*", code=1)["code"] == "SECRET_FOUND"
+    (file,) = (repo.path / MEMORY).glob("*.md")
+    assert secret not in file.name + file.read_text() + said.out + said.err
+
+
+def test_ordinary_words_and_numbers_stay_in_a_note(repo):
+    text = "The buffer is 8192 bytes, and tests need postgres 15"
+    added = repo.json("memory", "add", text, MAX_THINKING_TOKENS="8192", POSTGRES_PASSWORD="postgres")
+    assert (text in repo.read(added["file"]), added["masked"]) == (True, [])
 
 
 @pytest.mark.parametrize(

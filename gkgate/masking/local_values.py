@@ -1,6 +1,7 @@
-"""The variables in a project's env files that git does not track."""
+"""Values that are kept out of git: a project's untracked env files, and the inputs of its runs."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -9,12 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.git.process import split_paths, try_git
-from gkgate.git.project import top_of
+from gkgate.git.project import STATE_DIR, top_of
 from gkgate.masking.attachments import text_encoding
+
+LOCAL_INPUTS = "cache/inputs"  # where `gk run start` keeps them, in .graphkit/
 
 _ENV_FILE = re.compile(r"\.env\..+|.*\.env|\.envrc(?:\..+)?|\.dev\.vars")
 _EXAMPLE = re.compile(r"\b(?:example|sample|template|dist)\b")
 _MAX_BYTES = 1024 * 1024
+_LATEST_RUNS = 20
 
 
 class Variable(NamedTuple):
@@ -23,20 +27,34 @@ class Variable(NamedTuple):
     label: str
 
 
-def env_file_variables(root: Path) -> Iterator[Variable]:
-    for checkout in _checkouts(top_of(root)):
+def local_variables(root: Path) -> Iterator[Variable]:
+    top = top_of(root)
+    checkouts = _checkouts(top)
+    # A linked worktree has no copy of the main checkout's ignored files, but its commands can read them.
+    for checkout in dict.fromkeys([top, checkouts[0]]):
         for path in _env_files(checkout):
             yield from _variables(checkout, path)
+    # The agents of an execution work in other worktrees than the one that holds its run.
+    for checkout in dict.fromkeys([top, *checkouts]):
+        yield from _run_inputs(checkout / root.relative_to(top))
 
 
 def _checkouts(top: Path) -> list[Path]:
-    """A linked worktree has no copy of the main checkout's ignored files, but its commands can read them."""
+    """For a linked worktree, all checkouts of its repository, with the main one first."""
     if not os.path.isfile(top / ".git"):
         return [top]
-    main = os.fsdecode(try_git(top, "worktree", "list", "--porcelain").stdout).partition("\n")[0]
-    if not main.startswith("worktree "):
-        return [top]
-    return [top, Path(main.removeprefix("worktree "))]
+    lines = os.fsdecode(try_git(top, "worktree", "list", "--porcelain").stdout).split("\n")
+    return [Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree ")] or [top]
+
+
+def _run_inputs(root: Path) -> Iterator[Variable]:
+    """The inputs that the latest runs kept out of their ledgers. A run's id starts with its time."""
+    for file in sorted((root / STATE_DIR / LOCAL_INPUTS).glob("*.json"))[-_LATEST_RUNS:]:
+        # Whoever goes on with that run is told of a damaged file.
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+            for name, value in json.loads(file.read_bytes())["inputs"].items():
+                for text in value if isinstance(value, list) else [value]:
+                    yield Variable(name, str(text), f"the input {name}")
 
 
 def _env_files(checkout: Path) -> list[str]:
