@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -13,6 +14,7 @@ MAX_UNPACKED_BYTES = 256 * 1024 * 1024
 _MAX_DEPTH = 4
 _GZIP = b"\x1f\x8b\x08"
 _ZIP = b"PK\x03\x04"
+_UTF16_TEXT = re.compile(rb"\0[ -~]\0[ -~]\0[ -~]")
 _HINT = "attach it as plain text, or pass --safe if it holds nothing secret"
 
 
@@ -72,8 +74,8 @@ class _BinarySearch:
 
     def labels_in(self, data: bytes, depth: int = 0) -> Iterator[str]:
         yield from labels(self._search(data))
-        if b"\0" in data:
-            yield from labels(self._search(data.replace(b"\0", b"")))  # ASCII within UTF-16
+        if _UTF16_TEXT.search(data):
+            yield from labels(self._search(data.replace(b"\0", b"")))
         for member in self._unpacked(data):
             if depth == _MAX_DEPTH:
                 raise _unchecked(f"it has archives more than {_MAX_DEPTH} deep")

@@ -62,7 +62,7 @@ _CONTEXTS = (
 )
 
 _NAME_PARTS = (b"pass", b"pwd", b"secret", b"token", b"key", b"credential", b"auth")
-_AFTER_NAME_PART = rb"""([\w-]{0,30}+)["']?(?: {0,20}(?:=>|:=|[:=]) {0,20}| )(?=[^\s=:])"""
+_AFTER_NAME_PART = rb"""([\w-]{0,30}+)["']?(?: {0,20}(?:=>|:=|[:=]) {0,20}| )(?=[^\s=:])(?=["']?[^"\n]{8})"""
 _NAME_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
 _PUNCTUATION = ".,;:)]}"
 _VALUE = re.compile(
