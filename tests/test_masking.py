@@ -37,6 +37,7 @@ def masker(strict=False, **environment):
         ("token_type=bearer&password=madeup99x", "token_type=bearer&password=***"),
         ("Authorization: Bearer abcdef123456", "Authorization: Bearer ***"),
         ("X-Api-Key: madeup24a1b2c3", "X-Api-Key: ***"),
+        ("token: xKqZvTnWbRmPdLsGhJcF", "token: ***"),
         ("+ curl -s -u admin:madeup17 https://host", "+ curl -s -u admin:*** https://host"),
         ("deploy --token madeup17a1 --now", "deploy --token *** --now"),
         ("SECRET_KEY=Ab1$made&up!rest", "SECRET_KEY=***"),
@@ -68,6 +69,7 @@ def test_shapes(text, masked):
         "tests/test_auth.py::test_token_v2 PASSED, test_password::test_sha256_is_used",
         "gk evidence run --key e2e-tests --key py311-lint; cache_key=build2024linux",
         "author: Ann2024x, passed: 12345678 of them, secret_name: prod-db-2",
+        "key_ssl_context: ssl.SSLContext",
         "lone \udcff surrogate",
     ],
 )

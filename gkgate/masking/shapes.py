@@ -70,7 +70,7 @@ _VALUE = re.compile(
 )
 _UNQUOTED = 3  # the group of _VALUE
 _CODE = re.compile(r"[\w.]+[(\[].*|[{\[(].*")
-_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]++(?![a-z])|[_./: -]|(?<![A-Za-z])v?\d{1,4}(?!\w))++")
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[_./: -]|(?<![A-Za-z])v?\d{1,4}(?!\w))++")
 
 
 def find_shapes(data: bytes) -> list[Span]:
@@ -139,4 +139,6 @@ def _is_secret_value(name: str, text: str, is_shell: bool) -> bool:
     if re.fullmatch(r"-*keys?|-*auth", name, re.IGNORECASE):
         return looks_random(text) and " " not in text
     # In code and prose, words after such a name are most often another name or a sentence.
-    return is_shell or not _WORDS.fullmatch(text)
+    if is_shell or not _WORDS.fullmatch(text):
+        return True
+    return " " not in text and looks_random(text)

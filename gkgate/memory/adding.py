@@ -47,6 +47,9 @@ class _NoteMasker:
         self.found += [label for label in found if label not in self.found]
         return masked.text
 
+    def mask_if_given(self, text: str | None) -> str | None:
+        return text and self.mask(text)
+
     def refuse_secret_paths(self, paths: Sequence[str]) -> None:
         """A masked path would name no file, or as a glob the wrong ones."""
         found = self._masker.mask_and_list("\n".join(paths)).found
@@ -76,9 +79,8 @@ def add_note(
         raise too_large("the note", MAX_NOTE_BYTES)
     masker = _NoteMasker(root)
     masker.refuse_secret_paths(paths)
-    mask = masker.mask
-    source = source and mask(source)
-    body = mask(_tidy(text))
+    source = masker.mask_if_given(source)
+    body = masker.mask(_tidy(text))
     if not body:
         raise GkError("MEMORY_EMPTY", "the note has no text", "give the text, or - to read standard input")
     note_id = f"{_stem(source, body)}-{hashlib.sha1(_utf8((source or '') + body)).hexdigest()[:8]}"
@@ -86,11 +88,11 @@ def add_note(
         root, lambda index: _related(index, note_id, source, body, supersedes, replace)
     )
     given = {
-        "type": note_type and mask(note_type),
+        "type": masker.mask_if_given(note_type),
         "source": source,
         "salience": salience,
         "fades": fades,
-        "tags": list(dict.fromkeys(map(mask, tags))) or None,
+        "tags": list(dict.fromkeys(map(masker.mask, tags))) or None,
         "paths": list(dict.fromkeys(paths)) or None,
     }
     fields = _merged(root, known.note.fields if known else {}, given)
