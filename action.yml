@@ -10,13 +10,13 @@ inputs:
     description: The project's folder, from the workspace.
     default: .
   run:
-    description: Run the declared commands whose key is not satisfied.
-    default: "false"
+    description: Run the commands that are due. By default they run, unless `records` is given.
+    default: ""
   rerun:
-    description: Run all declared commands, and trust no committed result of one.
+    description: Run all declared commands, the author's too, and reuse no earlier result.
     default: "false"
   against:
-    description: On a pull request, judge its `head` or the `merge` result.
+    description: What committed evidence must be for, the `head` of a pull request or its `merge` result. Commands always run on the merge result.
     default: head
   comment:
     description: Keep one comment with the verdict on the pull request. Needs `pull-requests` write access.
@@ -25,13 +25,13 @@ inputs:
     description: Pass the check on BLOCK. A tool error still fails it.
     default: "false"
   policy-label:
-    description: Adding this label accepts a change of the base's rules, for the current head only.
+    description: Adding this label accepts the changed rules, retired tests and rejections that the report lists.
     default: gk-policy-change
   matrix:
     description: Only list the commands that are due, in the output `matrix`.
     default: "false"
   key:
-    description: Judge only this key, as one job of a matrix does.
+    description: Judge only this key, as one job of a matrix does. Several go on a line each.
     default: ""
   records:
     description: A folder with the `records` outputs of earlier jobs, which count as run by this workflow.
@@ -51,7 +51,7 @@ outputs:
     description: With the input `matrix`, one job per key whose command is due.
     value: ${{ steps.gate.outputs.matrix }}
   records:
-    description: The folder that holds the records of the commands that were run.
+    description: The folder that holds the results of the commands that were run.
     value: ${{ steps.gate.outputs.records }}
 
 runs:
@@ -60,11 +60,39 @@ runs:
     - id: install
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/scripts/install-action.sh"
+    - id: cache
+      shell: bash
+      run: exec "$GK" action --prepare-cache
+      env:
+        GK: ${{ steps.install.outputs.gk }}
+        GK_MATRIX: ${{ toJSON(matrix) }}
+        GK_INPUT_GRAPH: ${{ inputs.graph }}
+        GK_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
+        GK_INPUT_MATRIX: ${{ inputs.matrix }}
+        GK_INPUT_KEY: ${{ inputs.key }}
+        GK_INPUT_RECORDS: ${{ inputs.records }}
+        GK_INPUT_TOKEN: ${{ inputs.token }}
+    # The base's passes first, then this branch's own. Without the cache, commands are just run again.
+    - if: steps.cache.outputs.base
+      uses: actions/cache/restore@v5
+      continue-on-error: true
+      with:
+        path: ${{ steps.cache.outputs.path }}
+        key: ${{ steps.cache.outputs.base }}
+        restore-keys: ${{ steps.cache.outputs.base }}
+    - if: steps.cache.outputs.own
+      uses: actions/cache/restore@v5
+      continue-on-error: true
+      with:
+        path: ${{ steps.cache.outputs.path }}
+        key: ${{ steps.cache.outputs.own }}
+        restore-keys: ${{ steps.cache.outputs.own }}
     - id: gate
       shell: bash
       run: exec "$GK" action
       env:
         GK: ${{ steps.install.outputs.gk }}
+        GK_CACHE: ${{ steps.cache.outputs.path }}
         GK_INPUT_GRAPH: ${{ inputs.graph }}
         GK_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         GK_INPUT_RUN: ${{ inputs.run }}
@@ -77,3 +105,9 @@ runs:
         GK_INPUT_KEY: ${{ inputs.key }}
         GK_INPUT_RECORDS: ${{ inputs.records }}
         GK_INPUT_TOKEN: ${{ inputs.token }}
+    - if: ${{ !cancelled() && steps.gate.outputs.save-cache }}
+      uses: actions/cache/save@v5
+      continue-on-error: true
+      with:
+        path: ${{ steps.cache.outputs.path }}
+        key: ${{ steps.cache.outputs.key }}

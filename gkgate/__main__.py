@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 
 
@@ -10,7 +11,7 @@ def _start_git_early(arguments: list[str]) -> None:
     from contextlib import suppress
 
     from gkgate.base.errors import GkError
-    from gkgate.git.process import LOCATE, STATUS, start_early
+    from gkgate.git.process import BRANCHES, LOCATE, SETTINGS, STATUS, start_early
     from gkgate.git.project import find_root
 
     with suppress(GkError, OSError):  # the command meets the same fault and reports it
@@ -18,10 +19,16 @@ def _start_git_early(arguments: list[str]) -> None:
         start_early(root, LOCATE)
         if not any(argument.startswith(("--rev", "--staged", "--help", "-h")) for argument in arguments):
             start_early(root, STATUS)
+        if not any(argument.startswith(("--base", "--no-base")) for argument in arguments):
+            start_early(root, BRANCHES)
+            start_early(root, SETTINGS)
 
 
 def main() -> None:
     gc.disable()  # importing makes no garbage worth looking for
+    if sys.getfilesystemencoding() != "utf-8":
+        # Graphs name files in UTF-8, so a verdict must not depend on how the locale would read those names.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     arguments = sys.argv[1:]
     if arguments == ["kit", "hook"] and not sys.stdin.isatty():  # runs on every tool call of an agent
         from gkgate.hosts.hook.answer import answer_host

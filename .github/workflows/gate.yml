@@ -2,10 +2,15 @@ name: gk gate
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # edited: a new base
   merge_group:
   push:
     branches: [main]
+
+# One run at a time for a pull request. A run that waits reuses what the one before it ran.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 permissions:
   contents: read
@@ -21,5 +26,3 @@ jobs:
       # Once, here, because the two commands run side by side and share it.
       - run: . scripts/venv.sh "[dev]"
       - uses: ./
-        with:
-          rerun: true

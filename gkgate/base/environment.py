@@ -1,6 +1,7 @@
 """The environment that gk gives to the programs it starts."""
 
 import os
+from pathlib import Path
 
 # Git sets these for hooks. Inherited, they point a child at the wrong repository, index or top folder.
 _REPOSITORY_VARIABLES = frozenset(
@@ -16,3 +17,9 @@ _REPOSITORY_VARIABLES = frozenset(
 def clean_environment() -> dict[str, str]:
     """This process's environment, safe to give to a command that may use git on its own."""
     return {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+
+
+def home() -> Path:
+    """The user's home folder. Unlike Path.home(), this has an answer in a container whose user has none."""
+    folder = os.path.expanduser("~")
+    return Path(folder if os.path.isabs(folder) else "/nonexistent")

@@ -91,14 +91,15 @@ class Disk:
 
 
 @contextmanager
-def _draft_of(path: Path, data: bytes) -> Iterator[Path]:
+def _draft_of(path: Path, data: bytes, durable: bool = True) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".gk-{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         yield draft
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error  # name the file, not its draft
@@ -107,9 +108,12 @@ def _draft_of(path: Path, data: bytes) -> Iterator[Path]:
             draft.unlink()
 
 
-def write_atomic(path: Path, data: bytes) -> None:
-    """Replace `path` in one step, keeping its permissions. Only for files that gk may overwrite."""
-    with _draft_of(path, data) as draft:
+def write_atomic(path: Path, data: bytes, durable: bool = True) -> None:
+    """Replace `path` in one step, keeping its permissions. Only for files that gk may overwrite.
+
+    A file that gk can make again need not be `durable`: it may be lost when the power fails.
+    """
+    with _draft_of(path, data, durable) as draft:
         with suppress(FileNotFoundError):
             draft.chmod(stat.S_IMODE(path.stat().st_mode))
         os.replace(draft, path)

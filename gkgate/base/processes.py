@@ -4,9 +4,7 @@ A command ends, with all that it started, on a stop, on a timeout and when gk en
 """
 
 import os
-import re
 import selectors
-import shutil
 import signal
 import subprocess
 import time
@@ -17,6 +15,7 @@ from threading import Event
 from typing import IO, NamedTuple
 
 from gkgate.base.environment import clean_environment
+from gkgate.base.shell import shell_argv
 
 KEPT_BYTES = 32 * 1024  # of the head, and as much of the tail
 _MARGIN = 8 * 1024  # read past each cut and dropped after masking, so that no cut leaves half a secret
@@ -98,20 +97,6 @@ class Finished(NamedTuple):
         return self.exit == 0 and not self.timed_out and not self.stopped
 
 
-def argv_of(script: str | Sequence[str]) -> Sequence[str]:
-    """A failed line of a script is a failure, and so is one that `| tee` or `| tail` would hide.
-
-    Other pipes keep the shell's rule, because `yes | head` ends its writer on purpose.
-    """
-    if not isinstance(script, str):
-        return script
-    options = ["-e"] if "\n" in script.strip() else []
-    bash = shutil.which("bash")  # /bin/sh differs from one system to the next
-    if bash and re.search(r"(?<!\|)\|&?\s*(tee|tail)\b", script):
-        options += ["-o", "pipefail"]
-    return [bash or "/bin/sh", *options, "-c", script]
-
-
 def run_command(
     command: str | Sequence[str],
     cwd: Path,
@@ -124,6 +109,7 @@ def run_command(
     stderr: Path | None = None,
 ) -> Finished:
     """Run a shell script or an argument list. With `stderr`, that stream is added to the file instead."""
+    argv = shell_argv(command) if isinstance(command, str) else command
     started = time.monotonic()
     output = Output()
     timed_out = stopped = False
@@ -131,7 +117,7 @@ def run_command(
     with open(own_end, "wb") as tether:
         with open(watched_end, "rb") as watched:
             process = subprocess.Popen(
-                ["/bin/sh", "-c", _WRAPPER, "gk", str(stderr or ""), *argv_of(command)],
+                ["/bin/sh", "-c", _WRAPPER, "gk", str(stderr or ""), *argv],
                 cwd=cwd,
                 env=clean_environment() | {"PWD": str(cwd)} | dict(env or {}),
                 stdin=stdin or subprocess.DEVNULL,

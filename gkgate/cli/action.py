@@ -1,118 +1,250 @@
-"""`gk action`."""
+"""`gk action`, which action.yml runs."""
 
 import os
 import re
-import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
 
 import click
 
+from gkgate.base.clock import iso
 from gkgate.base.errors import GkError
-from gkgate.cli.progress import show_progress
+from gkgate.cli.progress import progress_line
 from gkgate.cli.signals import interruptible
-from gkgate.evidence.policy import Rule
+from gkgate.evidence.change import UNREADABLE_BASE, Acceptance
 from gkgate.evidence.record import Record
+from gkgate.evidence.verdict import DueCommand, Verdict
 from gkgate.formats.findings import Finding
-from gkgate.git.project import top_of
-from gkgate.git.repository import open_repository
-from gkgate.github.checkout import Checkout, trust_folder
-from gkgate.github.comment import post_comment
-from gkgate.github.events import case_of
-from gkgate.github.judging import Judged, judge_case
+from gkgate.github.acceptance import Memo, acceptance_of
+from gkgate.github.checkout import Checkout, open_checkout
+from gkgate.github.events import subject_of
+from gkgate.github.job import JobLog, judge_subject
+from gkgate.github.job_results import JobResults, prepare_cache
 from gkgate.github.runner import Inputs, Trigger, add_summary, read_event, read_inputs, set_outputs
+from gkgate.masking import Masker
 from gkgate.report import markdown
 from gkgate.report.annotations import workflow_command
 from gkgate.report.formats import findings_as, matrix, verdict_as
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable
 
+if TYPE_CHECKING:
+    from gkgate.github.pull_request import PullRequest
+
+_ADD_MASK = re.compile(r"\s*(?:::add-mask::|##\[add-mask\])(.+)")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_MAX_LINE_BYTES = 64 * 1024
+
 
 @click.command("action", hidden=True)
-def action_command() -> int:
+@click.option("--prepare-cache", "only_prepares", is_flag=True, help="Only give the cache's path and keys.")
+def action_command(only_prepares: bool) -> int:
     """Judge the event of a GitHub Actions job."""
     token = os.environ.pop("GK_INPUT_TOKEN", "")  # the project's commands must not inherit it
     folder = Path(tempfile.mkdtemp(prefix="gk-", dir=os.environ.get("RUNNER_TEMP"))).resolve()
-    records, report = folder / "records", folder / "report.md"
-    records.mkdir()
-    outputs = {"verdict": "BLOCK", "report": str(report), "records": str(records), "matrix": matrix([])}
-    inputs = event = None
-    try:
-        inputs, event = read_inputs(os.environ), read_event(os.environ)
-        with _commands_off():
-            verdict, due = _judge(inputs, event, token, records)
-            click.echo(scorecard_text(verdict))
-        outputs |= {"verdict": verdict.word, "matrix": matrix(due) if inputs.matrix else outputs["matrix"]}
+    action = _Action(token, folder)
+    return action.prepare() if only_prepares else action.run()
+
+
+class _Action:
+    def __init__(self, token: str, folder: Path) -> None:
+        self._token = token
+        self._folder = folder
+        self._began = iso(time.time())
+        self._log = _Log()
+        self._acceptance = Acceptance()
+        self._results: JobResults | None = None
+        records, report = folder / "records", folder / "report.md"
+        records.mkdir()
+        self._outputs = {
+            "verdict": "BLOCK",
+            "report": str(report),
+            "records": str(records),
+            "matrix": matrix([]),
+        }
+
+    @cached_property
+    def _inputs(self) -> Inputs:
+        return read_inputs(os.environ)
+
+    @cached_property
+    def _trigger(self) -> Trigger:
+        return read_event(os.environ)
+
+    @cached_property
+    def _masker(self) -> Masker:
+        """A workflow may give a secret any name, and the runner masks none outside its log."""
+        return Masker(self._inputs.root, strict=True)
+
+    @cached_property
+    def _pull_request(self) -> "PullRequest | None":
+        api, payload, inputs = os.environ.get("GITHUB_API_URL"), self._trigger.payload, self._inputs
+        if not api or not self._token or "pull_request" not in payload:
+            return None
+        from gkgate.github.pull_request import PullRequest  # urllib is slow to import
+
+        number = payload["pull_request"].get("number") or payload.get("number", 0)
+        topic = f"{inputs.root.relative_to(inputs.workspace) / inputs.graph} {inputs.against_merge}"
+        return PullRequest(api, self._token, os.environ.get("GITHUB_REPOSITORY", ""), number, topic)
+
+    @contextmanager
+    def _checkout(self) -> Iterator[Checkout]:
+        self._inputs.root.mkdir(parents=True, exist_ok=True)  # the change may have deleted the whole project
+        server = os.environ.get("GITHUB_SERVER_URL", "https://github.com")
+        with open_checkout(self._inputs.root, server, self._token, self._folder) as checkout:
+            yield checkout
+
+    def prepare(self) -> int:
+        """Without its outputs there is no cache, and the next step reports whatever is wrong."""
+        try:
+            with self._checkout() as checkout:
+                sha = os.environ.get("GITHUB_WORKFLOW_SHA") or self._trigger.sha
+                commit = checkout.find(sha) or checkout.repository.commit("HEAD")
+                set_outputs(
+                    prepare_cache(self._inputs, self._trigger, checkout.repository, commit, os.environ)
+                )
+        except (GkError, OSError) as error:
+            click.echo(workflow_command("notice", f"no results are reused: {error}", title="gk"))
+        return 0
+
+    def run(self) -> int:
+        try:
+            with self._log.commands_off():
+                verdict = self._judge()
+                click.echo(scorecard_text(verdict))
+        except (GkError, OSError) as fault:
+            self._report_failure(fault if isinstance(fault, GkError) else GkError("IO_ERROR", str(fault)))
+            return 1
+        inputs = self._inputs
+        self._outputs["verdict"] = verdict.word
         if inputs.matrix:  # the verdict is for the job that gathers the results
-            set_outputs(outputs)
+            set_outputs(self._outputs | {"matrix": matrix(verdict.due)})
             return 0
-        text = verdict_as("markdown", verdict, inputs.root)
         annotations = verdict_as("github", verdict, inputs.root)
-        status = 0 if verdict.merge or inputs.warn_only else 1
-        if inputs.warn_only:
-            annotations = re.sub("(?m)^::error ", "::warning ", annotations)
-    except (GkError, OSError) as fault:
-        error = fault if isinstance(fault, GkError) else GkError("IO_ERROR", str(fault))
-        text, annotations = _failure(error, inputs.root if inputs else Path.cwd())
-        status = 1
+        click.echo(re.sub("(?m)^::error ", "::warning ", annotations) if inputs.warn_only else annotations)
+        memo = self._memo({question.id: question.accepted_by for question in verdict.questions})
+        self._hand_on_results(memo)
+        self._report(verdict_as("markdown", verdict, inputs.root))
+        self._comment(verdict_as("markdown", verdict, inputs.root, with_output=False), memo)
+        return 0 if verdict.merge or inputs.warn_only else 1
 
-    click.echo(annotations)
-    report.write_text(text, encoding="utf-8")
-    add_summary(text)
-    set_outputs(outputs)
-    if inputs and event and inputs.comment and not inputs.keys and "pull_request" in event.payload:
-        _comment(inputs, event, token, text)
-    return status
+    def _judge(self) -> Verdict:
+        inputs, trigger = self._inputs, self._trigger
+        with self._checkout() as checkout, interruptible():
+            self._results = JobResults(self._folder / "results", checkout.repository.prefix, inputs.cache)
+            if "pull_request" in trigger.payload:
+                memo = (self._pull_request and self._pull_request.memo()) or self._results.memo()
+                self._acceptance = acceptance_of(trigger, inputs.label, memo, self._pull_request)
+            log = JobLog(self._log.progress, self._on_output, lambda: self._masker)
+            subject = subject_of(trigger, checkout)
+            run = os.environ.get("GITHUB_RUN_ID", "")
+            verdict = judge_subject(subject, inputs, checkout, self._results, self._acceptance, run, log)
+        if "pull_request" not in trigger.payload:
+            return verdict
+        return verdict._replace(how_to_accept=self._how_to_accept())
+
+    def _how_to_accept(self) -> str:
+        again = " If it is on already, take it off and add it again." if self._acceptance.by_question else ""
+        return f"A maintainer does so by adding the label `{self._inputs.label}`.{again}"
+
+    def _on_output(self, due: DueCommand, chunk: bytes) -> None:
+        for secret in self._log.output(due, chunk):
+            self._masker.add(secret)
+
+    def _memo(self, questions: dict[str, str]) -> Memo:
+        """`questions` are those of this report, each with whoever has accepted it."""
+        accepted = {**self._acceptance.by_question, **{asked: who for asked, who in questions.items() if who}}
+        head = self._trigger.payload.get("pull_request", {}).get("head", {}).get("sha", "")
+        return Memo((self._trigger.run_id, self._began), head, list(questions), accepted)
+
+    def _hand_on_results(self, memo: Memo) -> None:
+        assert self._results
+        self._results.export(Path(self._outputs["records"]), lambda: self._masker)
+        # These other events write to the default branch's cache, though they may have checked out anything.
+        if not self._inputs.keys and self._trigger.name not in (
+            "pull_request_target",
+            "workflow_run",
+            "issue_comment",
+        ):
+            is_new = self._results.save_cache(memo if memo.head else None, lambda: self._masker)
+            self._outputs["save-cache"] = "true" if is_new else ""
+
+    def _report(self, text: str) -> None:
+        Path(self._outputs["report"]).write_text(text, encoding="utf-8")
+        add_summary(text)
+        set_outputs(self._outputs)
+
+    def _comment(self, text: str, memo: Memo) -> None:
+        if not self._inputs.comment or self._inputs.keys or "pull_request" not in self._trigger.payload:
+            return
+        fault = "there is no token"
+        if self._pull_request:
+            fault = self._pull_request.comment(self._masker.mask(text), memo) or ""
+        if fault:
+            click.echo(workflow_command("notice", f"no comment was posted: {fault}", title="gk"))
+
+    def _report_failure(self, error: GkError) -> None:
+        """There is no verdict."""
+        is_readable = error.code not in ("BAD_INPUT", "BAD_EVENT")
+        findings = [Finding(**found) for found in error.details.get("findings", ())]
+        if findings:
+            text, annotations = (
+                findings_as(form, findings, self._inputs.root) for form in ("markdown", "github")
+            )
+        else:
+            hint = f"{error.hint}. {self._how_to_accept()}" if error.code == "BASE_INVALID" else error.hint
+            said = "\n".join(filter(None, (error.message, hint)))
+            text = f"## ❌ gk gate: no verdict\n\n{markdown.block(said.splitlines())}"
+            annotations = workflow_command("error", said, title=f"gk: {error.code}")
+        click.echo(annotations)
+        self._report(text)
+        if is_readable:
+            self._comment(text, self._memo({UNREADABLE_BASE: ""} if error.code == "BASE_INVALID" else {}))
 
 
-def _judge(inputs: Inputs, event: Trigger, token: str, records: Path) -> Judged:
-    inputs.root.mkdir(parents=True, exist_ok=True)  # the change may have deleted the whole project
-    if inputs.records and inputs.records.is_dir():
-        shutil.copytree(inputs.records, records, dirs_exist_ok=True)
-    trust_folder(top_of(inputs.root))
-    repository = open_repository(inputs.root)
-    if repository is None:
-        hint = "run actions/checkout before this step; without git 2.18 or newer it only downloads files"
-        raise GkError("NOT_A_REPOSITORY", "the workspace holds no git repository", hint)
-    checkout = Checkout(repository, os.environ.get("GITHUB_SERVER_URL", "https://github.com"), token)
-    with interruptible():
-        return judge_case(case_of(event, inputs, checkout), inputs, checkout, records, _progress)
+class _Log:
+    """The job's log. The runner must not obey `::commands::` in a project's text, except to mask a secret."""
 
+    def __init__(self) -> None:
+        self._resume = os.urandom(16).hex()
+        self._unfinished: dict[tuple[str, str], bytes] = {}  # each command's last line so far
+        self._lock = Lock()
 
-def _progress(rule: Rule, record: Record | None) -> None:
-    for line in record["command"]["output"] if record else ():
-        click.echo(printable(f"{rule.key} | {line}"))
-    show_progress(rule, record, err=False)
+    @contextmanager
+    def commands_off(self) -> Iterator[None]:
+        click.echo(f"::stop-commands::{self._resume}")
+        try:
+            yield
+        finally:
+            click.echo(f"::{self._resume}::")
 
+    def progress(self, due: DueCommand, record: Record | None) -> None:
+        if record and self._unfinished.get((due.rule.key, due.purpose)):
+            self.output(due, b"\n")
+        click.echo(progress_line(due, record))
 
-@contextmanager
-def _commands_off() -> Iterator[None]:
-    """The runner must not obey `::commands::` in a project's text. All of it goes to one stream, in order."""
-    resume = os.urandom(16).hex()
-    click.echo(f"::stop-commands::{resume}")
-    try:
-        yield
-    finally:
-        click.echo(f"::{resume}::")
-
-
-def _failure(error: GkError, root: Path) -> tuple[str, str]:
-    """The report and the annotations where there is no verdict."""
-    if findings := [Finding(**found) for found in error.details.get("findings", ())]:
-        return findings_as("markdown", findings, root), findings_as("github", findings, root)
-    said = "\n".join(filter(None, (error.message, error.hint)))
-    text = f"## ❌ gk gate: no verdict\n\n{markdown.block(said.splitlines())}"
-    return text, workflow_command("error", said, title=f"gk: {error.code}")
-
-
-def _comment(inputs: Inputs, event: Trigger, token: str, text: str) -> None:
-    api, repository = os.environ.get("GITHUB_API_URL"), os.environ.get("GITHUB_REPOSITORY", "")
-    number = event.payload["pull_request"].get("number") or event.payload.get("number", 0)
-    topic = f"{inputs.root.relative_to(inputs.workspace) / inputs.graph} {inputs.against_merge}"
-    fault = (
-        post_comment(api, token, repository, number, topic, text) if api and token else "there is no token"
-    )
-    if fault:
-        click.echo(workflow_command("notice", f"no comment was posted: {fault}", title="gk"))
+    def output(self, due: DueCommand, chunk: bytes) -> list[str]:
+        """Print whole lines. Returns the values that the command asked to have masked."""
+        secrets = []
+        with self._lock:
+            name = (due.rule.key, due.purpose)
+            *lines, rest = (self._unfinished.get(name, b"") + chunk).split(b"\n")
+            if len(rest) > _MAX_LINE_BYTES:
+                lines, rest = [*lines, rest], b""
+            self._unfinished[name] = rest
+            for line in (each.decode(errors="replace").rstrip("\r") for each in lines):
+                request = _ADD_MASK.match(line)
+                if request:
+                    secrets.append(request[1])
+                    click.echo(
+                        f"::{self._resume}::\n::add-mask::{printable(request[1])}\n::stop-commands::{self._resume}"
+                    )
+                else:
+                    click.echo(printable(f"{due.rule.key} | {_COLOUR.sub('', line)}"))
+        return secrets

@@ -14,11 +14,11 @@ from gkgate.base.files import Disk, write_generated
 from gkgate.cli.groups import Group
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.cli.signals import interruptible
-from gkgate.evidence.judge import judge
-from gkgate.evidence.key_judge import ending
+from gkgate.evidence.gate import open_gate, terms_for
 from gkgate.evidence.listing import list_records
 from gkgate.evidence.policy import Policy, Rule, load_policy
 from gkgate.evidence.prune import HELD_DAYS, prune
+from gkgate.evidence.record import ending
 from gkgate.evidence.recorder import Origin, Recorded, attach, command_line, run_and_record
 from gkgate.evidence.signing import SigningKey
 from gkgate.git.project import GRAPH_FILE, find_root, local_dir
@@ -67,11 +67,14 @@ def find_policy(graph: str | None, key: str | None = None) -> tuple[Path, Policy
     return root, policies[0]
 
 
-def origin_of(root: Path, node: str | None, note: str | None, sign: bool) -> Origin:
+def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str | None, sign: bool) -> Origin:
     """An agent that `gk execute` started has its run and node in the environment."""
     run = active_run(root)
     run_id = run.id if run else os.path.basename(os.environ.get("GK_RUN", ""))
-    return Origin(run_id, node or os.environ.get("GK_NODE"), note, SigningKey(root) if sign else None)
+    node = os.environ.get("GK_NODE") or node
+    written = policy.loaded.graph["nodes"].get(node or "")
+    agent = written.get("agent") if written and key in written["evidence"] else None
+    return Origin(run_id, node, note, SigningKey(root) if sign else None, agent=agent)
 
 
 def announce(as_json: bool, rule: Rule, recorded: Recorded, what: str) -> dict[str, Any]:
@@ -90,7 +93,12 @@ def announce(as_json: bool, rule: Rule, recorded: Recorded, what: str) -> dict[s
 @evidence_group.command("add")
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
 @recording_options
-@click.option("--fail", is_flag=True, help="Record a rejection, which blocks until it is superseded.")
+@click.option(
+    "--fail", is_flag=True, help="Record a rejection, which blocks until its maker approves or withdraws it."
+)
+@click.option(
+    "--safe", is_flag=True, help="For a person: store the file as it is, though it seems to hold a secret."
+)
 @json_option
 def add_command(
     file: str,
@@ -100,13 +108,16 @@ def add_command(
     graph: str | None,
     sign: bool,
     fail: bool,
+    safe: bool,
     as_json: bool,
 ) -> None:
     """Attach FILE (- for standard input) as evidence for the code as it is now."""
     root, policy = find_policy(graph, key)
     rule = policy.rule(key)
     source = sys.stdin.buffer if file == "-" else Path(file)
-    recorded = attach(root, rule, source, origin_of(root, node, note, sign), passed=not fail)
+    recorded = attach(
+        root, rule, source, origin_of(root, policy, key, node, note, sign), passed=not fail, is_safe=safe
+    )
     artifact = recorded.record["artifact"]
     data = announce(as_json, rule, recorded, "a rejection" if fail else counted(artifact["bytes"], "byte"))
     stored = {
@@ -178,7 +189,7 @@ def report_command(html: bool, graph: str | None, as_json: bool) -> None:
     """Show each required key's criterion with its evidence, as Markdown or HTML."""
     root, policy = find_policy(graph)
     snapshot = at_worktree(root)
-    verdict = judge(policy, snapshot)
+    verdict = open_gate(snapshot, policy.file, terms_for(snapshot, None, True, None)).verdict()
     shown = exhibits(verdict, snapshot)
     name = policy.loaded.graph["metadata"].get("name", root.name)
     if html:
@@ -207,10 +218,14 @@ def run_command(
 ) -> int:
     """Run a command from the project root and record its result.
 
-    The default is the command in criteria/KEY.md. A single argument is a shell line. Exits 1 if it fails.
+    The default is the command of the key's criterion. A single argument is a shell line. Exits 1 if it fails.
     """
     root, policy = find_policy(graph, key)
-    rule = policy.rule(key)
+    rule = policy.rule(policy.declared_key(key))
+    if rule.each_package:
+        raise GkError(
+            "BAD_USAGE", f"'{rule.key}' has a command for each package", f"use gk gate --rerun --key {key}"
+        )
     stream = (sys.stderr if as_json else sys.stdout).buffer
     last = b"\n"
 
@@ -222,7 +237,7 @@ def run_command(
             stream.flush()
 
     with interruptible():
-        origin = origin_of(root, node, note, sign)
+        origin = origin_of(root, policy, key, node, note, sign)
         recorded = run_and_record(root, command_line(rule, argv), [rule], origin, on_output=show).recorded[0]
     if last != b"\n":
         show(b"\n")

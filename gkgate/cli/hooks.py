@@ -9,12 +9,21 @@ import click
 from gkgate.base.errors import GkError
 from gkgate.cli.groups import LazyGroup
 from gkgate.cli.output import emit_failure, warn
+from gkgate.cli.progress import show_progress
+from gkgate.cli.signals import interruptible
 from gkgate.formats.findings import raise_errors
 from gkgate.git.project import GRAPH_FILE, top_of
 from gkgate.git.repository import Repository, require_repository
 from gkgate.hooks.commit import check_commit
-from gkgate.hooks.install import settings
-from gkgate.hooks.push import WIP, Checked, check_pushes, push_from_pre_commit, pushes_from_git
+from gkgate.hooks.git_config import settings
+from gkgate.hooks.push import (
+    WIP,
+    CheckedPush,
+    PushSettings,
+    check_pushes,
+    push_from_pre_commit,
+    pushes_from_git,
+)
 from gkgate.report.scorecard import scorecard_text, summary
 from gkgate.report.terminal import printable
 
@@ -55,14 +64,18 @@ def push_command(graphs: tuple[str, ...], remote: str | None, wip: tuple[str, ..
         )
     else:
         pushes = pushes_from_git(map(os.fsdecode, sys.stdin.buffer))
-    named, lenient = graphs or config.get("graph", ()), wip or config.get("wip", WIP)
-    stopped = [_show(checked) for checked in check_pushes(repository, remote, pushes, named, lenient)]
+    runs_commands = config.get("runonpush", ["true"])[-1].lower() not in ("false", "no", "off", "0")
+    chosen = PushSettings(
+        remote, graphs or config.get("graph", ()), wip or config.get("wip", WIP), runs_commands, show_progress
+    )
+    with interruptible():
+        stopped = [_show(checked) for checked in check_pushes(repository, pushes, chosen)]
     if any(stopped):
-        click.echo("\nCommit the evidence and push again, or skip this check with `git push --no-verify`.")
+        click.echo("\nThe push is stopped. Mend this, commit, and push again.")
     return int(any(stopped))
 
 
-def _show(checked: Checked) -> bool:
+def _show(checked: CheckedPush) -> bool:
     """Say how one branch fared, and whether that stops the push."""
     name = checked.push.branch + ("" if checked.graph == GRAPH_FILE else f" ({checked.graph})")
     result = checked.result
@@ -70,7 +83,9 @@ def _show(checked: Checked) -> bool:
         click.echo(printable(f"gk gate: {name}"))
         emit_failure(False, result)
     elif result.merge:
-        click.echo(printable(f"gk gate: {name}: MERGE, {summary(result)}"))
+        has_news = any(each.notes for each in result.keys)
+        said = scorecard_text(result) if has_news else printable(f"MERGE, {summary(result)}")
+        click.echo(printable(f"gk gate: {name}:") + ("\n" if has_news else " ") + said)
     else:
         click.echo(f"{printable(f'gk gate: {name}')}\n{scorecard_text(result)}")
     if checked.excuse and not checked.passed:

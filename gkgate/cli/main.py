@@ -13,6 +13,7 @@ from gkgate.cli.output import emit_failure
 
 _MODULES = {
     "action": ("action",),
+    "approve": ("approve",),
     "authoring": ("draft", "review"),
     "compile": ("compile",),
     "doctor": ("doctor",),
@@ -33,7 +34,7 @@ _MODULES = {
     "validate": ("validate",),
 }
 _SECTIONS = {
-    "The gate": ("setup", "gate", "evidence", "validate", "hooks"),
+    "The gate": ("setup", "gate", "approve", "evidence", "validate", "hooks"),
     "Graphs": ("graph", "template", "visualize", "draft", "review", "ui"),
     "Runs": ("execute", "run", "status", "compile"),
     "Memory": ("memory", "suggest"),

@@ -1,6 +1,8 @@
 """Printing: text for people, GraphKit's one-line envelope for programs."""
 
 import json
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +10,17 @@ import click
 
 from gkgate.base.errors import GkError
 from gkgate.report.terminal import printable
+
+# Agent hosts set these for the commands that they run, some of which do get a terminal.
+_AGENT_VARIABLES = (
+    "CLAUDECODE",
+    "CODEX_SANDBOX",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "OPENCODE",
+    "AGENT",
+    "GK_NODE",
+)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 
@@ -35,6 +48,12 @@ def emit_failure(as_json: bool, error: GkError) -> None:
     click.echo(f"{label} {printable(error.message, keep_lines=True)}", err=True)
     if error.hint:
         click.echo(f"  hint: {printable(error.hint, keep_lines=True)}", err=True)
+
+
+def is_person_reading() -> bool:
+    """An agent is never told how to accept or approve in a person's place."""
+    is_agent = any(name in os.environ for name in _AGENT_VARIABLES)
+    return sys.stdout.isatty() and not is_agent
 
 
 def warn(message: str) -> None:

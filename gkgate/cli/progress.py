@@ -2,17 +2,27 @@
 
 import click
 
-from gkgate.evidence.key_judge import ending
-from gkgate.evidence.policy import Rule
-from gkgate.evidence.record import Record
+from gkgate.evidence.record import Record, ending
+from gkgate.evidence.verdict import DueCommand
 from gkgate.report.terminal import printable
 
+_PURPOSES = {
+    "change": "",
+    "replay": " with the base's harness",
+    "base": " on the base",
+    "new tests": " with the new tests on the base",
+}
 
-def show_progress(rule: Rule, record: Record | None, err: bool = True) -> None:
+
+def progress_line(due: DueCommand, record: Record | None) -> str:
     if record is None:
-        word, rest = click.style("running", dim=True), rule.command
+        word, rest = click.style("running", dim=True), due.rule.command
     elif record["outcome"] == "pass":
         word, rest = click.style("passed ", fg="green"), f"{record['command']['milliseconds'] / 1000:.1f} s"
     else:
         word, rest = click.style("failed ", fg="red"), ending(record["command"])
-    click.echo(f"{word} {printable(f'{rule.key}: {rest}')}", err=err)
+    return f"{word} {printable(f'{due.rule.key}{_PURPOSES[due.purpose]}: {rest}')}"
+
+
+def show_progress(due: DueCommand, record: Record | None) -> None:
+    click.echo(progress_line(due, record), err=True)

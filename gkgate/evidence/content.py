@@ -10,6 +10,7 @@ from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import sha256
 from gkgate.evidence.verdict import Proof, State
 from gkgate.evidence.view import is_view
+from gkgate.formats.frontmatter import split_frontmatter
 
 MAX_ARTIFACT_BYTES = 100 * MIB  # the ceiling for evidence_max_bytes: GitHub refuses larger files
 
@@ -77,8 +78,8 @@ def plain_bytes(files: Files, rule: Rule) -> bytes | None:
 
 def graphkit_marker(data: bytes) -> dict[str, str]:
     """The fields of a marker that GraphKit wrote; none for any other file. Its values are not YAML."""
-    front = re.match(r"\s*---\s*\n(.*?)\n---", data[:65536].decode("utf-8-sig", "replace"), re.DOTALL)
-    fields = dict(reversed(re.findall(r"^(\w+): *(.*?)\s*$", front[1], re.MULTILINE))) if front else {}
+    front = split_frontmatter(data[:65536].decode(errors="replace")).frontmatter
+    fields = dict(reversed(re.findall(r"^(\w+): *(.*?)\s*$", front, re.MULTILINE)))
     return fields if "artifact_sha256" in fields or {"artifact", "key"} <= fields.keys() else {}
 
 

@@ -1,45 +1,50 @@
-"""What to do about a key that blocks."""
+"""What to do about a key that blocks. Agents read this, so it never says how to accept or approve."""
 
 import shlex
 
 from gkgate.evidence.change import Change
 from gkgate.evidence.policy import Policy
+from gkgate.evidence.record import is_rejection
 from gkgate.evidence.verdict import KeyVerdict
 from gkgate.git.project import GRAPH_FILE
-from gkgate.graph.checks import CRITERIA_DIR
-from gkgate.masking import MASK
 
-_ACCEPT = "have a maintainer accept the new rules (--allow-policy-change)"
-
-
-def own_fix(verdict: KeyVerdict, policy: Policy | None) -> str:
-    rule = verdict.rule
-    if verdict.state == "no-match":
-        return f"correct `paths` in {CRITERIA_DIR}/{rule.key}.md"
-    options = f"--key {shlex.quote(rule.key)}" + (" --sign" if rule.signers else "")
-    if policy and policy.file != GRAPH_FILE:
-        options += f" --graph {shlex.quote(policy.file)}"
-    if rule.command:
-        return f"gk evidence run {options}"
-    if verdict.record and "command" in verdict.record:
-        text = verdict.record["command"]["text"]
-        return f"gk evidence run {options} -- {'COMMAND' if MASK in text else shlex.quote(text)}"
-    return f"gk evidence add FILE {options}"
+_TELL_THE_USER = "if that is meant, tell the user: a person must accept it"
 
 
 def fix_for(verdict: KeyVerdict, policy: Policy | None, change: Change | None, is_behind: bool) -> str:
     """`is_behind`: the base has changed this key's rule since the branch began, and the branch has not."""
-    rule = verdict.rule
+    if verdict.record and is_rejection(verdict.record):
+        return "mend what the rejection names, and ask whoever made it to review again"
+    if verdict.state == "retired":
+        return f"restore the behaviour that the base checks; {_TELL_THE_USER}"
+    if verdict.state == "unproven":
+        return "add a test that fails without this change; if there can be none, tell the user"
     if change and is_behind:
         return f"merge or rebase onto {change.name}, which has changed the rule for this key"
-    if not change or not verdict.of_base:
-        return own_fix(verdict, policy)
-    own = policy.rules.get(rule.key) if policy else None
+    if verdict.of_base and not (verdict.due and verdict.state != "failed"):
+        return (
+            "meet the base's rule for this key, or restore it; if the change of rules is meant, tell the user"
+        )
+    return _own_fix(verdict, policy, change)
+
+
+def _own_fix(verdict: KeyVerdict, policy: Policy | None, change: Change | None) -> str:
+    rule = verdict.rule
+    graph = shlex.quote(policy.file) if policy and policy.file != GRAPH_FILE else ""
     if verdict.state == "no-match":
-        return _ACCEPT
-    if rule.command and not rule.signers:
-        file = f" {shlex.quote(policy.file)}" if policy and policy.file != GRAPH_FILE else ""
-        return f"gk gate{file} --run --base {shlex.quote(change.name)}, or {_ACCEPT}"
-    if own and (own.folder, own.paths, own.command) == (rule.folder, rule.paths, rule.command):
-        return f"{own_fix(verdict, policy)}, or {_ACCEPT}"
-    return f"restore the base's rule for this key, or {_ACCEPT}"
+        criterion = policy.loaded.criteria.get(rule.key) if policy else None
+        return f"correct its criterion in {criterion.file}" if criterion else "commit the project's files"
+    if rule.is_review:
+        who = " or ".join(rule.signers) or "somebody who did not write the change"
+        return f"ask {who} to review it"
+    if rule.command and (change or not rule.is_committed):
+        base = f"--base {shlex.quote(change.name)}" if change and change.is_named else ""
+        run = " ".join(filter(None, ("gk gate", graph, "--run", base)))
+        return f"mend the failure, then {run}" if verdict.state == "failed" else run
+    options = f"--key {shlex.quote(rule.key)}" + (f" --graph {graph}" if graph else "")
+    if rule.command:
+        return f"gk evidence run {options}"
+    if verdict.record and "command" in verdict.record:
+        text = verdict.record["command"]["text"]
+        return f"gk evidence run {options} -- {'COMMAND' if '***' in text else shlex.quote(text)}"
+    return f"gk evidence add FILE {options}"

@@ -1,69 +1,89 @@
-"""`gk gate`: take a snapshot, run commands if asked, and judge."""
+"""`gk gate`: take a snapshot, find its base, run what is due if asked, and judge."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Files
-from gkgate.evidence.change import Change, change_against
+from gkgate.evidence.change import Acceptance, Change, change_against, change_to_merge, same_rules
 from gkgate.evidence.judge import judge
-from gkgate.evidence.key_judge import Terms
-from gkgate.evidence.policy import Policy, Rule, load_policy
-from gkgate.evidence.record import is_rejection
+from gkgate.evidence.policy import Policy, load_policy
+from gkgate.evidence.results import Results
+from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import Verdict
 from gkgate.git.process import ignored
 from gkgate.git.project import GRAPH_FILE
-from gkgate.git.snapshot import Snapshot, Worktree, at_worktree, take_snapshot
+from gkgate.git.snapshot import Snapshot, Worktree, take_snapshot
 
 if TYPE_CHECKING:
-    from gkgate.evidence.running import CommandProgress
+    from gkgate.evidence.due import CommandProgress
 
-Commands = Literal["none", "unsatisfied", "all"]
+Commands = Literal["none", "due", "all"]
 
 
-class Policies(NamedTuple):
+class Gate(NamedTuple):
+    """One snapshot, with all that its verdict depends on."""
+
+    snapshot: Files
+    terms: Terms
     own: Policy | None  # None where the change deletes the graph
     base: Policy | None
+    keys: Sequence[str] = ()
+
+    def verdict(self) -> Verdict:
+        return judge(self.own, self.snapshot, self.terms, self.base, self.keys)
 
 
-def load_policies(
-    snapshot: Files, graph_file: str, change: Change | None, keys: Sequence[str] = ()
-) -> Policies:
-    base = change.base_policy(graph_file) if change else None
-    if base and keys:
-        base = base.only(key for key in base.required if key in keys)
-    if change and base and not snapshot.exists(graph_file):
+def open_gate(snapshot: Files, graph_file: str, terms: Terms, keys: Sequence[str] = ()) -> Gate:
+    """Read the rules of both sides. Its own are those of the merge result, where there is one."""
+    change = terms.change
+    if terms.results is None and isinstance(snapshot, Snapshot):
+        terms = terms._replace(results=Results.of(snapshot.repository))
+    if change is None:
+        return Gate(snapshot, terms, _requiring(load_policy(snapshot, graph_file), keys, None), None, keys)
+    if change.end.exists(graph_file) and same_rules(change.base, change.end, graph_file):
+        own = base = load_policy(change.end, graph_file)
+        return Gate(snapshot, terms, _requiring(own, keys, None), base, keys)
+    base_policy = change.base_policy(graph_file)
+    if base_policy and not change.end.exists(graph_file):
         # A branch from before the project existed, which leaves it alone, owes it nothing.
-        return Policies(None, base if change.start.tree != change.end.tree else None)
-    own = load_policy(snapshot, graph_file)
-    if keys:
-        own = own.only(key for key in keys if key in own.rules or not base or key not in base.required)
-    return Policies(own, base)
+        return Gate(
+            snapshot, terms, None, base_policy if change.start.tree != change.end.tree else None, keys
+        )
+    own = _requiring(load_policy(change.end, graph_file), keys, base_policy)
+    return Gate(snapshot, terms, own, base_policy, keys)
 
 
-def judge_change(snapshot: Snapshot, graph_file: str, base: str | None) -> Verdict:
-    """The verdict on a snapshot as it stands, against `base` if there is one."""
-    change = None if base is None else change_against(snapshot, base)
-    policies = load_policies(snapshot, graph_file, change)
-    return judge(policies.own, snapshot, Terms(change), policies.base)
+def _requiring(own: Policy, keys: Sequence[str], base: Policy | None) -> Policy:
+    """Any key that the graph declares may be asked for, and any that only the base requires."""
+    if not keys:
+        return own
+    declared = [own.declared_key(key) for key in keys]
+    return own.only(
+        key for key in declared if key in own.rules or not base or base.declared_key(key) not in base.required
+    )
 
 
-def commands_due(verdict: Verdict, terms: Terms) -> list[Rule]:
-    """The declared commands that are still to run."""
-    due = []
-    for each in verdict.keys:
-        if not each.rule.command or each.waived or each.state in ("skipped", "no-match"):
-            continue
-        if each.record and is_rejection(each.record) and each.freshness == "fresh":
-            continue  # a person's no stands until a person records again
-        if each.rule.signers:  # an unsigned run cannot satisfy it, but a failed one can block it
-            wanted = terms.rerun or (terms.merged and each.freshness != "fresh")
-        else:
-            wanted = not each.satisfied
-        if wanted and not (each.trust == "rerun" and each.freshness == "fresh"):
-            due.append(each.rule)
-    return due
+def terms_for(
+    snapshot: Files,
+    base: str | None,
+    find_base: bool,
+    acceptance: Acceptance | None,
+    revision: str | None = None,
+) -> Terms:
+    """Against `base` or else, with `find_base`, against the branch that the work will merge into."""
+    change: Change | None = None
+    if base is not None:
+        if not isinstance(snapshot, Snapshot):
+            raise GkError("NOT_A_REPOSITORY", "--base needs a git repository", "run `git init` first")
+        change = change_against(snapshot, base)._replace(is_named=True)
+    elif find_base and isinstance(snapshot, Snapshot):
+        change = change_to_merge(snapshot, revision)
+        if change and change.is_empty():
+            return Terms(landed=True)  # with nothing to merge, every key would pass for untouched
+    return Terms(change and change._replace(acceptance=acceptance))
 
 
 def run_gate(
@@ -73,45 +93,35 @@ def run_gate(
     staged: bool = False,
     revision: str | None = None,
     base: str | None = None,
-    allow_policy_change: bool = False,
+    find_base: bool = False,
+    acceptance: Acceptance | None = None,
     keys: Sequence[str] = (),
     commands: Commands = "none",
+    distrust: bool = False,
     jobs: int | None = None,
-    progress: "CommandProgress" = lambda rule, record: None,
+    progress: "CommandProgress | None" = None,
     run: str | None = None,
+    stop: Event | None = None,
 ) -> Verdict:
-    """Judge the working tree, the index or a commit. `commands` are recorded for the run `run`."""
-    snapshot = take_snapshot(root, staged, revision)
-    change = None
-    if base is not None:
-        if not isinstance(snapshot, Snapshot):
-            raise GkError("NOT_A_REPOSITORY", "--base needs a git repository", "run `git init` first")
-        change = change_against(snapshot, base, allow_policy_change)
-    policies = load_policies(snapshot, graph_file, change, keys)
-    terms = Terms(change, rerun=commands == "all")
-    verdict = judge(policies.own, snapshot, terms, policies.base)
-    notes = []
-    if commands != "none" and (due := commands_due(verdict, terms)):
-        from gkgate.evidence.leftovers import leftovers
-        from gkgate.evidence.recorder import Origin
-        from gkgate.evidence.running import run_rules
+    """Judge the working tree, the index or a commit. `commands` are recorded for the run `run`.
 
-        batch = run_rules(root, snapshot, due, jobs, progress, Origin(run=run))
-        after = at_worktree(root)
-        if change and isinstance(after, Snapshot):
-            change = change._replace(end=after)
-        terms = terms._replace(change=change, ran=set(batch.ids))
-        verdict = judge(policies.own, after, terms, policies.base)
-        for index, each in enumerate(verdict.keys):
-            is_stale = each.blocks and each.state == "ok"
-            if is_stale and (lines := leftovers(snapshot, after, [each.rule]).ignore_lines):
-                verdict.keys[index] = each._replace(fix=f"add {lines} to .gitignore, then {each.fix}")
-        notes = batch.warnings
+    With `distrust`, as with all `commands`, no earlier run of a command counts.
+    """
+    snapshot = take_snapshot(root, staged, revision)
+    terms = terms_for(snapshot, base, find_base, acceptance, revision)
+    gate = open_gate(snapshot, graph_file, terms._replace(rerun=distrust or commands == "all"), keys)
+    verdict = gate.verdict()
+    if commands != "none" and (verdict.due or _lacks_a_replay_record(verdict)):
+        from gkgate.evidence.due import RunSettings, settle  # most verdicts run nothing
+        from gkgate.evidence.recorder import Origin
+
+        verdict = settle(gate, verdict, RunSettings(root, Origin(run=run), jobs, progress, stop))
     plain = [each.rule.view for each in verdict.keys if each.proof and not each.record]
     if plain and isinstance(snapshot, Worktree):
-        notes += [
-            f"git ignores {path}, so CI will not see it (`git add -f` it)" for path in ignored(root, plain)
-        ]
-    if keys:
-        notes.append(f"only {', '.join(keys)} judged")
-    return verdict._replace(notes=(*verdict.notes, *notes))
+        unseen = ignored(root, plain)
+        verdict = verdict.with_notes(*(f"git ignores {path}, so CI will not see it" for path in unseen))
+    return verdict.with_notes(f"only {', '.join(keys)} judged") if keys else verdict
+
+
+def _lacks_a_replay_record(verdict: Verdict) -> bool:
+    return any(each.state == "missing" and each.record and each.rule.is_committed for each in verdict.keys)

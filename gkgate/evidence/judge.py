@@ -1,64 +1,193 @@
-"""The one function that decides a verdict. It reads a snapshot and changes nothing."""
+"""The one function that decides a verdict. It reads a snapshot and stored results, and runs nothing."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from gkgate.base.errors import some
-from gkgate.base.files import Files
-from gkgate.evidence.change import Change
-from gkgate.evidence.key_judge import KeyJudge, Terms
-from gkgate.evidence.policy import Policy, Rule
+from gkgate.base.errors import GkError, did_you_mean, some
+from gkgate.base.files import MIB, Files
+from gkgate.evidence.change import UNREADABLE_BASE, Change, question_id
+from gkgate.evidence.fixes import fix_for
+from gkgate.evidence.key_judge import Consent, KeyJudge
+from gkgate.evidence.policy import Policy, Rule, undeclared_rule
+from gkgate.evidence.results import Results
+from gkgate.evidence.scopes import EVIDENCE_FOLDERS, not_code, package_rules, scope_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
-from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.evidence.terms import Terms
+from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
 from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
 
 _ALONE = Terms()
+_DEFAULT_FOLDER = f"{STATE_DIR}/evidence"
+_RUNS = f"{STATE_DIR}/runs"
 
 
 def judge(
-    policy: Policy | None, snapshot: Files, terms: Terms = _ALONE, base: Policy | None = None
+    policy: Policy | None,
+    snapshot: Files,
+    terms: Terms = _ALONE,
+    base: Policy | None = None,
+    keys: Sequence[str] = (),
 ) -> Verdict:
-    """Judge `snapshot` under its own policy and, separately, under the policy of its `base`."""
+    """Judge `snapshot` under its own policy and, separately, under the policy of its `base`.
+
+    With `keys`, only those. A key with `each: package` stands for all of its packages.
+    """
+    if terms.results is None and isinstance(snapshot, Snapshot):
+        terms = terms._replace(results=Results.of(snapshot.repository))
     change = terms.change
-    own, theirs = _required(policy), _required(base)
-    own_keyring = Keyring(snapshot)
-    base_keyring = Keyring(change.base) if change else own_keyring
-    enforced = change is not None and not change.allow_policy_change
-    keyring = base_keyring if enforced and base_keyring.text else own_keyring
-    amended = change.amended_keys(base.file) if change and base else set()
-    rekeyed = change is not None and Keyring(change.start).text != Keyring(change.end).text
+    bench = _Bench(policy, base, snapshot, terms, keys)
+    verdicts = [*bench.under_own_rules(), *bench.under_base_rules()]
+    if not keys and not (policy and policy.is_narrowed):
+        verdicts += bench.other_rejections()
+    verdicts = [bench.with_fix(each) for each in verdicts]
+    return Verdict(
+        verdicts,
+        policy,
+        _subject(snapshot),
+        change and change.name,
+        _uncovered(change, [each.rule for each in verdicts]) if change and verdicts else (),
+        tuple(bench.notes(verdicts)),
+        tuple(_carried_runs(snapshot, change)) if change else (),
+    )
 
-    def judged(rule: Rule, keyring: Keyring) -> KeyVerdict:
-        consent = None
-        # No scope holds the keyring, and few hold the rule: its signers must approve a change to either.
-        if enforced and rule.signers and rule in theirs and (rekeyed or rule.key in amended):
-            consent = (
-                own_keyring.with_rule(policy.rules[rule.key]) if policy and rule.key in policy.rules else ""
+
+class _Bench:
+    """The two sets of rules that one snapshot is held to."""
+
+    def __init__(
+        self, policy: Policy | None, base: Policy | None, snapshot: Files, terms: Terms, keys: Sequence[str]
+    ) -> None:
+        self._policy = policy
+        self._snapshot = snapshot
+        self._terms = terms
+        self._change = change = terms.change
+        self._own = self._rules(policy, keys, None)
+        self._theirs = self._rules(base, keys, change and change.start)
+        self._own_set, self._their_set = set(self._own), set(self._theirs)
+        self._refuse_unknown(keys)
+        self._own_keyring = Keyring(change.end if change else snapshot)
+        self._base_keyring = Keyring(change.base) if change else self._own_keyring
+        self._amended = change.amended_keys(base.file) if change and base else set()
+        self._is_rekeyed = change is not None and Keyring(change.start).text != Keyring(change.end).text
+
+    def _rules(self, policy: Policy | None, keys: Sequence[str], base: Snapshot | None) -> list[Rule]:
+        code = self._change.end if self._change else self._snapshot
+        rules = []
+        for rule in [policy.rules[key] for key in policy.required] if policy else []:
+            per_package = (
+                package_rules(rule, code, base) if rule.each_package and isinstance(code, Snapshot) else []
             )
-        return KeyJudge(rule, snapshot, keyring, terms, consent).verdict()
+            rules += per_package or [rule]
+        return [rule for rule in rules if not keys or rule.key in keys or rule.declared_key in keys]
 
-    keys = [judged(rule, keyring) for rule in own]
-    for rule in theirs:
-        if rule not in own or (rule.signers and keyring.text != base_keyring.text):
-            verdict = judged(rule, base_keyring)
-            keys.append(verdict._replace(of_base=True, waived=not enforced and not verdict.satisfied))
+    def _refuse_unknown(self, keys: Sequence[str]) -> None:
+        known = {name for rule in (*self._own, *self._theirs) for name in (rule.key, rule.declared_key)}
+        for key in keys:
+            if key not in known and self._policy and key not in self._policy.rules:
+                raise GkError("UNKNOWN_PACKAGE", f"no package has the key '{key}'", did_you_mean(key, known))
 
-    for index, each in enumerate(keys):
-        if each.blocks:
-            from gkgate.evidence.fixes import fix_for
+    def under_own_rules(self) -> Iterator[KeyVerdict]:
+        for rule in self._own:
+            if self._change is None or self._is_accepted(rule) or not self._base_keyring.text:
+                yield KeyJudge(rule, self._snapshot, self._own_keyring, self._terms).verdict()
+                continue
+            consent = self._consent(rule) if rule in self._their_set else None
+            verdict = KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, consent).verdict()
+            yield self._asking(verdict) if consent else verdict
 
-            is_behind = (
-                base is not None and (each.rule in own) != (each.rule in theirs) and each.key not in amended
-            )
-            keys[index] = each._replace(fix=fix_for(each, policy, change, is_behind))
-    uncovered = _uncovered(change, [each.rule for each in keys]) if change and keys else ()
-    notes = tuple(_notes(keys, policy, snapshot, amended, rekeyed))
-    return Verdict(keys, policy, _subject(snapshot), change and change.name, uncovered, notes)
+    def under_base_rules(self) -> Iterator[KeyVerdict]:
+        """Those that the change has no equal of. Acceptance waives them."""
+        for rule in self._theirs:
+            has_other_signers = rule.signers and self._is_rekeyed and self._is_accepted(rule)
+            if rule not in self._own_set or has_other_signers:
+                judge = KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, self._consent(rule))
+                yield self._asking(judge.verdict()._replace(of_base=True))
 
+    def _consent(self, rule: Rule) -> Consent | None:
+        """No scope holds the list of signers, so they must approve a change to it, or to their rule."""
+        if not rule.signers or not (self._is_rekeyed or rule.key in self._amended):
+            return None
+        own = self._policy.rules.get(rule.key) if self._policy else None
+        return Consent(self._own_keyring.with_rule(own) if own else None)
 
-def _required(policy: Policy | None) -> list[Rule]:
-    return [policy.rules[key] for key in policy.required] if policy else []
+    def _question_id(self, rule: Rule) -> str:
+        """It covers one new form of the rule, and no later one."""
+        own = self._policy.rules.get(rule.declared_key) if self._policy else None
+        return question_id("rule", rule.declared_key, own, self._own_keyring.text if rule.signers else b"")
+
+    def _is_accepted(self, rule: Rule) -> bool:
+        return self._change is not None and bool(self._change.accepted_by(self._question_id(rule)))
+
+    def _asking(self, verdict: KeyVerdict) -> KeyVerdict:
+        """A rule of the base that is not met is a change of rules, which a person may accept."""
+        if verdict.satisfied or self._change is None:
+            return verdict
+        rule = verdict.rule
+        asked = self._question_id(rule)
+        is_kept = self._policy is not None and rule.declared_key in self._policy.required
+        text = f"{rule.declared_key}: {'the change to its rule' if is_kept else 'dropping the key'}"
+        question = Question(asked, text, self._change.accepted_by(asked))
+        return verdict._replace(questions=(question,), waived=verdict.of_base and bool(question.accepted_by))
+
+    def other_rejections(self) -> Iterator[KeyVerdict]:
+        """A rejection that the change carries blocks, whichever graph declared its key."""
+        if self._change is None:
+            return
+        snapshot = self._snapshot
+        judged = {rule.records for rule in (*self._own, *self._theirs) if not rule.package}
+        listed = (
+            snapshot.read(f"{EVIDENCE_FOLDERS}/{name}", MIB) for name in snapshot.names(EVIDENCE_FOLDERS)
+        )
+        folders = {_DEFAULT_FOLDER, *((path or b"").decode(errors="replace").strip() for path in listed)}
+        folders |= {self._policy.folder} if self._policy else set()
+        for folder in sorted(folders - {""}):
+            for key in sorted(snapshot.names(folder)):
+                if f"{folder}/{key}" in judged or key.startswith("."):
+                    continue
+                declared = (
+                    self._policy.rules.get(key) if self._policy and folder == self._policy.folder else None
+                )
+                rule = declared or undeclared_rule(key, folder)
+                unjudged = KeyVerdict(rule, "skipped", "no rule requires it")
+                verdict = KeyJudge(rule, snapshot, self._base_keyring, self._terms).with_rejections(unjudged)
+                if verdict.questions:
+                    yield verdict
+
+    def with_fix(self, verdict: KeyVerdict) -> KeyVerdict:
+        if not verdict.blocks:
+            return verdict
+        rule = verdict.rule
+        differs = (rule in self._own_set) != (rule in self._their_set) and bool(self._theirs)
+        is_behind = differs and rule.declared_key not in self._amended and not rule.package
+        return verdict._replace(fix=fix_for(verdict, self._policy, self._change, is_behind))
+
+    def notes(self, verdicts: list[KeyVerdict]) -> Iterator[str]:
+        policy, change = self._policy, self._change
+        if not verdicts:
+            yield "no evidence is required"
+        if self._amended:
+            amended = some(sorted(self._amended))
+            yield f"this change alters the gate: it adds, drops or edits the rule for {amended}"
+        if self._is_rekeyed:
+            yield f"this change alters who may sign, in {ALLOWED_SIGNERS}"
+        if (
+            change
+            and policy
+            and change.accepted_by(UNREADABLE_BASE)
+            and change.has_unreadable_rules(policy.file)
+        ):
+            who = change.accepted_by(UNREADABLE_BASE)
+            yield f"{who} accepted that the rules of {change.name} cannot be read"
+        if any(f"/{STATE_DIR}/" in path for each in verdicts for path in each.changed):
+            yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
+        if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
+            names = (name for name in self._snapshot.names(policy.folder) if not name.startswith("."))
+            strays = sorted(name for name in names if not name.endswith(".md") and name not in policy.rules)
+            if strays:
+                yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
 
 
 def _subject(snapshot: Files) -> str:
@@ -70,25 +199,20 @@ def _subject(snapshot: Files) -> str:
 
 
 def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
-    if any(not rule.paths for rule in rules):
+    if any(not rule.paths or rule.each_package for rule in rules):
         return ()
-    scopes = [Scope(paths) for paths in {rule.paths for rule in rules}]
-    changed = change.end.changed_from(change.start, tuple({rule.folder for rule in rules}))
-    return tuple(path for path in changed if not any(change.end.in_scope(scope, path) for scope in scopes))
+    end = change.end
+    scopes = [Scope(paths) for paths in {scope_of(rule, end) for rule in rules}]
+    changed = end.changed_from(
+        change.start, tuple({path for rule in rules for path in not_code(rule.folder, end)})
+    )
+    return tuple(path for path in changed if not any(end.in_scope(scope, path) for scope in scopes))
 
 
-def _notes(
-    keys: list[KeyVerdict], policy: Policy | None, snapshot: Files, amended: set[str], rekeyed: bool
-) -> Iterator[str]:
-    if not keys:
-        yield "no evidence is required"
-    if amended:
-        yield f"this change alters the gate: it adds, drops or edits the rule for {some(sorted(amended))}"
-    if rekeyed:
-        yield f"this change alters who may sign, in {ALLOWED_SIGNERS}"
-    if any(f"/{STATE_DIR}/" in path for each in keys for path in each.changed):
-        yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
-    if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
-        names = (name for name in snapshot.names(policy.folder) if not name.startswith("."))
-        if strays := sorted(name for name in names if not name.endswith(".md") and name not in policy.rules):
-            yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
+def _carried_runs(snapshot: Files, change: Change) -> Iterator[tuple[str, str]]:
+    held = {*change.base.names(_RUNS), *change.by_itself().start.names(_RUNS)}
+    for run in sorted(set(snapshot.names(_RUNS)) - held):
+        with suppress(GkError, ValueError, KeyError, TypeError):
+            if snapshot.exists(f"{_RUNS}/{run}/meta.json"):
+                end = snapshot.read(f"{_RUNS}/{run}/end.json", MIB)
+                yield run, str(json.loads(end)["status"]) if end else "not ended"

@@ -1,217 +1,359 @@
 """The verdict on one key. Read `KeyJudge.verdict` as the specification."""
 
-from collections.abc import Callable, Collection, Iterator
+import json
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from gkgate.base.errors import counted, some
 from gkgate.base.files import Files
-from gkgate.evidence.change import Change
+from gkgate.evidence.change import question_id
 from gkgate.evidence.content import check_artifact, check_plain, plain_bytes
 from gkgate.evidence.policy import Rule
-from gkgate.evidence.record import Name, Ran, Record, is_rejection, names_among, sha256
+from gkgate.evidence.record import Name, Record, ending, is_rejection, sha256
+from gkgate.evidence.rejections import author_of, in_words, rejections_in
+from gkgate.evidence.results import Slot
+from gkgate.evidence.scopes import as_meant, diff_of, fingerprint, not_code, why_package_changed
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
-from gkgate.evidence.store import Store, changed_since
-from gkgate.evidence.verdict import KeyVerdict, Proof, Trust
+from gkgate.evidence.store import Store, changed_since, source_changed
+from gkgate.evidence.terms import Terms
+from gkgate.evidence.verdict import DueCommand, KeyVerdict, Proof, Question, Rejection, Trust
 from gkgate.git.scope import Scope
-from gkgate.git.snapshot import Snapshot
+from gkgate.git.snapshot import Snapshot, Worktree
 from gkgate.git.trees import EMPTY_TREE
+from gkgate.harness.findings import TestReport
+
+_MAX_STALE_READ = 50  # an older record could only say "stale" where the key now says "missing"
+_MAX_FAILURES_SHOWN = 50
 
 
-class Terms(NamedTuple):
-    """The circumstances of one verdict."""
+class Consent(NamedTuple):
+    """A change alters a signed key's rule or signers, so an approval counts only if it was given to that."""
 
-    change: Change | None = None
-    ran: Collection[str] = ()  # ids of the records that this invocation made
-    rerun: bool = False  # trust no other result of a command
-    merged: bool = False  # nobody can add evidence to this tree, so only commands must be fresh
-
-
-def ending(ran: Ran) -> str:
-    if "edited" in ran:
-        return f"ran on edited code, because a command changed {some(ran['edited'])}"
-    if ran["timed_out"]:
-        return f"timed out after {ran['milliseconds'] / 1000:.0f} s"
-    return f"was killed by signal {-ran['exit']}" if ran["exit"] < 0 else f"exited {ran['exit']}"
+    rules: str | None  # see `Keyring.with_rule`; None where the change drops the key, which nobody can sign
 
 
 class KeyJudge:
-    """With `consent`, a pass counts only if it was signed under those rules (see `Keyring.with_rule`)."""
-
-    def __init__(self, rule: Rule, files: Files, keyring: Keyring, terms: Terms, consent: str | None) -> None:
-        self.consent = consent
+    def __init__(
+        self, rule: Rule, files: Files, keyring: Keyring, terms: Terms, consent: Consent | None = None
+    ) -> None:
         self.rule = rule
+        self.files = files
         self.keyring = keyring
         self.terms = terms
-        self.store = Store(files, rule)
+        self.consent = consent
+        self.snapshot = files if isinstance(files, Snapshot) else None
         self._command = rule.command and sha256(rule.command)
+        # CI runs commands on the merge result. Committed evidence is for the branch by itself.
+        self._by_result = not rule.is_committed and self.snapshot is not None
+        self.change = terms.change and (terms.change if self._by_result else terms.change.by_itself())
 
     def verdict(self) -> KeyVerdict:
-        return (
+        verdict = (
             self._not_required()
-            or self._scope_fault(self.store.snapshot)
-            or self._failed_just_now()
-            or self._rejected_despite_rerun()
+            or self._scope_fault(self._code)
+            or self._by_result_for_this_code()
+            or self._by_earlier_result()
             or self._by_matching_records()
             or self._by_newest_record()
             or self._by_plain_file()
             or self._nothing_counts()
         )
+        return self.with_rejections(self._held_to_base_harness(self._with_due_command(verdict)))
+
+    @property
+    def _code(self) -> Snapshot | None:
+        return self.change.end if self.change else self.snapshot
+
+    @cached_property
+    def _is_touched(self) -> bool:
+        return self.change is not None and self.change.touches(self.rule)
 
     def _not_required(self) -> KeyVerdict | None:
         """A pattern with a typo is never touched, so it must not pass for untouched."""
-        change = self.terms.change
-        if self.rule.when != "changed" or not change or self.consent is not None or change.touches(self.rule):
+        change = self.change
+        if self.rule.when != "changed" or not change or self.consent or self._is_touched:
             return None
         if self._scope_fault(change.end) and self._scope_fault(change.base):
             return None
         return KeyVerdict(self.rule, "skipped", "the change leaves its paths alone")
 
     def _scope_fault(self, snapshot: Snapshot | None) -> KeyVerdict | None:
-        if snapshot is None:
+        rule = self.rule
+        if snapshot is None or rule.package:
             return None
-        project = snapshot.fingerprint((), (self.rule.folder,))
-        for pattern in self.rule.paths:
+        if rule.each_package:
+            return KeyVerdict(rule, "no-match", "it has `each: package`, but the project has no workspace")
+        project = snapshot.fingerprint((), not_code(rule.folder, snapshot))
+        if project == EMPTY_TREE:
+            return KeyVerdict(rule, "no-match", "git sees no file in the project")
+        patterns = tuple(as_meant(pattern, snapshot) for pattern in rule.paths)
+        for written, pattern in zip(rule.paths, patterns, strict=True):
             if pattern[0] != "!" and not Scope([pattern]).matches_any(snapshot.repository.trees, project):
-                return KeyVerdict(self.rule, "no-match", f"the pattern '{pattern}' matches no file")
-        if self.rule.paths and snapshot.fingerprint(self.rule.paths, (self.rule.folder,)) == EMPTY_TREE:
-            return KeyVerdict(self.rule, "no-match", "its paths exclude every file")
+                return KeyVerdict(rule, "no-match", f"the pattern '{written}' matches no file")
+        if patterns and not Scope(patterns).matches_any(snapshot.repository.trees, project):
+            return KeyVerdict(rule, "no-match", "its paths exclude every file")
         return None
 
-    def _failed_just_now(self) -> KeyVerdict | None:
-        """A failure that this invocation saw blocks, signed or not and whatever it did to the tree."""
-        for name in self.store.names if self.terms.ran else ():
-            record = self.store.read(name) if name.id in self.terms.ran else None
-            if record and record["outcome"] == "fail" and self._right_command(record):
-                return self._decide([name], 0)
-        return None
+    # Results, which are not committed.
 
-    def _rejected_despite_rerun(self) -> KeyVerdict | None:
-        """Distrusting committed results must not wave away a person's rejection."""
-        if not self.terms.rerun:
+    @cached_property
+    def _slot(self) -> Slot | None:
+        code = self.terms.change.end if self.terms.change else self.snapshot
+        return Slot(self.rule, fingerprint(self.rule, code).hex()) if code and self.rule.command else None
+
+    @cached_property
+    def _result(self) -> Record | None:
+        return self.terms.result(self._slot) if self._slot else None
+
+    def _by_result_for_this_code(self) -> KeyVerdict | None:
+        """Where evidence is committed, a run made just now can still block, or stand in for the author's."""
+        result = self._result
+        if result is None:
             return None
-        trusting = KeyJudge(self.rule, self.store.files, self.keyring, self.terms._replace(rerun=False), None)
-        verdict = trusting._by_matching_records()
-        return verdict if verdict and verdict.record and is_rejection(verdict.record) else None
+        if not self._by_result:
+            can_pass = self.terms.in_ci and not self.rule.is_review
+            if result["id"] not in self.terms.ran or (result["outcome"] == "pass" and not can_pass):
+                return None
+        verdict = self._of_result(result)._replace(freshness="fresh")
+        if verdict.state == "ok" and result["earlier"]["failures"]:
+            return verdict._replace(notes=(_passed_after(result["earlier"]["failures"]),))
+        return verdict
+
+    def _by_earlier_result(self) -> KeyVerdict | None:
+        """It can only be stale, but it says what has changed since."""
+        code, results = self._code, self.terms.results
+        if not self._by_result or code is None or results is None:
+            return None
+        rule = self.rule
+        refusal = self.terms.refused.get(rule.key)
+        if refusal or self.terms.rerun or self.terms.in_ci:
+            return KeyVerdict(rule, "missing", refusal or self._why_package_is_due())
+        branch = code.status.branch if isinstance(code, Worktree) else ""
+        on_base = self.change and results.find(Slot(rule, fingerprint(rule, self.change.start).hex()))
+        candidates = (branch and results.last_pass(rule, branch), on_base, results.last_pass(rule, ""))
+        earlier = next((each for each in candidates if each and each["outcome"] == "pass"), None)
+        if earlier is None:
+            return KeyVerdict(rule, "missing", self._why_package_is_due())
+        changed = tuple(changed_since(rule, code, earlier))
+        reason = self._why_package_is_due() or f"changed since: {some(changed)}"
+        stale = self._of_result(earlier)._replace(freshness="stale", tests=None)
+        return stale._replace(reason=reason, changed=changed, strict=rule.freshness != "report")
+
+    def _why_package_is_due(self) -> str:
+        if not self.rule.package or not self.change:
+            return ""
+        return why_package_changed(self.rule, self.change.start, self.change.end)
+
+    def _of_result(self, result: Record) -> KeyVerdict:
+        is_new = result["id"] in self.terms.ran
+        trust: Trust = "rerun" if is_new else "recorded"
+        maker = "run here"
+        if self.terms.in_ci:
+            trust = "rerun" if is_new else "reused"
+            maker = "run by CI" if is_new else f"reused from CI run {result.get('ci_run', '')}".strip()
+        stored = json.dumps(result).encode()
+        proof = Proof(f"(result {result['id']})", sha256(stored), len(stored))
+        verdict = KeyVerdict(self.rule, "ok", trust=trust, maker=maker, proof=proof)
+        return self._of_run(verdict, result)
+
+    def _of_run(self, verdict: KeyVerdict, record: Record) -> KeyVerdict:
+        ran = record["command"]
+        verdict = verdict._replace(record=record)
+        if "tests" in ran:
+            counts = ran["tests"]
+            report = TestReport(counts["passed"], counts["skipped"], counts["failed"])
+            if counts["failed"] and self.terms.results:
+                slot = Slot(self.rule, record["fingerprint"] or "")
+                cases = self.terms.results.cases(self.terms.results.name_of(slot)) or ()
+                failures = (case for case in cases if case.outcome == "failed")
+                report = report._replace(failures=tuple(islice(failures, _MAX_FAILURES_SHOWN)))
+            verdict = verdict._replace(tests=report)
+        if record["outcome"] == "fail":
+            return verdict._replace(state="failed", reason=f"`{ran['text']}` {ending(ran)}")
+        return verdict
+
+    def _with_due_command(self, verdict: KeyVerdict) -> KeyVerdict:
+        rule, terms = self.rule, self.terms
+        if not rule.command or verdict.state in ("skipped", "no-match"):
+            return verdict
+        has_just_run = verdict.trust == "rerun" and verdict.freshness != "stale"
+        if terms.rerun or (terms.in_ci and rule.is_run_by_ci):
+            is_due = terms.is_due(self._result) and not has_just_run
+        else:  # a reviewer's run must be their own, and CI cannot run what is the author's to run
+            is_due = not verdict.satisfied and not has_just_run and not rule.is_review and not terms.in_ci
+        return verdict._replace(due=(DueCommand(rule),)) if is_due else verdict
+
+    def _held_to_base_harness(self, verdict: KeyVerdict) -> KeyVerdict:
+        """A merged commit has answered for its tests already, and so has a reviewer who ran them."""
+        has_passed = verdict.state == "ok" and verdict.freshness == "fresh"
+        if not has_passed or not self.rule.command or self.rule.is_review or self.rule.harness == ():
+            return verdict
+        if not self.change or not verdict.record or self.terms.merged or not self._is_touched:
+            return verdict
+        from gkgate.evidence.replay import Replay  # a change that leaves the scope alone never loads it
+
+        return Replay(self.rule, self.change, self.terms, verdict.record).applied_to(verdict)
+
+    # Committed records.
+
+    @cached_property
+    def _store(self) -> Store:
+        """All of them, unless only those that the change carries can count."""
+        return self._carried if self._needs_own_evidence else Store(self.files, self.rule)
+
+    @cached_property
+    def _carried(self) -> Store:
+        change = self.change
+        return Store(self.files, self.rule, held_by=(change.base, change.start) if change else ())
+
+    @property
+    def _needs_own_evidence(self) -> bool:
+        """Last week's approval does not approve this week's change.
+
+        An unsigned run speaks of a tree and not of a change, so its freshness alone decides.
+        """
+        return self._is_touched and not self.terms.merged and (self.rule.is_review or not self.rule.command)
 
     def _by_matching_records(self) -> KeyVerdict | None:
-        standing, failures = self.store.standing(self.store.current, self._has_say)
-        return self._decide(self._deciding(standing, self._is_current), failures)
+        store = self._store
+        names = store.current
+        if self.rule.is_review and self._needs_own_evidence:
+            names = store.names  # an approval of the same diff may be for any tree
+        standing, failures = store.standing(names, self._is_current)
+        return self._decide([name for name in standing if self._may_decide(name, must_match=True)], failures)
 
     def _by_newest_record(self) -> KeyVerdict | None:
         """With no match, the newest record decides, together with the others for the same code."""
-        groups = self.store.by_tree()
-        for newest in self._newest_first():
-            standing, failures = self.store.standing(groups.pop(newest.tree, ()), self._qualifies)
-            if verdict := self._decide(self._deciding(standing, lambda record: True), failures):
-                return verdict
+        store = self._store
+        for newest in islice(self._newest_first(), _MAX_STALE_READ):
+            if self._may_decide(newest, must_match=False):
+                same_code = [name for name in store.names if name.tree == newest.tree]
+                standing, failures = store.standing(same_code, self._qualifies)
+                verdict = self._decide([name for name in standing if self._may_decide(name, False)], failures)
+                if verdict:
+                    return verdict
         return None
 
     def _by_plain_file(self) -> KeyVerdict | None:
-        if self.rule.command or self.rule.signers or self._plain is None or self._plain_is_inherited():
+        if self.rule.command or self.rule.is_review or self._plain is None or self._plain_is_inherited():
             return None
-        state, reason, proof = check_plain(self.store.files, self.rule, self._plain)
+        state, reason, proof = check_plain(self.files, self.rule, self._plain)
         reason = reason or f"{self.rule.view} is a plain file, which is bound to no tree"
         strict = self.rule.freshness == "strict" and not self.terms.merged
         return KeyVerdict(self.rule, state, reason, "unknown", strict, "attached", proof=proof)
 
     def _nothing_counts(self) -> KeyVerdict:
-        rule, change = self.rule, self.terms.change
-        own = [name for name in self.store.names if name.id not in self._inherited]
-        record = self.store.read(own[-1]) if own else None
+        rule = self.rule
+        offered = (self._store.read(name) for name in self._store.names[::-1][:_MAX_STALE_READ])
+        record = next((each for each in offered if each and _is_evidence(each)), None)
         if record and not self._right_command(record):
             what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
             return KeyVerdict(rule, "wrong-command", f"{what}, but only a run of `{rule.command}` counts")
-        if self.consent is not None:
+        if self.consent:
             reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
             return KeyVerdict(rule, "unsigned", reason)
+        if record and self._is_by_an_author(record):
+            who = (
+                author_of(record, self.keyring, rule.signers).name or "somebody whom the record does not name"
+            )
+            return KeyVerdict(rule, "self-review", f"{who} approved it, but an author of the change may not")
         if record and rule.signers:
-            fault = (
-                f"is not signed by them, going by {ALLOWED_SIGNERS}"
-                if "signature" in record
-                else "is unsigned"
-            )
+            fault = f"is not signed by them, going by {ALLOWED_SIGNERS}"
+            fault = fault if "signature" in record else "is unsigned"
             return KeyVerdict(rule, "unsigned", f"needs {' or '.join(rule.signers)}; the record {fault}")
-        if change and (len(own) < len(self.store.names) or self._plain_is_inherited()):
-            reason = f"its evidence comes from {change.name}, and this change touches its paths"
-        elif self._plain is not None:
-            reason = (
-                f"{rule.view} is a plain file, but this key needs a {'run' if rule.command else 'signature'}"
+        return KeyVerdict(rule, "missing", self.terms.refused.get(rule.key) or self._why_missing(record))
+
+    def _why_missing(self, record: Record | None) -> str:
+        rule, change = self.rule, self.change
+        if change and (self._store.has_left_out or self._plain_is_inherited()):
+            return f"its evidence comes from {change.name}, and this change touches its paths"
+        if self._plain is not None:
+            return (
+                f"{rule.view} is a plain file, but this key needs {'a run' if rule.command else 'a reviewer'}"
             )
-        else:
-            reason = "nothing is recorded" if record is None else "it has not run in this invocation"
-        return KeyVerdict(rule, "missing", reason)
+        return "nothing is recorded" if record is None else "it has not run in this invocation"
 
     # Which records count.
 
     def _right_command(self, record: Record) -> bool:
-        if not self._command or is_rejection(record):
-            return True
-        return "command" in record and record["command"]["sha256"] == self._command
+        return not self._command or ("command" in record and record["command"]["sha256"] == self._command)
 
     def _qualifies(self, record: Record) -> bool:
-        """Whether the record has the required command and signer."""
-        if not self._right_command(record):
+        """Whether the record has the required command and maker."""
+        if not _is_evidence(record) or not self._right_command(record):
             return False
-        if (
-            self.consent is not None
-            and record["outcome"] == "pass"
-            and record.get("rules", "?") != self.consent
-        ):
+        is_pass = record["outcome"] == "pass"
+        if is_pass and self.consent and record.get("rules", "") != self.consent.rules:
             return False
-        if self.rule.signers:
-            return self.keyring.signer(record, self.rule.signers) is not None
+        if self.rule.signers and self.keyring.signer(record, self.rule.signers) is None:
+            return False
+        if self.rule.is_review:
+            return not (is_pass and self._is_by_an_author(record))
         return not (self.terms.rerun and self._command) or record["id"] in self.terms.ran
 
-    def _has_say(self, record: Record) -> bool:
-        """A failure in part of the scope is a failure; a pass must cover all of it."""
-        return self._qualifies(record) and (record["outcome"] == "fail" or self.store.covers(record))
+    def _is_by_an_author(self, record: Record) -> bool:
+        rule, change = self.rule, self.change
+        if not rule.is_review or rule.allow_self_review or not change or not self._needs_own_evidence:
+            return False
+        author = author_of(record, self.keyring, rule.signers)
+        if author.is_agent or (rule.signers and not author.is_signer):
+            return False
+        return not author.name or author.name.lower() in change.authors(rule.folder)
 
     def _is_current(self, record: Record) -> bool:
-        return self.store.matches(record) and self._has_say(record)
+        """A failure in part of the scope is a failure; a pass must cover all of it."""
+        if not self._matches(record) or not self._qualifies(record):
+            return False
+        return record["outcome"] == "fail" or self._store.covers(record)
 
-    def _deciding(self, standing: list[Name], applies: Callable[[Record], bool]) -> list[Name]:
-        """An unreadable record stays in, because it may be a failure."""
-        return [
-            name
-            for name in standing
-            if (record := self.store.read(name)) is None
-            or (
-                self._qualifies(record)
-                and applies(record)
-                and (record["outcome"] == "fail" or name.id not in self._inherited)
-            )
-        ]
+    def _matches(self, record: Record) -> bool:
+        """A review speaks for a diff, and all other evidence for a tree."""
+        is_same_tree = self._store.matches(record)
+        if "change" not in record or not self.change or not self._needs_own_evidence:
+            return is_same_tree
+        if is_same_tree and record["change"].keys() >= set(self.change.files(self.rule)):
+            return True
+        return not self._changed_in_diff(record)
+
+    def _changed_in_diff(self, record: Record) -> list[str]:
+        assert self.change
+        now, then = diff_of(self.rule, self.change.start, self.change.end), record["change"]
+        source = (
+            record["source"]["path"]
+            if "source" in record and not source_changed(self.change.end, record)
+            else None
+        )
+        return sorted(
+            path for path in now.keys() | then.keys() if now.get(path) != then.get(path) and path != source
+        )
+
+    def _may_decide(self, name: Name, must_match: bool) -> bool:
+        """An unreadable record may, because it may be a failure."""
+        record = self._store.read(name)
+        if record is None:
+            return True
+        return self._is_current(record) if must_match else self._qualifies(record)
 
     def _newest_first(self) -> Iterator[Name]:
-        families = self.store.families
-        possible = {family for family, record in families.items() if self._right_command(record)}
-        for name in reversed(self.store.names):
-            if name.family in possible and name.id not in self._inherited:
-                record = self.store.read(name)
-                if record is None or self._qualifies(record):
-                    yield name
-
-    @cached_property
-    def _inherited(self) -> set[str]:
-        """Ids of the base's attached and signed records, if the change touches what they approved."""
-        change = self.terms.change
-        if not change or self.terms.merged or not change.touches(self.rule):
-            return set()
-        held = [names_among(side.names(self.rule.records)) for side in (change.base, change.start)]
-        if change.end is not self.store.files:  # a test merge, which lacks what the base has pruned since
-            held.append(list(set(self.store.names) - set(names_among(change.end.names(self.rule.records)))))
-        # An unsigned run speaks of a tree, not of a change, so its freshness alone decides.
-        runs = {family for family, record in self.store.families.items() if "command" in record}
-        return {name.id for names in held for name in names if self.rule.signers or name.family not in runs}
+        """The change's own records come first, whatever the clocks of others said."""
+        store = self._store
+        families = store.families
+        possible = {
+            family for family, each in families.items() if _is_evidence(each) and self._right_command(each)
+        }
+        own = self._carried.names if self.change and store is not self._carried else []
+        for names in (own, store.names):
+            yield from (name for name in reversed(names) if name.family in possible)
 
     @cached_property
     def _plain(self) -> bytes | None:
-        return plain_bytes(self.store.files, self.rule)
+        return plain_bytes(self.files, self.rule)
 
     def _plain_is_inherited(self) -> bool:
-        change = self.terms.change
-        if not change or self.terms.merged or self._plain is None or not change.touches(self.rule):
+        change = self.change
+        if not change or self._plain is None or not self._needs_own_evidence:
             return False
         held = (plain_bytes(side, self.rule) for side in (change.base, change.start))
         return any(data is not None and data.split() == self._plain.split() for data in held)
@@ -227,56 +369,118 @@ class KeyJudge:
             verdicts, key=lambda each: (each.state == "failed", each.state != "ok", not each.satisfied)
         )
         if verdict.state == "ok" and failures:
-            note = f"passed after {counted(failures, 'failure')} on the same code"
-            return verdict._replace(notes=(note,))
+            return verdict._replace(notes=(_passed_after(failures),))
         return verdict
 
     def _assess(self, name: Name) -> KeyVerdict:
-        store, rule = self.store, self.rule
+        store, rule = self._store, self.rule
         record = store.read(name)
         if record is None:
             return KeyVerdict(rule, "corrupt", f"the record {store.path(name)} {store.faults[name]}")
-        signer = self.keyring.signer(record, rule.signers)
-        trust: Trust = "recorded" if "command" in record else "attached"
-        trust = "rerun" if name.id in self.terms.ran else "signed" if signer else trust
-        verdict = self._with_freshness(
-            KeyVerdict(rule, "ok", trust=trust, signer=signer, record=record), record
-        )
+        verdict = self._with_freshness(self._with_maker(record), record)
         if "command" in record:
             raw = store.raw(name)
             verdict = verdict._replace(proof=Proof(store.path(name), sha256(raw), len(raw)))
-            if record["outcome"] == "fail":
-                reason = f"`{record['command']['text']}` {ending(record['command'])}"
-                return verdict._replace(state="failed", reason=reason)
-            return verdict
+            return self._of_run(verdict, self._with_local_output(record))
         artifact = record["artifact"]
         content = check_artifact(
-            store.files, f"{rule.records}/{artifact['file']}", artifact["sha256"], rule.kind
+            self.files, f"{rule.records}/{artifact['file']}", artifact["sha256"], rule.kind
         )
-        if record["outcome"] == "fail":
-            reason = (
-                "rejected"
-                + (f" by {signer}" if signer else "")
-                + (f": {record['note']}" if "note" in record else "")
-            )
-            return verdict._replace(state="failed", reason=reason, proof=content.proof)
         return verdict._replace(
             state=content.state, reason=content.reason or verdict.reason, proof=content.proof
         )
 
+    def _with_maker(self, record: Record) -> KeyVerdict:
+        author = author_of(record, self.keyring, self.rule.signers)
+        who = in_words(record, author)
+        verdict = KeyVerdict(self.rule, "ok", record=record, signer=who if author.is_signer else None)
+        if author.is_signer:
+            return verdict._replace(trust="signed", maker=f"signed by {who}")
+        if "command" not in record:
+            return verdict._replace(trust="attached", maker=f"by {who}" if who else "")
+        if record["id"] in self.terms.ran:
+            return verdict._replace(trust="rerun", maker="run here")
+        return verdict._replace(
+            trust="recorded", maker=f"the author's word ({who})" if who else "the author's word"
+        )
+
+    def _with_local_output(self, record: Record) -> Record:
+        """The output of a committed run is only on the machine that ran it."""
+        result = self.terms.results and self.terms.results.find(Slot(self.rule, record["fingerprint"] or ""))
+        if not result or result["id"] != record["id"]:
+            return record
+        return {**record, "command": result["command"]}
+
     def _with_freshness(self, verdict: KeyVerdict, record: Record) -> KeyVerdict:
-        rule, snapshot = self.rule, self.store.snapshot
-        strict = rule.freshness == "strict" if rule.freshness else "command" in record or bool(rule.signers)
-        if self.terms.merged and (rule.signers or not rule.command):
-            strict = False
-        verdict = verdict._replace(strict=strict)
+        rule, snapshot = self.rule, self.snapshot
+        # With nothing in its scope to review, the base's approval is good enough, whatever tree it was for.
+        has_nothing_to_review = rule.is_review and self.change and not self._is_touched and not self.consent
+        is_lenient = self.terms.merged or has_nothing_to_review or rule.freshness == "report"
+        verdict = verdict._replace(strict=not is_lenient)
         if snapshot is None or record["fingerprint"] is None:
-            return verdict._replace(reason="freshness is unknown outside a git repository")
-        if not self.store.covers(record):
-            return verdict._replace(
-                freshness="stale", reason="it was recorded for fewer files than its paths select"
+            is_strict = verdict.strict and (
+                rule.freshness == "strict" or "command" in record or rule.is_review
             )
-        if self.store.matches(record):
+            return verdict._replace(reason="freshness is unknown outside a git repository", strict=is_strict)
+        if not self._store.covers(record):
+            return verdict._replace(
+                freshness="stale", reason="it was recorded for fewer files than its scope holds"
+            )
+        if self._matches(record):
             return verdict._replace(freshness="fresh")
-        changed = tuple(changed_since(self.store, snapshot, record))
+        if "change" in record and self._needs_own_evidence:
+            changed = tuple(self._changed_in_diff(record))
+        else:
+            changed = tuple(changed_since(rule, snapshot, record))
         return verdict._replace(freshness="stale", changed=changed, reason=f"changed since: {some(changed)}")
+
+    # Rejections.
+
+    def with_rejections(self, verdict: KeyVerdict) -> KeyVerdict:
+        """One that stands blocks the key, whatever else was recorded, until a person overrules it."""
+        if self.rule.package:
+            return verdict
+        rejections = rejections_in(self._carried, self.keyring)
+        if self.terms.landed:
+            rejections = [each for each in rejections if each.is_fresh]
+        standing = [each for each in rejections if not each.is_answered]
+        questions = [self._question_about(each) for each in standing]
+        verdict = verdict._replace(rejections=tuple(rejections), questions=(*verdict.questions, *questions))
+        blocking = [each for each, asked in zip(standing, questions, strict=True) if not asked.accepted_by]
+        if not blocking:
+            return verdict
+        newest = blocking[-1]
+        artifact = newest.record["artifact"]
+        path = f"{self.rule.records}/{artifact['file']}"
+        return verdict._replace(
+            state="failed",
+            reason="; ".join(map(_rejected, blocking)),
+            freshness="fresh" if newest.is_fresh else "stale",
+            trust="signed" if "signature" in newest.record else "attached",
+            signer=self.keyring.signer(newest.record, self.rule.signers),
+            maker=f"by {newest.maker}" if newest.maker else "",
+            record=newest.record,
+            proof=check_artifact(self.files, path, artifact["sha256"], "text").proof,
+            due=() if newest.is_fresh else verdict.due,
+        )
+
+    def _question_about(self, rejection: Rejection) -> Question:
+        asked = question_id("rejection", rejection.record["id"])
+        text = f"{self.rule.key}: overruling the rejection" + (
+            f" by {rejection.maker}" if rejection.maker else ""
+        )
+        return Question(asked, text, self.change.accepted_by(asked) if self.change else "")
+
+
+def _is_evidence(record: Record) -> bool:
+    """Rejections, and the records that withdraw them, are judged apart."""
+    return not is_rejection(record) and record["outcome"] != "withdrawn"
+
+
+def _rejected(rejection: Rejection) -> str:
+    note = rejection.record.get("note")
+    return "rejected" + (f" by {rejection.maker}" if rejection.maker else "") + (f": {note}" if note else "")
+
+
+def _passed_after(failures: int) -> str:
+    return f"passed after {counted(failures, 'failure')} on the same code"

@@ -7,7 +7,10 @@ from gkgate.base.errors import counted
 from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name
+from gkgate.evidence.results import Results, Slot
+from gkgate.evidence.scopes import fingerprint
 from gkgate.evidence.store import Store
+from gkgate.git.snapshot import Snapshot
 
 
 class ListedRecord(NamedTuple):
@@ -32,7 +35,34 @@ def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tu
         total += len(store.names)
         standing = set(store.standing(store.current)[0])
         rows += [_row(store, name, name in standing) for name in store.names[::-1][:per_key]]
+        local = _local_result(files, rule)
+        if local:
+            rows.insert(len(rows) - len(store.names[:per_key]), local)
+            total += 1
     return rows, total
+
+
+def _local_result(files: Files, rule: Rule) -> ListedRecord | None:
+    """For a key that CI runs: this clone's result for the code as it is, else its last pass."""
+    if rule.is_committed or not isinstance(files, Snapshot):
+        return None
+    results = Results.of(files.repository)
+    fresh = results.find(Slot(rule, fingerprint(rule, files).hex()))
+    result = fresh or results.last_pass(rule, "")
+    if result is None:
+        return None
+    what = f"$ {result['command']['text']} (a local result)"
+    facts = (result["fingerprint"], result.get("node"), result.get("run"), result.get("note"))
+    return ListedRecord(
+        rule.key,
+        result["id"],
+        "",
+        result["time"],
+        result["outcome"],
+        "fresh" if fresh else "stale",
+        what,
+        *facts,
+    )
 
 
 def _row(store: Store, name: Name, stands: bool) -> ListedRecord:
@@ -41,7 +71,9 @@ def _row(store: Store, name: Name, stands: bool) -> ListedRecord:
     if record is None:
         return ListedRecord(*known, "", "corrupt", "unknown", f"{name.file} {store.faults[name]}")
     if "command" in record:
-        what = f"$ {record['command']['text']}"
+        what = f"$ {record['command']['text']}" + (
+            "" if store.rule.is_committed else " (CI runs this key, so it does not count)"
+        )
     else:
         source = record["source"]["path"] if "source" in record else "a file"
         what = f"{source}, {counted(record['artifact']['bytes'], 'byte')}"

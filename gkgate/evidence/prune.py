@@ -16,6 +16,9 @@ from gkgate.git.repository import require_repository
 from gkgate.git.snapshot import Snapshot, Worktree, at_commit
 
 HELD_DAYS = 30
+_COMMON_BYTES = (
+    16  # a branch that this clone has never seen may have attached the same few words, such as "LGTM"
+)
 
 
 class Pruned(NamedTuple):
@@ -45,6 +48,10 @@ def prune(root: Path, policy: Policy, dry_run: bool) -> Pruned:
         return Pruned(0, [])
     old = at_commit(repository, old_commit)
     in_use = _in_use(policy, here) | _in_use(policy, head)
+    tips = git_line(
+        root, "for-each-ref", "--format=%(objectname)", f"--no-merged={branch}", "refs/heads", "refs/remotes"
+    )
+    branches = [at_commit(repository, commit) for commit in set((tips or "").split())]
     records, files = 0, []
     for store in stores:
         # Records for one tree go together, or dropping a rejection would revive the approval before it.
@@ -56,7 +63,8 @@ def prune(root: Path, policy: Policy, dry_run: bool) -> Pruned:
         if dropped:
             marker = graphkit_marker(plain_bytes(here, store.rule) or b"").get("artifact")
             needed = _artifacts(store, [name for name in store.names if name.tree in kept])
-            spare = _artifacts(store, dropped) - needed - {f"{policy.folder}/{marker}"}
+            needed |= _needed_by_branches(store, tip, branches)
+            spare = _artifacts(store, dropped, _COMMON_BYTES) - needed - {f"{policy.folder}/{marker}"}
             own_folder(root, store.rule.records)
             records += len(dropped)
             files += [*map(store.path, dropped), *sorted(spare)]  # oldest first, should it be cut short
@@ -84,8 +92,16 @@ def _in_use(policy: Policy, snapshot: Snapshot) -> set[tuple[str, str]]:
     return used
 
 
-def _artifacts(store: Store, names: list[Name]) -> set[str]:
-    records = filter(None, map(store.read, names))
+def _needed_by_branches(store: Store, tip: Snapshot, branches: list[Snapshot]) -> set[str]:
+    """Two branches that attach the same bytes give the file one name, and then share it."""
+    carried = (Store(branch, store.rule, held_by=[tip]) for branch in branches)
+    return {path for each in carried for path in _artifacts(each, each.names)}
+
+
+def _artifacts(store: Store, names: list[Name], larger_than: int = -1) -> set[str]:
+    artifacts = (record["artifact"] for record in map(store.read, names) if record and "artifact" in record)
     return {
-        f"{store.rule.records}/{record['artifact']['file']}" for record in records if "artifact" in record
+        f"{store.rule.records}/{each['file']}"
+        for each in artifacts
+        if each["bytes"] > larger_than or "-" in each["file"]
     }

@@ -6,13 +6,17 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, NotRequired, TypedDict
 
+from gkgate.base.errors import counted, some
 from gkgate.base.files import MIB
 from gkgate.formats.schema import load_schema
 
-FORMAT = 1
+FORMAT = 2
 MAX_RECORD_BYTES = 4 * MIB
 
 _NAME = re.compile(r"(\d{8}T\d{9})-([0-9a-f]{12})-([0-9a-f]{8})-([0-9a-f]{20})\.json")
+_EVIDENCE_FILE = re.compile(
+    rf"[^/]+/({_NAME.pattern}|[0-9a-f]{{64}}[-.\w]*)|([^/]+/)?\.git(ignore|attributes)"
+)
 
 
 class Ran(TypedDict):
@@ -21,8 +25,31 @@ class Ran(TypedDict):
     exit: int
     timed_out: bool
     milliseconds: int
-    output: list[str]
+    output: list[str]  # empty in what gk commits or uploads
     edited: NotRequired[list[str]]
+    tests: NotRequired["Counts"]
+
+
+class Counts(TypedDict):
+    passed: int
+    failed: int
+    skipped: int
+    failures: list[str]  # the first ids
+    problem: str  # why the results are not whole; empty if they are
+    selected: bool  # the runner kept to the files that it was asked for
+
+
+class Maker(TypedDict, total=False):
+    """An agent in a run, or else a git identity."""
+
+    agent: str
+    name: str
+    email: str
+
+
+class Replayed(TypedDict):
+    fingerprint: str  # of the base whose harness it was
+    objections: list[str]
 
 
 class Artifact(TypedDict):
@@ -48,7 +75,7 @@ class Record(TypedDict):
     id: str
     key: str
     time: str
-    outcome: Literal["pass", "fail"]
+    outcome: Literal["pass", "fail", "withdrawn"]
     fingerprint: str | None
     scope: list[str]
     entries: dict[str, str]
@@ -61,6 +88,11 @@ class Record(TypedDict):
     note: NotRequired[str]
     command: NotRequired[Ran]
     artifact: NotRequired[Artifact]
+    by: NotRequired[Maker]
+    change: NotRequired[dict[str, str]]
+    replay: NotRequired[Replayed]
+    ci_run: NotRequired[str]
+    borrowed_build: NotRequired[bool]
     rules: NotRequired[str]
     signature: NotRequired[str]
 
@@ -111,8 +143,14 @@ def is_rejection(record: Record) -> bool:
 def name_of(record: Record, stamp: str) -> Name:
     source = record["source"]["path"] if "source" in record else None
     command = record["command"]["sha256"] if "command" in record else is_rejection(record)
-    family = sha256(json.dumps([record["scope"], source, command]))[:8]
+    kind = "withdrawn" if record["outcome"] == "withdrawn" else command
+    family = sha256(json.dumps([record["scope"], source, kind]))[:8]
     return Name(stamp, short(record["fingerprint"]), family, record["id"])
+
+
+def is_evidence_file(path: str) -> bool:
+    """Whether gk writes such a file, by its path from an evidence folder."""
+    return bool(_EVIDENCE_FILE.fullmatch(path))
 
 
 def names_among(files: Iterable[str]) -> list[Name]:
@@ -120,7 +158,28 @@ def names_among(files: Iterable[str]) -> list[Name]:
 
 
 def serialise(record: Record) -> bytes:
-    return json.dumps(record, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+    """Each record is indented with its own pattern of tabs and spaces, so that no two share a line.
+
+    Git takes a deleted record and a similar new one for a rename, and two branches that both do so conflict.
+    """
+    indent = f"{int(record['id'][:4], 16):016b}".replace("0", " ").replace("1", "\t")
+    return json.dumps(record, indent=indent, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+def ending(ran: Ran) -> str:
+    """How a failed command ended, to follow the command in a sentence."""
+    if "edited" in ran:
+        return f"ran on edited code, because {some(ran['edited'])} changed meanwhile"
+    if ran["timed_out"]:
+        return f"timed out after {ran['milliseconds'] / 1000:.0f} s"
+    if ran["exit"] < 0:
+        return f"was killed by signal {-ran['exit']}"
+    if ran["exit"] or "tests" not in ran:
+        return f"exited {ran['exit']}"
+    tests = ran["tests"]
+    if tests["failed"]:
+        return f"exited 0, but {counted(tests['failed'], 'test')} failed"
+    return f"exited 0, but {tests['problem'] or 'no test ran'}"
 
 
 def parse(raw: bytes, key: str, name: Name) -> Record:

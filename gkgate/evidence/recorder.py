@@ -1,171 +1,301 @@
-"""Making records: attaching a file, or running a command."""
+"""Making evidence: attaching a file, or running a command."""
 
 import json
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from threading import Event, Lock
-from typing import BinaryIO, NamedTuple
+from threading import Event
+from typing import BinaryIO, Literal, NamedTuple
 
-from gkgate.base.clock import iso
 from gkgate.base.errors import GkError, some
-from gkgate.base.files import MIB, Disk, Files, create
-from gkgate.base.processes import Finished, run_command
+from gkgate.base.files import MIB, Disk, Files
+from gkgate.base.processes import Finished
 from gkgate.evidence.content import MAX_ARTIFACT_BYTES, inspect
-from gkgate.evidence.leftovers import leftovers
+from gkgate.evidence.draft import Draft, Origin, new_record, sealed
 from gkgate.evidence.policy import Rule
-from gkgate.evidence.record import (
-    FORMAT,
-    Name,
-    Ran,
-    Record,
-    digest,
-    id_of,
-    name_of,
-    serialise,
-    sha256,
-    short,
-)
-from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring, SigningKey
-from gkgate.evidence.store import Store, entry_text, remember
+from gkgate.evidence.record import Counts, Name, Ran, Record, sha256
+from gkgate.evidence.results import Results, Slot
+from gkgate.evidence.scopes import in_scope
+from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.verdict import MAX_LISTED
-from gkgate.evidence.view import write_view
-from gkgate.git.process import git_line, ignored
-from gkgate.git.project import STATE_DIR, own_folder, state_dir
-from gkgate.git.scope import Scope
-from gkgate.git.snapshot import Worktree, at_worktree
+from gkgate.evidence.witness import InCheckout, Place, Witnessed, left_behind, refuse_invisible_edits, witness
+from gkgate.git.process import git, git_line, ignored
+from gkgate.git.snapshot import Snapshot, Worktree, at_worktree
 from gkgate.masking import Masker
+from gkgate.runners.cases import Case
 
-_MAX_NOTE = 10_000
-_STAMP = "%Y%m%dT%H%M%S%f"
-
-# Committed, so these bytes must be the same on every branch.
-_FOLDER_RULES = {
-    ".gitignore": b"# Written by gk: no other ignore rule applies to evidence.\n!*\n.gk-*.tmp\n",
-    ".gitattributes": b"# Written by gk: evidence is stored byte for byte.\n"
-    b"* -text -filter -ident -working-tree-encoding\n",
-}
-
-
-class Origin(NamedTuple):
-    """Who is recording, and why."""
-
-    run: str | None = None
-    node: str | None = None
-    note: str | None = None
-    signing_key: SigningKey | None = None
-    masker: Masker | None = None  # where there are more secrets than the environment holds
-
-
-class Draft:
-    """What it supersedes is settled now, so a result that arrives while a command runs still stands."""
-
-    def __init__(
-        self, root: Path, files: Files, rule: Rule, origin: Origin, source: str | None = None
-    ) -> None:
-        own_folder(root, rule.records)
-        self.rule = rule
-        self.masker = origin.masker or Masker(root)
-        self._signing_key = origin.signing_key
-        self._store = store = Store(files, rule)
-        snapshot = store.snapshot
-        if isinstance(snapshot, Worktree):
-            _refuse_invisible_edits(snapshot, rule)
-        fingerprint = store.fingerprint(rule.paths, source)
-        same_code = {*store.current, *store.by_tree().get(short(fingerprint), ())}
-        standing, failures = store.standing(same_code)
-        failures += sum(bool(found and found["outcome"] == "fail") for found in map(store.read, standing))
-        self.record = record = Record(
-            format=FORMAT,
-            id="",
-            key=rule.key,
-            time="",
-            outcome="pass",
-            fingerprint=fingerprint,
-            scope=list(rule.paths),
-            entries={},
-            supersedes=[name.id for name in standing],
-            earlier={"digest": digest(name.id for name in same_code), "failures": failures},
-        )
-        if snapshot and fingerprint:
-            leave_out = (rule.folder, source) if source else (rule.folder,)
-            record["entries"] = remember(snapshot, bytes.fromhex(fingerprint), leave_out)
-            if source and (entry := snapshot.entry(source)):
-                record["source"] = {"path": source, "entry": entry_text(entry)}
-            if snapshot.head:
-                record["head"] = snapshot.head
-        if origin.signing_key:
-            record["rules"] = Keyring(files).with_rule(rule)
-        if origin.note and len(origin.note) > _MAX_NOTE:
-            raise GkError(
-                "NOTE_TOO_LONG", f"a note holds at most {_MAX_NOTE} characters", "attach it as a file"
-            )
-        for field in ("run", "node", "note"):
-            if text := getattr(origin, field):
-                record[field] = self.masker.mask(text)
-
-    def write_run(self, destination: Path, ran: Ran, passed: bool) -> Name:
-        self.record["command"] = ran
-        return self._write(destination, self._stamp(), passed, {})
-
-    def write_file(self, destination: Path, data: bytes, suffix: str, passed: bool) -> Name:
-        stamp, checksum = self._stamp(), sha256(data)
-        file = checksum + suffix
-        # An older record's copy may be pruned on another branch, or be the very file that is damaged.
-        if os.path.lexists(destination / self.rule.records / file):
-            file = f"{checksum}-{stamp}{suffix}"
-        self.record["artifact"] = {"file": file, "sha256": checksum, "bytes": len(data)}
-        return self._write(destination, stamp, passed, {file: data})
-
-    def _stamp(self) -> str:
-        """Later than every record here, even if another machine's clock is ahead."""
-        now = datetime.now(UTC)
-        self.record["time"] = iso(now.timestamp())
-        for newest in self._store.names[-1:]:
-            try:
-                then = datetime.fromisoformat(f"{newest.stamp[:15]}.{newest.stamp[15:]}Z")
-                now = max(now, then + timedelta(milliseconds=1))
-            except (ValueError, OverflowError):
-                break
-        return now.strftime(_STAMP)[:-3]
-
-    def _write(self, destination: Path, stamp: str, passed: bool, beside: dict[str, bytes]) -> Name:
-        record = self.record
-        record["outcome"] = "pass" if passed else "fail"
-        record["id"] = id_of(record)
-        if self._signing_key:
-            record["signature"] = self._signing_key.sign(record)
-        name = name_of(record, stamp)
-        # The record comes last: until it exists, nothing has been recorded.
-        for file, content in (_FOLDER_RULES | beside | {name.file: serialise(record)}).items():
-            create(destination / self.rule.records / file, content)
-        return name
-
-
-def _refuse_invisible_edits(snapshot: Worktree, rule: Rule) -> None:
-    scope = Scope(rule.paths)
-    if edited := [path for path in snapshot.status.dirty_submodules if scope.holds(f"{path}/")]:
-        message = f"a git tree cannot show the uncommitted changes inside the submodule {some(edited)}"
-        raise GkError("EVIDENCE_UNTRACKABLE", message, "commit or discard them in the submodule first")
-    if edited := [path for path in snapshot.hidden_edits if scope.holds(path)]:
-        message = f"git was told to overlook the edits to {some(edited)} (assume-unchanged or skip-worktree)"
-        hint = "undo the edits, or run `git update-index --no-assume-unchanged FILE` (or --no-skip-worktree)"
-        raise GkError("EVIDENCE_UNTRACKABLE", message, hint)
-
+__all__ = ["CommandRun", "Origin", "Recorded", "attach", "command_line", "keep_code", "run_and_record"]
 
 DEFAULT_MAX_BYTES = 10 * MIB
 _SETTINGS = ".gk.json"
 _NOBODY = Origin()
-_BOOKKEEPING = Lock()  # commands run side by side, and share the caches of one snapshot
+_MAX_NAMED_FAILURES = 20
+_BUILD_OUTPUT = re.compile(rb"(?:^|[/\0])(?:dist|build|lib|out|target)/\0|\.(?:so|dylib|node|wasm)\0")
 
 
 class Recorded(NamedTuple):
     record: Record
-    path: str
+    path: str | None  # None for a result, which is not committed
     warnings: list[str]
+
+
+class CommandRun(NamedTuple):
+    finished: Finished
+    recorded: list[Recorded]  # one for each rule; none if the command was stopped
+
+
+def keep_code(root: Path) -> str | None:
+    """Store the working tree in git, for `Origin.code`. None outside git."""
+    snapshot = at_worktree(root)
+    if not isinstance(snapshot, Worktree):
+        return None
+    snapshot.repository.keep_with_files(snapshot.tree)
+    return snapshot.tree.hex()
+
+
+def attach(
+    root: Path,
+    rule: Rule,
+    source: Path | BinaryIO,
+    origin: Origin = _NOBODY,
+    passed: bool = True,
+    *,
+    withdraws: bool = False,
+    is_safe: bool = False,
+) -> Recorded:
+    """Record a file or a stream, with its secrets masked unless the user says that it `is_safe`.
+
+    Not `passed`, it is a rejection. If it `withdraws`, it only takes back its maker's rejections.
+    """
+    data = _read_source(source, size_limit(root))
+    masker = origin.masker or Masker(root)
+    warnings = []
+    if not is_safe:
+        data, masked = masker.for_committing(data)
+        warnings += [f"masked in the stored copy: {some(masked)}"] if masked else []
+    snapshot = at_worktree(root)
+    if origin.code is None:
+        refuse_invisible_edits(snapshot, rule, runs_command=False)
+    inside = os.path.relpath(source.parent.resolve() / source.name, root) if isinstance(source, Path) else ""
+    own_file = inside if inside in _untracked_in_scope(snapshot, rule) else None
+    draft = Draft(root, snapshot, rule, origin, masker, own_file)
+    outcome: Literal["pass", "fail"] = "pass" if passed else "fail"
+    draft.record["outcome"] = "withdrawn" if withdraws else outcome
+    name = draft.attach(data, _suffix(source, data, rule))
+    warnings += _advice(root, snapshot, rule, draft.record, name, origin.code is None)
+    if draft.record["outcome"] == "pass":
+        content = inspect(data, "the file", rule.kind)
+        if rule.command:
+            warnings.append(f"a file does not satisfy '{rule.key}': only a run of `{rule.command}` does")
+        elif content.state != "ok":
+            warnings.append(f"{content.reason}, so the gate will block")
+    return Recorded(draft.record, f"{rule.records}/{name.file}", warnings)
+
+
+def run_and_record(
+    root: Path,
+    command: str,
+    rules: Sequence[Rule],
+    origin: Origin = _NOBODY,
+    *,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+    on_output: Callable[[bytes], object] = lambda chunk: None,
+    stop: Event | None = None,
+    place: Place | None = None,
+    results: Results | None = None,
+    may_commit: bool = True,
+    only: Sequence[str] = (),
+) -> CommandRun:
+    """Run `command` for the project at `root`, and record how it went under each of `rules`.
+
+    It runs in the working tree or else in `place`, on the test files `only`. The run is kept in
+    `results` (by default, this clone's) and, where a rule's evidence is committed, as a record too.
+    `timeout` defaults to the shortest of the rules'.
+    """
+    is_own_snapshot = place is None
+    place = place or InCheckout(root, at_worktree(root) if rules else Disk(root))
+    files = place.files
+    masker = origin.masker or Masker(root)
+    if results is None and isinstance(files, Snapshot):
+        results = Results.of(files.repository)
+    pending = [
+        _PendingRun(root, place, rule, command, origin, masker, results, may_commit, only) for rule in rules
+    ]
+    seconds = timeout or min(rule.timeout for rule in rules)
+    witnessed = witness(place, command, next(iter(rules), None), seconds, env or {}, on_output, stop, only)
+    if witnessed.finished.stopped:
+        return CommandRun(witnessed.finished, [])
+    recorded = [each.finish(witnessed) for each in pending]
+    if is_own_snapshot and rules and isinstance(files, Worktree):
+        after = Worktree(files.repository)
+        for rule, each in zip(rules, recorded, strict=True):
+            each.warnings.extend(filter(None, [left_behind(files, after, rule)]))
+    return CommandRun(witnessed.finished, recorded)
+
+
+class _PendingRun:
+    """One rule's record of a command that is about to run."""
+
+    def __init__(
+        self,
+        root: Path,
+        place: Place,
+        rule: Rule,
+        command: str,
+        origin: Origin,
+        masker: Masker,
+        results: Results | None,
+        may_commit: bool,
+        only: Sequence[str],
+    ) -> None:
+        files = place.files
+        refuse_invisible_edits(files, rule, runs_command=True)
+        self._root = root
+        self._place = place
+        self._rule = rule
+        self._command = command
+        self._masker = masker
+        self._results = results
+        # Outside git there is nowhere else to keep it.
+        is_committed = may_commit and (rule.is_committed or results is None)
+        self._draft = Draft(root, files, rule, origin, masker) if is_committed else None
+        self._record = self._draft.record if self._draft else new_record(files, rule, origin, masker)
+        as_run = rule._replace(command=command) if rule.command else rule
+        self._slot = Slot(as_run, self._record["fingerprint"] or "", tuple(only))
+        if results:
+            earlier = results.find(self._slot)
+            if earlier and not self._draft:
+                self._record["earlier"]["failures"] = earlier["earlier"]["failures"] + (
+                    earlier["outcome"] == "fail"
+                )
+            results.forget(self._slot)
+
+    def finish(self, witnessed: Witnessed) -> Recorded:
+        rule, record, finished = self._rule, self._record, witnessed.finished
+        cases = self._masked_cases(witnessed)
+        ran = record["command"] = self._ran(witnessed, cases)
+        has_passed = finished.passed and "edited" not in ran and self._is_clean(ran.get("tests"))
+        record["outcome"] = "pass" if has_passed else "fail"
+        if not has_passed and self._has_borrowed_build():
+            record["borrowed_build"] = True
+        warnings: list[str] = []
+        path = None
+        if self._draft:
+            name = self._draft.write()
+            warnings += _advice(self._root, self._place.files, rule, record, name)
+            path = f"{rule.records}/{name.file}"
+        else:
+            sealed(record)
+        result: Record = {
+            **record,
+            "command": {**ran, "output": finished.output.masked(self._masker.mask).splitlines()},
+        }
+        warnings += self._keep(result, cases)
+        if rule.command and self._command != rule.command:
+            warnings.append(f"this run does not satisfy '{rule.key}': only `{rule.command}` does")
+        return Recorded(result, path, warnings)
+
+    def _masked_cases(self, witnessed: Witnessed) -> list[Case] | None:
+        cases = witnessed.collection.cases() if witnessed.collection else None
+        if not cases:
+            return cases
+        # One call for all, since there may be tens of thousands. No id holds a line break.
+        ids = "\n".join(case.id for case in cases)
+        if self._masker.finds_secret(ids):
+            cases = [case._replace(id=self._masker.mask(case.id)) for case in cases]
+        return [
+            case._replace(message=self._masker.mask(case.message)) if case.message else case for case in cases
+        ]
+
+    def _ran(self, witnessed: Witnessed, cases: list[Case] | None) -> Ran:
+        finished, collection = witnessed.finished, witnessed.collection
+        ran: Ran = {
+            "text": self._masker.mask(self._command),
+            "sha256": sha256(self._command),
+            "exit": finished.exit,
+            "timed_out": finished.timed_out,
+            "milliseconds": round(finished.seconds * 1000),
+            "output": [],
+        }
+        edited = [path for path in witnessed.edited if in_scope(self._rule, self._place.files, path)]
+        if edited:
+            ran["edited"] = edited[:MAX_LISTED]
+        if collection and (cases is not None or not collection.finished):
+            outcomes = [case.outcome for case in cases or ()]
+            ran["tests"] = {
+                "passed": outcomes.count("passed"),
+                "failed": outcomes.count("failed"),
+                "skipped": outcomes.count("skipped"),
+                "failures": [case.id for case in cases or () if case.outcome == "failed"][
+                    :_MAX_NAMED_FAILURES
+                ],
+                "problem": self._masker.mask(collection.problem),
+                "selected": collection.selected,
+            }
+        return ran
+
+    def _is_clean(self, tests: Counts | None) -> bool:
+        """A report that holds a failure, or no test, fails the key whatever the exit status."""
+        if tests is None:
+            return True
+        may_be_empty = bool(self._rule.package or self._slot.only)
+        return (
+            not tests["failed"]
+            and not tests["problem"]
+            and (may_be_empty or tests["passed"] + tests["skipped"] > 0)
+        )
+
+    def _has_borrowed_build(self) -> bool:
+        if isinstance(self._place, InCheckout):
+            return False
+        listing = git(
+            self._root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        return bool(_BUILD_OUTPUT.search(listing))
+
+    def _keep(self, result: Record, cases: list[Case] | None) -> list[str]:
+        if self._results is None:
+            return []
+        files = self._place.files
+        try:
+            self._results.keep(self._results.name_of(self._slot), result, cases)
+            if isinstance(files, Worktree) and result["outcome"] == "pass":
+                self._results.point_to(self._slot, files.status.branch)
+        except OSError as error:  # a sandbox may keep git's folder read-only
+            return [f"the result could not be stored in {self._results.folder}: {error.strerror}"]
+        return []
+
+
+def _advice(
+    root: Path, snapshot: Files, rule: Rule, record: Record, name: Name, is_for_these_files: bool = True
+) -> Iterator[str]:
+    """What the maker of a new record should know."""
+    beside = [record["artifact"]["file"]] if "artifact" in record else []
+    if not isinstance(snapshot, Worktree):
+        yield "this is not a git repository, so the evidence is bound to no tree"
+    elif ignored(root, [f"{rule.records}/{file}" for file in (name.file, *beside)]):
+        yield f"git ignores {rule.records}, so CI and other clones will not see this evidence"
+    elif git_line(root, "config", "--type=bool", "core.sparseCheckout") == "true":
+        yield f"in a sparse checkout, commit the evidence with `git add --sparse {shlex.quote(rule.folder)}`"
+    source = record["source"]["path"] if "source" in record else None
+    untracked = [path for path in _untracked_in_scope(snapshot, rule) if path != source]
+    if untracked and is_for_these_files:
+        yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"
+    if rule.signers and not Keyring(snapshot).signer(record, rule.signers):
+        why = (
+            f"your key is not theirs in {ALLOWED_SIGNERS}"
+            if "signature" in record
+            else "this one is unsigned"
+        )
+        yield f"'{rule.key}' counts only records signed by {' or '.join(rule.signers)}: {why}"
+
+
+def _untracked_in_scope(snapshot: Files, rule: Rule) -> list[str]:
+    untracked = snapshot.status.untracked if isinstance(snapshot, Worktree) else []
+    return [path for path in untracked if in_scope(rule, snapshot, path)]
 
 
 def size_limit(root: Path) -> int:
@@ -179,124 +309,13 @@ def size_limit(root: Path) -> int:
     return limit
 
 
-def attach(
-    root: Path, rule: Rule, source: Path | BinaryIO, origin: Origin = _NOBODY, passed: bool = True
-) -> Recorded:
-    """Record a file or a stream as it is. Not `passed`, it is a rejection."""
-    data = _read_source(source, size_limit(root))
-    snapshot = at_worktree(root)
-    own_file = _untracked_in_scope(snapshot, rule)
-    inside = os.path.relpath(source.parent.resolve() / source.name, root) if isinstance(source, Path) else ""
-    draft = Draft(root, snapshot, rule, origin, inside if inside in own_file else None)
-    name = draft.write_file(root, data, _suffix(source, data, rule), passed)
-    warnings = list(_finish(root, snapshot, draft, name))
-    if passed and rule.command:
-        warnings.append(f"a file does not satisfy '{rule.key}': only a run of `{rule.command}` does")
-    elif passed and (content := inspect(data, "the file", rule.kind)).state != "ok":
-        warnings.append(f"{content.reason}, so the gate will block")
-    if draft.masker.finds_secret(data.decode(errors="replace")):
-        warnings.append("the file seems to hold a secret, and is stored as it is: check before you commit")
-    return Recorded(draft.record, f"{rule.records}/{name.file}", warnings)
-
-
-class CommandRun(NamedTuple):
-    finished: Finished
-    recorded: list[Recorded]  # one for each rule; none if the command was stopped
-
-
-def run_and_record(
-    root: Path,
-    command: str,
-    rules: Sequence[Rule],
-    origin: Origin = _NOBODY,
-    *,
-    timeout: float | None = None,
-    env: Mapping[str, str] | None = None,
-    on_output: Callable[[bytes], object] = lambda chunk: None,
-    stop: Event | None = None,
-    before: Files | None = None,
-    destination: Path | None = None,
-) -> CommandRun:
-    """Run `command` in the project at `root`, and record how it went under each of `rules`.
-
-    `timeout` defaults to the shortest of the rules'. `before` is the working tree, if just read.
-    With a `destination`, the records are for a commit: they go there, and not into the working tree.
-    """
-    with _BOOKKEEPING:
-        before = before or (at_worktree(root) if rules else Disk(root))
-        drafts = [Draft(root, before, rule, origin) for rule in rules]
-    timeout = timeout or min(rule.timeout for rule in rules)
-    finished = run_command(command, root, timeout, env=env, on_output=on_output, stop=stop)
-    if finished.stopped or not rules:
-        return CommandRun(finished, [])
-    recorded = []
-    with _BOOKKEEPING:
-        after = as_edited_since(before) if destination else at_worktree(root)
-        for draft in drafts:
-            rule, ran = draft.rule, _ran(draft, command, finished)
-            left = leftovers(before, after, [rule])
-            # A commit cannot go stale as the working tree does, so here an edit must fail the run.
-            if destination and (left.edited or left.made):
-                ran["edited"] = [*left.edited, *left.made][:MAX_LISTED]
-            name = draft.write_run(destination or root, ran, finished.passed and "edited" not in ran)
-            warnings = [] if destination else [*_finish(root, before, draft, name), *left.warnings()]
-            if rule.command and command != rule.command:
-                warnings.append(f"this run does not satisfy '{rule.key}': only `{rule.command}` does")
-            recorded.append(Recorded(draft.record, f"{rule.records}/{name.file}", warnings))
-    return CommandRun(finished, recorded)
-
-
-def as_edited_since(before: Files) -> Files:
-    """An earlier command may have edited the code that a later one sees. Its build output is not code."""
-    if not isinstance(before, Worktree):
-        return before
-    return Worktree(before.repository, only_untracked=set(before.status.untracked))
-
-
-def _ran(draft: Draft, command: str, finished: Finished) -> Ran:
-    return {
-        "text": draft.masker.mask(command),
-        "sha256": sha256(command),
-        "exit": finished.exit,
-        "timed_out": finished.timed_out,
-        "milliseconds": round(finished.seconds * 1000),
-        "output": finished.output.masked(draft.masker.mask).splitlines(),
-    }
-
-
-def _finish(root: Path, snapshot: Files, draft: Draft, name: Name) -> Iterator[str]:
-    """Write what goes with a new record, and yield what its author should know."""
-    rule, record = draft.rule, draft.record
-    if rule.folder.startswith(f"{STATE_DIR}/"):
-        state_dir(root)
-    write_view(root, rule, record)
-    if not isinstance(snapshot, Worktree):
-        yield "this is not a git repository, so the evidence is bound to no tree"
-    elif ignored(root, [f"{rule.records}/{name.file}"]):
-        yield f"git ignores {rule.folder}, so CI and other clones will not see this evidence"
-    elif git_line(root, "config", "--type=bool", "core.sparseCheckout") == "true":
-        yield f"in a sparse checkout, commit the evidence with `git add --sparse {shlex.quote(rule.folder)}`"
-    source = record["source"]["path"] if "source" in record else None
-    if untracked := [path for path in _untracked_in_scope(snapshot, rule) if path != source]:
-        yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"
-    if rule.signers and not Keyring(snapshot).signer(record, rule.signers):
-        how = f"your key is not theirs in {ALLOWED_SIGNERS}" if "signature" in record else "add --sign"
-        yield f"'{rule.key}' counts only records signed by {' or '.join(rule.signers)}: {how}"
-
-
-def _untracked_in_scope(snapshot: Files, rule: Rule) -> list[str]:
-    scope = Scope(rule.paths)
-    untracked = snapshot.status.untracked if isinstance(snapshot, Worktree) else []
-    return [path for path in untracked if scope.holds(path) and not path.startswith(f"{rule.folder}/")]
-
-
 def command_line(rule: Rule, argv: Sequence[str]) -> str:
     """One argument is a shell line; several are a program and its arguments."""
     command = argv[0].strip() if len(argv) == 1 else shlex.join(argv)
     if rule.command and (not argv or _splits_into(rule.command, argv)):
         return rule.command
     if not command:
-        hint = f"give it after --, or set `command` in criteria/{rule.key}.md"
+        hint = "give it after --, or set `command` in its criterion"
         raise GkError("MISSING_ARG", f"there is no command to run for '{rule.key}'", hint)
     return command
 

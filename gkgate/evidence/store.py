@@ -17,6 +17,7 @@ from gkgate.evidence.record import (
     parse,
     short,
 )
+from gkgate.evidence.scopes import fingerprint, not_code, scope_of
 from gkgate.git.scope import Pattern, Scope
 from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import EMPTY_TREE, TREE, Entry
@@ -26,14 +27,28 @@ def entry_text(entry: Entry) -> str:
     return f"{entry[0].decode()} {entry[1].hex()}"
 
 
+def left_out(rule: Rule, snapshot: Snapshot, source: str | None = None) -> tuple[str, ...]:
+    """What a record's fingerprint does not hold: evidence folders, and an attached untracked file."""
+    return (*not_code(rule.folder, snapshot), *([source] if source else []))
+
+
+def source_changed(snapshot: Snapshot, record: Record) -> bool:
+    entry = snapshot.entry(record["source"]["path"]) if "source" in record else None
+    return entry is not None and entry_text(entry) != record["source"]["entry"]
+
+
 class Store:
     """`files` holds the records. Their code is compared with `files` too, if that is a git snapshot."""
 
-    def __init__(self, files: Files, rule: Rule) -> None:
+    def __init__(self, files: Files, rule: Rule, held_by: Iterable[Snapshot] = ()) -> None:
+        """The records that a snapshot in `held_by` has too are left out."""
         self.files = files
         self.snapshot = files if isinstance(files, Snapshot) else None
         self.rule = rule
-        self.names = names_among(files.names(rule.records))
+        listed = files.names(rule.records)
+        own = set(listed).difference(*(side.names(rule.records) for side in dict.fromkeys(held_by)))
+        self.names = names_among(own)
+        self.has_left_out = len(own) < len(listed)
         self.faults: dict[Name, str] = {}
         self._records: dict[Name, Record | None] = {}
 
@@ -70,42 +85,31 @@ class Store:
     def fingerprint(self, scope: Iterable[str], source: str | None = None) -> str | None:
         if self.snapshot is None:
             return None
-        leave_out = (self.rule.folder, source) if source else (self.rule.folder,)
-        return self.snapshot.fingerprint(tuple(scope), leave_out).hex()
+        return self.snapshot.fingerprint(tuple(scope), left_out(self.rule, self.snapshot, source)).hex()
 
     def _now(self, record: Record) -> str | None:
         return self.fingerprint(record["scope"], record["source"]["path"] if "source" in record else None)
 
-    def source_changed(self, record: Record) -> bool:
-        if self.snapshot is None or "source" not in record:
-            return False
-        entry = self.snapshot.entry(record["source"]["path"])
-        return entry is not None and entry_text(entry) != record["source"]["entry"]
-
     def matches(self, record: Record) -> bool:
         """Whether the files in the record's own scope are as they were."""
         now = self._now(record)
-        return now is not None and now == record["fingerprint"] and not self.source_changed(record)
+        if self.snapshot is None or now != record["fingerprint"]:
+            return False
+        return not source_changed(self.snapshot, record)
 
     def covers(self, record: Record) -> bool:
         """Whether the record's scope includes every file in the rule's."""
-        if self.snapshot is None or tuple(record["scope"]) == self.rule.paths:
+        scope = scope_of(self.rule, self.files)
+        if self.snapshot is None or tuple(record["scope"]) == scope:
             return True
-        theirs = self.snapshot.fingerprint(tuple(record["scope"]), (self.rule.folder,))
-        shared = Scope(self.rule.paths).narrow(self.snapshot.repository.trees, theirs)
-        return shared.hex() == self.fingerprint(self.rule.paths)
+        theirs = self.snapshot.fingerprint(tuple(record["scope"]), left_out(self.rule, self.snapshot))
+        return Scope(scope).narrow(self.snapshot.repository.trees, theirs).hex() == self.fingerprint(scope)
 
     @cached_property
     def current(self) -> list[Name]:
         """The records that may speak of this code, going by their names. An unknown family may."""
         now = {family: short(self._now(record)) for family, record in self.families.items()}
         return [name for name in self.names if now.get(name.family, name.tree) == name.tree]
-
-    def by_tree(self) -> dict[str, list[Name]]:
-        groups: dict[str, list[Name]] = {}
-        for name in self.names:
-            groups.setdefault(name.tree, []).append(name)
-        return groups
 
     def standing(
         self, names: Collection[Name], has_say: Callable[[Record], bool] = lambda record: True
@@ -134,12 +138,12 @@ class Store:
 _MAX_ENTRIES = 2000  # past this, the top folder is remembered by this clone alone
 
 
-def remember(snapshot: Snapshot, fingerprint: bytes, leave_out: tuple[str, ...]) -> dict[str, str]:
+def remember(snapshot: Snapshot, tree: bytes, leave_out: tuple[str, ...]) -> dict[str, str]:
     """The record's `entries`. Any clone has a committed folder whole, but not narrowed to a scope."""
     repository = snapshot.repository
-    scoped = repository.trees.entries(fingerprint)
+    scoped = repository.trees.entries(tree)
     if len(scoped) > _MAX_ENTRIES:
-        repository.keep(fingerprint)
+        repository.keep(tree)
         return {}
     whole = repository.trees.entries(snapshot.fingerprint((), leave_out))
     entries = {}
@@ -152,12 +156,16 @@ def remember(snapshot: Snapshot, fingerprint: bytes, leave_out: tuple[str, ...])
     return entries
 
 
-def changed_since(store: Store, snapshot: Snapshot, record: Record) -> list[str]:
+def changed_since(rule: Rule, snapshot: Snapshot, record: Record) -> list[str]:
     """Files in the record's scope that differ now; folders, where this clone lacks the old tree."""
     repository, trees = snapshot.repository, snapshot.repository.trees
     source = (record["source"]["path"],) if "source" in record else ()
-    leave_out = (store.rule.folder, *source)
-    now = snapshot.fingerprint(tuple(record["scope"]), leave_out)
+    leave_out = left_out(rule, snapshot, *source)
+    now = (
+        fingerprint(rule, snapshot)
+        if rule.package
+        else snapshot.fingerprint(tuple(record["scope"]), leave_out)
+    )
     if record["entries"]:
         scoped, whole = trees.entries(now), trees.entries(snapshot.fingerprint((), leave_out))
         before: dict[bytes, Entry] = {}
@@ -176,4 +184,4 @@ def changed_since(store: Store, snapshot: Snapshot, record: Record) -> list[str]
             return ["./"]
     scope = Scope(record["scope"])
     changed = [path for path in trees.differences(old, now, repository.has) if snapshot.in_scope(scope, path)]
-    return sorted([*changed, *source] if store.source_changed(record) else changed)
+    return sorted([*changed, *source] if source_changed(snapshot, record) else changed)

@@ -4,14 +4,27 @@ from typing import Any, Literal, NamedTuple
 
 from gkgate.evidence.policy import Policy, Rule
 from gkgate.evidence.record import Record
+from gkgate.git.snapshot import Snapshot
+from gkgate.harness.findings import TestReport
 
 State = Literal[
-    "ok", "skipped", "missing", "empty", "failed", "corrupt", "no-match", "wrong-command", "unsigned"
+    "ok",
+    "skipped",
+    "missing",
+    "empty",
+    "failed",
+    "corrupt",
+    "no-match",
+    "wrong-command",
+    "unsigned",
+    "self-review",
+    "retired",
+    "unproven",
 ]
-Trust = Literal["attached", "recorded", "signed", "rerun"]
+Trust = Literal["attached", "recorded", "signed", "rerun", "reused"]
 Level = Literal["pass", "warn", "block", "skip"]
 
-MAX_LISTED = 200  # file names in one list of a result
+MAX_LISTED = 200  # names in one list of a result
 
 
 class Proof(NamedTuple):
@@ -22,6 +35,30 @@ class Proof(NamedTuple):
     bytes: int
 
 
+class Question(NamedTuple):
+    """Something that only a person can settle. The verdict is BLOCK until one accepts it."""
+
+    id: str
+    text: str
+    accepted_by: str = ""
+
+
+class Rejection(NamedTuple):
+    record: Record
+    maker: str
+    is_answered: bool
+    is_fresh: bool  # the code is still what was rejected
+
+
+class DueCommand(NamedTuple):
+    """A run of the rule's command that the verdict still needs."""
+
+    rule: Rule
+    purpose: Literal["change", "replay", "base", "new tests"] = "change"
+    snapshot: Snapshot | None = None  # to check out elsewhere; None runs on the judged files
+    only: tuple[str, ...] = ()  # test files
+
+
 class KeyVerdict(NamedTuple):
     rule: Rule
     state: State
@@ -30,13 +67,18 @@ class KeyVerdict(NamedTuple):
     strict: bool = True
     trust: Trust | None = None
     signer: str | None = None
+    maker: str = ""  # who made the evidence, in words
     record: Record | None = None
     proof: Proof | None = None
     changed: tuple[str, ...] = ()  # a name that ends in / is a folder whose old files are unknown
     notes: tuple[str, ...] = ()
     fix: str = ""
     of_base: bool = False  # the rule is the base's, and the change has no equal one
-    waived: bool = False
+    waived: bool = False  # a person has accepted that the base's rule is not met
+    questions: tuple[Question, ...] = ()
+    rejections: tuple[Rejection, ...] = ()
+    tests: TestReport | None = None
+    due: tuple[DueCommand, ...] = ()
 
     @property
     def key(self) -> str:
@@ -62,9 +104,21 @@ class KeyVerdict(NamedTuple):
         return "pass" if self.satisfied and self.freshness == "fresh" else "warn"
 
     @property
-    def awaits_signer(self) -> bool:
-        """Whether all that it lacks is a signature for this code."""
-        return bool(self.rule.signers) and self.state in ("missing", "unsigned", "ok", "wrong-command")
+    def waits_for(self) -> Literal["a person", "a run", ""]:
+        """What a key that blocks is waiting for. Empty if its author has something to mend."""
+        standing = [each for each in self.rejections if not each.is_answered]
+        if any(each.is_fresh and "agent" in each.record.get("by", {}) for each in standing):
+            return ""
+        lacks_evidence = self.state in ("missing", "ok")
+        if lacks_evidence and not self.rule.is_committed:
+            return "a run"
+        if any(not question.accepted_by for question in self.questions):
+            return "a person"
+        if self.rule.is_review and (
+            lacks_evidence or self.state in ("unsigned", "wrong-command", "self-review")
+        ):
+            return "a person"
+        return ""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -74,9 +128,13 @@ class KeyVerdict(NamedTuple):
             "freshness": self.freshness,
             "strict": self.strict,
             "blocks": self.blocks,
+            "waits_for": (self.blocks and self.waits_for) or None,
             "trust": self.trust,
             "signer": self.signer,
+            "by": self.maker or None,
             "command": self.rule.command,
+            "run_by": self.rule.run_by if self.rule.command else None,
+            "package": self.rule.package or None,
             "reason": self.reason,
             "fix": self.fix,
             "changed": self.changed[:MAX_LISTED],
@@ -84,6 +142,11 @@ class KeyVerdict(NamedTuple):
             "notes": self.notes,
             "record": self.record and self.record["id"],
             "fingerprint": self.record and self.record["fingerprint"],
+            "tests": self.tests and self.tests.to_json(),
+            "rejections": [
+                {"record": each.record["id"], "by": each.maker, "answered": each.is_answered}
+                for each in self.rejections
+            ],
         }
 
 
@@ -94,6 +157,8 @@ class Verdict(NamedTuple):
     base: str | None = None
     uncovered: tuple[str, ...] = ()  # changed files in no key's scope
     notes: tuple[str, ...] = ()
+    runs: tuple[tuple[str, str], ...] = ()  # that the change carries: each one's id, and how it ended
+    how_to_accept: str = ""  # set only where a person is reading
 
     @property
     def merge(self) -> bool:
@@ -102,6 +167,17 @@ class Verdict(NamedTuple):
     @property
     def word(self) -> str:
         return "MERGE" if self.merge else "BLOCK"
+
+    @property
+    def questions(self) -> list[Question]:
+        return list({question.id: question for each in self.keys for question in each.questions}.values())
+
+    @property
+    def due(self) -> list[DueCommand]:
+        return [command for each in self.keys if not each.waived for command in each.due]
+
+    def with_notes(self, *notes: str) -> "Verdict":
+        return self._replace(notes=tuple(dict.fromkeys((*self.notes, *notes))))
 
     def to_json(self) -> dict[str, Any]:
         # GraphKit's maps have one entry per key: where two rules share a key, the one that blocks.
@@ -123,4 +199,6 @@ class Verdict(NamedTuple):
             "uncovered": self.uncovered[:MAX_LISTED],
             "uncovered_count": len(self.uncovered),
             "notes": self.notes,
+            "questions": [question._asdict() for question in self.questions],
+            "runs": [{"id": run, "status": status} for run, status in self.runs],
         }

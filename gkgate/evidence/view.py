@@ -43,7 +43,7 @@ def _render(record: Record) -> bytes:
     else:
         ran = record["command"]
         fields |= {"command": ran["text"], "exit": ran["exit"]}
-        body = [f"    {line}" for line in ran["output"]] or ["The command printed nothing."]
+        body = ["`gk evidence report` shows the output, on the machine that ran the command."]
     front = [f"{name}: {_scalar(value)}" for name, value in fields.items() if value is not None]
     return "\n".join(
         ["---", _MARK, "# gk rewrites this file; the gate does not read it.", *front, "---", "", *body, ""]
@@ -51,7 +51,7 @@ def _render(record: Record) -> bytes:
 
 
 def write_view(root: Path, rule: Rule, record: Record) -> None:
-    """Also keeps the key's folder from being ignored. Leaves tracked and foreign files alone."""
+    """Leaves tracked and foreign files alone."""
     view, rules = root / rule.view, root / rule.folder / ".gitignore"
     in_git = tracked(root, rule.view, f"{rule.folder}/.gitignore")
     pattern = literal_pattern(rule.key)
@@ -59,10 +59,12 @@ def write_view(root: Path, rule: Rule, record: Record) -> None:
         text = rules.read_text(errors="replace") if os.path.lexists(rules) else _IGNORE_HEADER
         if f"{rule.folder}/.gitignore" in in_git or not text.startswith(_IGNORE_HEADER):
             return
-        ours = not os.path.lexists(view) or (not view.is_symlink() and is_view(view.read_bytes()))
-        ours = ours and rule.view not in in_git
-        wanted = [f"!/{pattern}/\n", f"/{pattern}.md\n" if ours else ""]
-        if missing := [line for line in wanted if line and f"\n{line}" not in text]:
-            write_atomic(rules, (text + "".join(missing)).encode())
-        if ours:
-            write_atomic(view, _render(record))
+        is_ours = not os.path.lexists(view) or (not view.is_symlink() and is_view(view.read_bytes()))
+        if not is_ours or rule.view in in_git:
+            return
+        # A line that begins with "!" would override the user's own rules. gk 0.1 wrote such lines.
+        lines = [line for line in text.splitlines() if not line.startswith("!")]
+        wanted = "".join(f"{line}\n" for line in dict.fromkeys([*lines, f"/{pattern}.md"]))
+        if wanted != text:
+            write_atomic(rules, wanted.encode())
+        write_atomic(view, _render(record))

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO, NamedTuple, TypedDict
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB
 from gkgate.base.processes import Finished, run_command
+from gkgate.base.shell import plain_argv
 from gkgate.execute.execution import Choice
 from gkgate.graph.plan import APPROVAL, Plan, Task, tasks_of
 from gkgate.hosts import headless
@@ -114,9 +115,8 @@ def ask(
     env = {**env, "GK_STATUS_FILE": str(folder / STATUS)}
     if not shutil.which("gk"):  # last, so that gk's own Python shadows nothing
         env["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
-    argv: str | list[str]
     if host == COMMAND:
-        argv = choice.command or ""
+        argv = plain_argv(choice.command or "")
         prompt = request.prompt
         room = KEPT_BYTES
         env |= {"GK_AGENT": request.agent or "", "GK_MODEL": request.tier or ""}

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, cast
 
+from gkgate.base.environment import home
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import write_atomic
 from gkgate.git.process import git_line
@@ -62,9 +63,9 @@ def store_of(root: Path) -> Path | None:
     if common is None:
         return None
     state = os.environ.get("XDG_STATE_HOME", "")
-    home = Path(state) if os.path.isabs(state) else Path.home() / ".local/state"
+    states = Path(state) if os.path.isabs(state) else home() / ".local/state"
     project = os.fsencode(Path(common).resolve() / root.relative_to(top_of(root)))
-    return home.resolve() / "gkgate" / hashlib.sha256(project).hexdigest()[:10]
+    return states.resolve() / "gkgate" / hashlib.sha256(project).hexdigest()[:10]
 
 
 class Execution:

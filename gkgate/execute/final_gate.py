@@ -3,11 +3,11 @@
 from threading import Event
 
 from gkgate.base.errors import GkError, some
-from gkgate.evidence.gate import commands_due, run_gate
+from gkgate.evidence.gate import run_gate
 from gkgate.evidence.judge import judge
-from gkgate.evidence.key_judge import Terms
 from gkgate.evidence.policy import Policy, load_policy
 from gkgate.evidence.recorder import Origin, run_and_record
+from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import Execution
 from gkgate.execute.pool import WorktreePool
@@ -25,9 +25,9 @@ def run_declared_commands(pool: WorktreePool, stop: Event) -> None:
     terms = Terms(rerun=True)
     own = load_policy(snapshot, run.graph_file)
     due = {
-        (rule.key, rule.command): rule
+        (each.rule.key, each.rule.command): each.rule
         for policy in filter(None, (_projects_policy(pool.execution, own), own))
-        for rule in commands_due(judge(policy, snapshot, terms), terms)
+        for each in judge(policy, snapshot, terms).due
     }
     if not due:
         return
@@ -45,6 +45,15 @@ def run_declared_commands(pool: WorktreePool, stop: Event) -> None:
         held = pool.shared.take_in(worktree.root, run.root, held)
         worktree.revert()  # what one command leaves is not the next one's code
         worktree.clean()
+    run_gate(
+        worktree.root,
+        run.graph_file,
+        base=pool.execution.facts["start"],
+        commands="due",
+        run=run.id,
+        stop=stop,
+    )
+    pool.shared.take_in(worktree.root, run.root, held)
 
 
 def verdict_of(execution: Execution) -> Verdict:
@@ -58,7 +67,9 @@ def verdict_of(execution: Execution) -> Verdict:
     project = _projects_policy(execution, verdict.policy) if verdict.policy else None
     if project:
         verdict = _joined(verdict, judge(project, at_worktree(root), Terms()))
-    proofs = [each.proof.path for each in verdict.keys if each.proof and each.record]
+    proofs = [
+        each.proof.path for each in verdict.keys if each.proof and each.record and each.rule.is_committed
+    ]
     if ignored(root, proofs):
         note = "git ignores the evidence, so CI and other clones will not see it"
         verdict = verdict._replace(notes=(*verdict.notes, note))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from gkgate.base.environment import home
 from gkgate.base.files import MIB
 from gkgate.execute.pool import SYMLINK, PooledWorktree, Work
 from gkgate.git import worktrees
@@ -59,7 +60,7 @@ def _absolute_paths(
     worktree: PooledWorktree, work: Work, path: str, private: Sequence[Path], asked: str
 ) -> Iterator[str]:
     text = _text_of(worktree.top / path)
-    roots = (*_HOMES, *_SCRATCH, *(f"{folder}/" for folder in (*private, Path.home()) if folder.name))
+    roots = (*_HOMES, *_SCRATCH, *(f"{folder}/" for folder in (*private, home()) if folder.name))
     if not any(root[:-1] in text for root in roots):
         return
     before = worktrees.attempt(worktree.top, "cat-file", "blob", f"{work.base}:{path}").stdout

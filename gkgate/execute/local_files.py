@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from gkgate.base.environment import home
 from gkgate.base.files import Disk, write_atomic
 from gkgate.git import worktrees
 from gkgate.git.process import git_line, ignored, split_paths, tracked
@@ -100,7 +101,7 @@ class Excludes:
 
     def __init__(self, file: Path, checkout: Path) -> None:
         self.file = file
-        config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+        config = os.environ.get("XDG_CONFIG_HOME") or home() / ".config"
         own = git_line(checkout, "config", "--path", "core.excludesFile") or f"{config}/git/ignore"
         text = (checkout / own).read_bytes() if os.path.isfile(checkout / own) else b""
         file.write_bytes(b"\n".join([*map(str.encode, _NEVER_CODE), text, b""]))

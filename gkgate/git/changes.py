@@ -7,12 +7,13 @@ split indexes and the index of `git commit -a`.
 import os
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
-from gkgate.git.process import STATUS, git, split_paths
+from gkgate.git.process import STATUS, git
 from gkgate.git.repository import Repository
-from gkgate.git.trees import EMPTY_TREE, Entry
+from gkgate.git.trees import EMPTY_TREE, SUBMODULE, Entry
 
 Changes = dict[bytes, Entry | None]  # by path from the project root; None removes
 
@@ -26,54 +27,94 @@ _SCRATCH_SETTINGS = (
 
 class WorktreeStatus(NamedTuple):
     head: str | None
+    branch: str  # empty on a detached HEAD
     changes: Changes
     untracked: list[str]
     dirty_submodules: list[str]
+
+
+class Overlooked(NamedTuple):
+    """Files on which the working tree and git's view of it disagree, by the user's choice."""
+
+    edited: list[str]  # marked assume-unchanged or skip-worktree
+    sparse: list[str]  # kept off the disk by a sparse checkout
 
 
 def _entry(mode: bytes, oid: bytes) -> Entry | None:
     return None if mode == _ABSENT else (mode, bytes.fromhex(oid.decode()))
 
 
-def worktree_status(
-    repository: Repository, skip: tuple[str, ...], only_untracked: Collection[str] | None
-) -> WorktreeStatus:
-    """What `git add -A` would change in HEAD's tree. Files below a `skip` folder are not hashed."""
+def _index_line(mode: bytes, oid: bytes, path: bytes) -> bytes:
+    return b"" if mode == _ABSENT else b"%s %s\t%s\0" % (mode, oid, path)
+
+
+class _StatusLines:
+    """`git status --porcelain=v2`, sorted by kind. Paths start at the top of the repository."""
+
+    def __init__(self, output: bytes) -> None:
+        self.headers: dict[str, str] = {}
+        self.changes: Changes = {}
+        self.to_hash: dict[bytes, bytes] = {}  # path, and its line in the index
+        self.untracked: list[bytes] = []
+        self.dirty_submodules: list[bytes] = []
+        for line in output.split(b"\0"):
+            kind = line[:1]
+            if kind == b"#":
+                name, _, value = os.fsdecode(line[2:]).partition(" ")
+                self.headers[name] = "" if value in ("(initial)", "(detached)") else value
+            elif kind == b"?":
+                self.untracked.append(line[2:])
+            elif kind == b"1":
+                self._add_changed(line)
+            elif kind == b"u":
+                self._add_unmerged(line)
+
+    def _add_changed(self, line: bytes) -> None:
+        _, state, submodule, _, mode, disk_mode, _, oid, path = line.split(b" ", 8)
+        self.changes[path] = None if disk_mode == _ABSENT else _entry(mode, oid)
+        if state[1:] not in b".D":
+            self.to_hash[path] = _index_line(mode, oid, path)
+        if submodule[2:] != b"..":
+            self.dirty_submodules.append(path)
+
+    def _add_unmerged(self, line: bytes) -> None:
+        _, _, _, _, mode, _, disk_mode, _, oid, _, path = line.split(b" ", 10)
+        self.changes[path] = None
+        if disk_mode != _ABSENT:
+            self.to_hash[path] = _index_line(mode, oid, path)
+
+
+def worktree_status(repository: Repository, only_untracked: Collection[str] | None) -> WorktreeStatus:
+    """What `git add -A` would change in HEAD's tree."""
     prefix = os.fsencode(repository.prefix)
-    skipped = tuple(prefix + os.fsencode(folder) + b"/" for folder in skip)
-    head = None
-    changes: Changes = {}
-    to_hash: dict[bytes, bytes] = {}  # path, and its lines in the index
-    untracked, dirty = [], []
-    for line in git(repository.root, *STATUS).split(b"\0"):
-        kind = line[:1]
-        if line.startswith(b"# branch.oid ") and not line.endswith(b"(initial)"):
-            head = line.split()[2].decode()
-        elif kind == b"?":
-            path = line[2:].rstrip(b"/")  # a nested repository is listed as a folder
-            if only_untracked is None or os.fsdecode(path[len(prefix) :]) in only_untracked:
-                untracked.append(path)
-                to_hash.setdefault(path, b"")
-        elif kind == b"1":
-            _, state, submodule, _, mode, disk_mode, _, oid, path = line.split(b" ", 8)
-            changes[path] = None if disk_mode == _ABSENT else _entry(mode, oid)
-            if state[1:] not in b".D":
-                to_hash[path] = b"%s %s\t%s\0" % (mode, oid, path) if mode != _ABSENT else b""
-            if submodule[2:] != b"..":
-                dirty.append(path)
-        elif kind == b"u":
-            fields = line.split(b" ", 10)
-            mode, disk_mode, oid, path = fields[4], fields[6], fields[8], fields[10]
-            changes[path] = None
-            if disk_mode != _ABSENT:
-                to_hash[path] = b"%s %s\t%s\0" % (mode, oid, path) if mode != _ABSENT else b""
-    changes |= _hash_files(repository, {p: was for p, was in to_hash.items() if not p.startswith(skipped)})
+    lines = _StatusLines(git(repository.root, *STATUS))
+    untracked = []
+    for listed in lines.untracked:
+        path = listed.rstrip(b"/")  # a nested repository is listed as a folder
+        relative = os.fsdecode(path[len(prefix) :])
+        if listed != path and _is_linked_worktree(repository.root / relative):
+            continue
+        if only_untracked is None or relative in only_untracked:
+            untracked.append(relative)
+            lines.to_hash.setdefault(path, b"")
+    hashed = _hash_files(repository, lines.to_hash)
+    repository.unstored |= {
+        entry[1]: path[len(prefix) :] for path, entry in hashed.items() if entry and entry[0] != SUBMODULE
+    }
+    changes = lines.changes | hashed
+    return WorktreeStatus(
+        lines.headers["branch.oid"] or None,
+        lines.headers["branch.head"],
+        {path[len(prefix) :]: entry for path, entry in changes.items() if path.startswith(prefix)},
+        untracked,
+        [os.fsdecode(path[len(prefix) :]) for path in lines.dirty_submodules],
+    )
 
-    def relative(paths: list[bytes]) -> list[str]:
-        return [os.fsdecode(path[len(prefix) :]) for path in paths if not path.startswith(skipped)]
 
-    inside = {path[len(prefix) :]: entry for path, entry in changes.items() if path.startswith(prefix)}
-    return WorktreeStatus(head, inside, relative(untracked), relative(dirty))
+def _is_linked_worktree(folder: Path) -> bool:
+    """Agent hosts put their worktrees inside the checkout. Those hold another branch's code."""
+    pointer = folder / ".git"
+    return pointer.is_file() and b"/worktrees/" in pointer.read_bytes()
 
 
 def _hash_files(repository: Repository, files: dict[bytes, bytes]) -> Changes:
@@ -124,20 +165,23 @@ def staged_changes(repository: Repository, head: str | None) -> Changes:
     return changes
 
 
-def hidden_edits(repository: Repository) -> list[str]:
-    """Edited files that git was told not to look at (assume-unchanged or skip-worktree)."""
+def overlooked_files(repository: Repository) -> Overlooked:
     prefix = os.fsencode(repository.prefix)
     flagged: dict[bytes, bytes] = {}
     stored: Changes = {}
-    missing = []
+    deleted, sparse = [], []
     listing = git(repository.root, "ls-files", "-v", "--stage", "-z")
     for line in re.findall(rb"\0([^HM\0][^\0]*)", b"\0" + listing):
         facts, _, path = line.partition(b"\t")
         tag, mode, oid, _ = facts.split()
         if os.path.lexists(repository.root / os.fsdecode(path)):
-            flagged[prefix + path] = b"%s %s\t%s\0" % (mode, oid, prefix + path)
+            flagged[prefix + path] = _index_line(mode, oid, prefix + path)
             stored[prefix + path] = _entry(mode, oid)
-        elif tag == b"h":  # a missing skip-worktree file is just outside the sparse checkout
-            missing.append(path)
+        elif tag == b"h":
+            deleted.append(path)
+        else:
+            sparse.append(path)
     edited = [p[len(prefix) :] for p, entry in _hash_files(repository, flagged).items() if entry != stored[p]]
-    return split_paths(b"\0".join(edited + missing))
+    return Overlooked(
+        [os.fsdecode(path) for path in edited + deleted], [os.fsdecode(path) for path in sparse]
+    )

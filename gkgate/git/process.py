@@ -2,23 +2,36 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError
 
 LOCATE = (
-    *("rev-parse", "--show-object-format", "--show-cdup", "--show-prefix"),
-    *("--path-format=absolute", "--git-common-dir"),
+    "rev-parse",
+    "--show-object-format",
+    "--is-inside-work-tree",
+    "--show-cdup",
+    "--show-prefix",
+    "--git-common-dir",
 )
+BRANCHES = (
+    "for-each-ref",
+    "--format=%(HEAD)%(objectname) %(refname) %(symref)",
+    "refs/heads",
+    "refs/remotes",
+)
+SETTINGS = ("config", "-z", "--get-regexp", r"^gk\.|^branch\..*\.gh-merge-base$")
 # Each flag overrides a setting that could hide a change.
 STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
     *("--untracked-files=all", "--ignore-submodules=none", "--", "."),
-    *(":(exclude).graphkit/runs", ":(exclude).graphkit/memory"),  # thousands of files that no verdict reads
+    ":(exclude).graphkit",  # no code, but thousands of files
 )
 
+_variables: dict[str, str] = {}
 _started_early: dict[tuple[Path, tuple[str, ...]], subprocess.Popen[bytes]] = {}
 
 
@@ -32,7 +45,19 @@ def _environment(cwd: Path) -> dict[str, str]:
             os.path.lexists(folder / ".git") for folder in folders[: folders.index(top) + 1]
         ):
             ours |= {"GIT_DIR": os.path.abspath(os.environ["GIT_DIR"]), "GIT_WORK_TREE": str(top)}
-    return clean_environment() | ours
+    return clean_environment() | ours | _variables
+
+
+@contextmanager
+def with_variables(variables: Mapping[str, str]) -> Iterator[None]:
+    """Meanwhile, every git that gk itself starts has these too."""
+    before = dict(_variables)
+    _variables.update(variables)
+    try:
+        yield
+    finally:
+        _variables.clear()
+        _variables.update(before)
 
 
 def _start(cwd: Path, args: Sequence[str], env: Mapping[str, str]) -> subprocess.Popen[bytes]:

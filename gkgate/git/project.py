@@ -4,6 +4,7 @@ import os
 import stat
 from pathlib import Path
 
+from gkgate.base.environment import home
 from gkgate.base.errors import GkError
 from gkgate.base.files import create
 
@@ -11,12 +12,10 @@ GRAPH_FILE = "graph.yaml"
 STATE_DIR = ".graphkit"
 
 # Committed, so these bytes must be the same on every branch. Ignore new local files from inside
-# their own folder (see `local_dir`) instead of adding a line here.
+# their own folder (see `local_dir`) instead of adding a line here. No line may begin with "!", which
+# would override the user's own rules.
 _STATE_IGNORE = b"""\
 # Written by gk. Commit this file.
-!/.gitignore
-!/allowed_signers
-!/evidence/
 /.last-index
 /.trace-log
 /active
@@ -24,6 +23,12 @@ _STATE_IGNORE = b"""\
 /reports/
 /tmp/
 .gk-*.tmp
+"""
+_STATE_ATTRIBUTES = b"""\
+# Written by gk: GitHub collapses these files in a diff.
+/evidence/*/*.json linguist-generated
+/runs/** linguist-generated
+/memory/events/** linguist-generated
 """
 
 
@@ -44,7 +49,7 @@ def _has_git(folder: Path) -> bool:
 
 def _is_common_ground(folder: Path) -> bool:
     """~/.graphkit holds the user's templates, and a stray one in / or /tmp must not claim all below it."""
-    return folder in (Path.home().resolve(), folder.parent) or bool(folder.stat().st_mode & stat.S_ISVTX)
+    return folder in (home().resolve(), folder.parent) or bool(folder.stat().st_mode & stat.S_ISVTX)
 
 
 def find_root(start: Path | None = None) -> Path:
@@ -88,14 +93,10 @@ def own_folder(root: Path, path: str) -> Path:
 
 def state_dir(root: Path, name: str = "") -> Path:
     """Create `.graphkit/<name>` for writing, with the ignore rules that go with it."""
-    from gkgate.git.process import ignored
-
     folder = own_folder(root, f"{STATE_DIR}/{name}")
     folder.mkdir(parents=True, exist_ok=True)
-    rules = root / STATE_DIR / ".gitignore"
-    # Where the user ignores all of .graphkit/, our rules must not bring part of it back.
-    if not rules.exists() and not ignored(root, [f"{STATE_DIR}/any"]):
-        create(rules, _STATE_IGNORE)
+    create(root / STATE_DIR / ".gitignore", _STATE_IGNORE)
+    create(root / STATE_DIR / ".gitattributes", _STATE_ATTRIBUTES)
     return folder
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from gkgate.base.errors import GkError
 from gkgate.git.process import LOCATE, failure, git, git_line, try_git
-from gkgate.git.trees import EMPTY_TREE, TREE, Trees
+from gkgate.git.trees import EMPTY_BLOB, EMPTY_TREE, TREE, Trees, blob_id
 
 if TYPE_CHECKING:
     import pygit2
@@ -26,6 +26,8 @@ class Repository:
         self.objects = common / "objects"
         self.local = common / "gkgate"  # gk's local state: no branch switch can expose it to `git add -A`
         self.trees = Trees(self.read)
+        self.blobs: dict[bytes, bytes] = {}  # made in memory, by id
+        self.unstored: dict[bytes, bytes] = {}  # files of the working tree that git has only hashed, by id
 
     @cached_property
     def _database(self) -> "pygit2.Odb":
@@ -34,22 +36,47 @@ class Repository:
         # Only the object database: pygit2.Repository cannot open reftable or foreign-owned repositories.
         return pygit2.Odb(str(self.objects))
 
+    @cached_property
+    def identity(self) -> tuple[str, str]:
+        """The name and address that git would put on a commit; empty if it knows none."""
+        found = re.match(r"(.*) <(.*)> ", git_line(self.top, "var", "GIT_AUTHOR_IDENT") or "")
+        return (found[1], found[2]) if found else ("", "")
+
     def has(self, oid: bytes) -> bool:
         return self._database.exists(oid.hex())
 
     def read(self, oid: bytes) -> bytes:
+        if oid == EMPTY_BLOB:
+            return b""
         try:
             content: bytes = self._database.read(oid.hex())[1]
-        except KeyError:  # a partial clone: git fetches what it left out
-            answer = git(self.top, "cat-file", "--batch", stdin=oid.hex().encode() + b"\n")
-            header, _, content = answer.partition(b"\n")
-            if header.endswith(b" missing"):
-                message = f"this clone lacks the git object {oid.hex()}"
-                raise GkError(
-                    "GIT_FAILED", message, "run `git fetch`, or `git fsck` if it is damaged"
-                ) from None
-            return content[:-1]
+        except KeyError:
+            return self.blobs[oid] if oid in self.blobs else self._read_unstored(oid) or self._fetch(oid)
         return content
+
+    def _read_unstored(self, oid: bytes) -> bytes | None:
+        if oid not in self.unstored:
+            return None
+        path = self.root / os.fsdecode(self.unstored[oid])
+        content = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
+        if blob_id(content) == oid:
+            return content
+        git(self.top, "hash-object", "-w", "--", str(path))  # git filters the file, or converts its line ends
+        return None
+
+    def _fetch(self, oid: bytes) -> bytes:
+        """Through git, which fetches what a partial clone left out."""
+        answer = git(self.top, "cat-file", "--batch", stdin=oid.hex().encode() + b"\n")
+        header, _, content = answer.partition(b"\n")
+        if header.endswith(b" missing"):
+            message = f"this clone lacks the git object {oid.hex()}"
+            raise GkError("GIT_FAILED", message, "run `git fetch`, or `git fsck` if it is damaged")
+        return content[:-1]
+
+    def add_blob(self, content: bytes) -> bytes:
+        oid = blob_id(content)
+        self.blobs[oid] = content
+        return oid
 
     def size(self, oid: bytes) -> int:
         """An object's size without inflating it; 0 for one that a partial clone has yet to fetch."""
@@ -69,11 +96,26 @@ class Repository:
             with suppress(OSError, pygit2.GitError):  # only messages depend on it
                 self._database.write(pygit2.enums.ObjectType.TREE, self.trees.built[tree])
 
+    def keep_with_files(self, tree: bytes) -> None:
+        """Also store the working tree's files that git has only hashed."""
+        import pygit2
+
+        for oid in list(self.unstored):
+            if not self.has(oid):
+                self._database.write(pygit2.enums.ObjectType.BLOB, self.read(oid))
+        self.keep(tree)
+
+    def is_commit(self, oid: str) -> bool:
+        """Without starting git."""
+        return self.has(bytes.fromhex(oid)) and self.read(bytes.fromhex(oid)).startswith(b"tree ")
+
     def find_commit(self, revision: str) -> str | None:
         # Two steps where needed, because ":/text" would swallow the suffix.
         if revision.startswith(":/"):
             revision = git_line(self.top, "rev-parse", "-q", "--verify", revision) or ""
-        return git_line(self.top, "rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        if revision.startswith("-"):
+            return None
+        return git_line(self.top, "rev-parse", "-q", "--verify", f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> str:
         if commit := self.find_commit(revision):
@@ -115,15 +157,15 @@ def open_repository(root: Path) -> Repository | None:
         if b"not a git repository (or any" in done.stderr:
             return None
         raise failure(done)
-    object_format, up, rest = os.fsdecode(done.stdout).split("\n", 2)
+    object_format, has_work_tree, up, rest = os.fsdecode(done.stdout).split("\n", 3)
     if object_format != "sha1":
         raise GkError("GIT_UNSUPPORTED", f"gk cannot read repositories in the {object_format} object format")
     # The prefix comes from git, because on macOS git spells an accented name otherwise than the disk does.
     # It may hold a newline, so it is cut by its number of folders.
-    found = re.fullmatch(rf"((?:[^/]+/){{{up.count('../')}}})\n(/.*)\n", rest, re.DOTALL)
-    if found is None:
+    found = re.fullmatch(rf"((?:[^/]+/){{{up.count('../')}}})\n(.+)\n", rest, re.DOTALL)
+    if has_work_tree != "true" or found is None:
         raise GkError("GIT_UNSUPPORTED", "gk needs a work tree, and this is a bare repository or .git folder")
-    return Repository(root, (root / up).resolve(), found[1], Path(found[2]))
+    return Repository(root, (root / up).resolve(), found[1], (root / found[2]).resolve())
 
 
 def require_repository(root: Path, purpose: str) -> Repository:

@@ -2,13 +2,15 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from gkgate.base.files import Disk, not_a_file, outside_project, too_large
-from gkgate.git.changes import WorktreeStatus, hidden_edits, staged_changes, worktree_status
+from gkgate.git.changes import Overlooked, WorktreeStatus, overlooked_files, staged_changes, worktree_status
+from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import Repository, open_repository, require_repository
 from gkgate.git.scope import Scope
@@ -60,6 +62,10 @@ class Snapshot:
         inner = Repository(outer.root / folder, outer.top, f"{outer.prefix}{folder}/", outer.common)
         inner.trees.built = outer.trees.built
         return Snapshot(inner, outer.trees.subtree(self.tree, folder), self.head, self.kind)
+
+    def with_tree(self, tree: bytes) -> "Snapshot":
+        """The project with other files, such as a mix of two commits."""
+        return Snapshot(self.repository, tree, self.head, "commit")
 
     def entry(self, path: str) -> Entry | None:
         return self.repository.trees.find(self.tree, path)
@@ -130,32 +136,44 @@ class Worktree(Snapshot):
 
     def __init__(self, repository: Repository, only_untracked: Collection[str] | None = None) -> None:
         repository.has(EMPTY_TREE)  # loads pygit2 while a `git status` that was started early still runs
-        self.status: WorktreeStatus = worktree_status(repository, (STATE_DIR,), only_untracked)
+        self.status: WorktreeStatus = worktree_status(repository, only_untracked)
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
         self._disk = Disk(repository.root)
 
+    def as_edited_since(self) -> "Worktree":
+        """The working tree now, without untracked files that were made since, such as build output."""
+        return Worktree(self.repository, only_untracked=set(self.status.untracked))
+
     @cached_property
-    def hidden_edits(self) -> list[str]:
-        return hidden_edits(self.repository)
+    def overlooked(self) -> Overlooked:
+        return overlooked_files(self.repository)
+
+    @cached_property
+    def _is_sparse_checkout(self) -> bool:
+        return git_line(self.repository.top, "config", "--type=bool", "core.sparseCheckout") == "true"
 
     def _is_sparse(self, path: str) -> bool:
         """Whether git holds a file that a sparse checkout keeps off the disk."""
-        return self.entry(path) is not None and not os.path.lexists(self.repository.root / path)
+        is_absent = self.entry(path) is not None and not os.path.lexists(self.repository.root / path)
+        return is_absent and self._is_sparse_checkout
 
     def read(self, path: str, limit: int) -> bytes | None:
         content = self._disk.read(path, limit)
         return super().read(path, limit) if content is None and self._is_sparse(path) else content
 
     def names(self, folder: str) -> list[str]:
-        return list({*self._disk.names(folder), *super().names(folder)})
+        on_disk = self._disk.names(folder)
+        absent = set(super().names(folder)).difference(on_disk)
+        return [*on_disk, *absent] if absent and self._is_sparse_checkout else on_disk
 
     def exists(self, path: str) -> bool:
         return self._disk.exists(path) or self._is_sparse(path)
 
 
 def at_commit(repository: Repository, revision: str) -> Snapshot:
-    commit = repository.commit(revision)
+    is_known_id = re.fullmatch("[0-9a-f]{40}", revision) and repository.is_commit(revision)
+    commit = revision if is_known_id else repository.commit(revision)
     return Snapshot(repository, repository.project_tree(commit), commit, "commit")
 
 

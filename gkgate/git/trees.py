@@ -16,8 +16,13 @@ TREE = b"40000"
 SYMLINK = b"120000"
 SUBMODULE = b"160000"
 EMPTY_TREE = hashlib.sha1(b"tree 0\0").digest()
+EMPTY_BLOB = hashlib.sha1(b"blob 0\0").digest()
 
 _ROW = re.compile(rb"0?([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)  # old tools wrote the tree mode as 040000
+
+
+def blob_id(content: bytes) -> bytes:
+    return hashlib.sha1(b"blob %d\0%s" % (len(content), content)).digest()
 
 
 class Trees:
@@ -25,10 +30,29 @@ class Trees:
         self._read_object = read_object
         self.built: dict[bytes, bytes] = {EMPTY_TREE: b""}  # trees that git may not have, by id
         self._indexed: dict[bytes, dict[bytes, Entry]] = {}
+        self._symlinks: dict[bytes, list[tuple[str, bytes]]] = {}
 
     def rows(self, tree: bytes) -> list[Row]:
         """The tree's entries in git's order."""
-        return _ROW.findall(self.built[tree] if tree in self.built else self._read_object(tree))
+        return _ROW.findall(self._raw(tree))
+
+    def _raw(self, tree: bytes) -> bytes:
+        return self.built[tree] if tree in self.built else self._read_object(tree)
+
+    def symlinks(self, tree: bytes) -> list[tuple[str, bytes]]:
+        """The path and blob of each symlink below `tree`."""
+        if tree not in self._symlinks:
+            raw, found = self._raw(tree), []
+            is_plain = (
+                TREE + b" " not in raw and SYMLINK + b" " not in raw
+            )  # most folders; spares the parsing
+            for mode, name, oid in () if is_plain else _ROW.findall(raw):
+                if mode == SYMLINK:
+                    found.append((os.fsdecode(name), oid))
+                elif mode == TREE:
+                    found += [(f"{os.fsdecode(name)}/{path}", blob) for path, blob in self.symlinks(oid)]
+            self._symlinks[tree] = found
+        return self._symlinks[tree]
 
     def entries(self, tree: bytes) -> dict[bytes, Entry]:
         if tree not in self._indexed:

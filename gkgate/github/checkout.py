@@ -8,34 +8,62 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gkgate.base.errors import GkError
+from gkgate.git import process
 from gkgate.git.process import git, git_line, try_git
-from gkgate.git.repository import Repository
+from gkgate.git.project import top_of
+from gkgate.git.repository import Repository, open_repository
 
 _DEEPENINGS = (32, 256, 2048)
+_MERGER = {f"GIT_{who}_{what}": "gk" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
 
-def trust_folder(top: Path) -> None:
-    """In a container the checkout has another owner, and actions/checkout's exception ends with its step."""
-    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+@contextmanager
+def open_checkout(root: Path, server: str, token: str, scratch: Path) -> Iterator["Checkout"]:
+    """Meanwhile gk's own calls of git have the job's login, and the project's commands do not."""
+    with process.with_variables(_login(server, token)), process.with_variables(_trust(top_of(root), scratch)):
+        repository = open_repository(root)
+        if repository is None:
+            hint = "run actions/checkout before this step; without git 2.18 or newer it only downloads files"
+            raise GkError("NOT_A_REPOSITORY", "the workspace holds no git repository", hint)
+        yield Checkout(repository)
+
+
+def _login(server: str, token: str) -> dict[str, str]:
+    """`persist-credentials: false` leaves git without one, even to fetch what a partial clone lacks."""
+    if not token:
+        return {}
+    header = "AUTHORIZATION: basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    key = f"http.{server}/.extraheader"
+    # How every version of git passes on `-c`. The empty value drops the header of actions/checkout.
+    given = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+    return {"GIT_CONFIG_PARAMETERS": f"{given} '{key}=' '{key}={header}'".strip()}
+
+
+def _trust(top: Path, scratch: Path) -> dict[str, str]:
+    """In a container the checkout has another owner, and actions/checkout trusts it for its own step only."""
+    if b"safe.directory" not in try_git(top, "rev-parse", "--git-dir").stderr:
+        return {}
+    count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)  # for the project's commands
     setting = {f"GIT_CONFIG_KEY_{count}": "safe.directory", f"GIT_CONFIG_VALUE_{count}": str(top)}
     os.environ.update(setting, GIT_CONFIG_COUNT=str(count + 1))
+    # Before 2.38, git reads this setting only from the user's own file.
+    file = scratch / ".gitconfig"
+    own_file = os.environ.get("GIT_CONFIG_GLOBAL") or os.path.expanduser("~/.gitconfig")
+    git(scratch, "config", "--file", str(file), "include.path", own_file)
+    git(scratch, "config", "--file", str(file), "safe.directory", str(top))
+    return {"HOME": str(scratch), "GIT_CONFIG_GLOBAL": str(file)}
 
 
 class Checkout:
-    def __init__(self, repository: Repository, server: str, token: str) -> None:
+    def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._complaint = ""
-        # `persist-credentials: false` leaves git without a login. The empty value drops checkout's own.
-        header = "AUTHORIZATION: basic " + base64.b64encode(f"x-access-token:{token}".encode()).decode()
-        key = f"http.{server}/.extraheader"
-        self._login = {"GK_RESET": "", "GK_LOGIN": header}
-        self._options = (f"--config-env={key}=GK_RESET", f"--config-env={key}=GK_LOGIN") if token else ()
 
     def _fetch(self, depth: int, *what: str) -> None:
         top = self.repository.top
-        shallow = git_line(top, "rev-parse", "--is-shallow-repository") == "true"
-        flags = ("--no-tags", "--no-recurse-submodules", *([f"--depth={depth}"] if shallow else []))
-        done = try_git(top, *self._options, "fetch", "-q", *flags, "origin", *what, env=self._login)
+        is_shallow = (self.repository.common / "shallow").exists()
+        flags = ("--no-tags", "--no-recurse-submodules", *([f"--depth={depth}"] if is_shallow else []))
+        done = try_git(top, "fetch", "-q", *flags, "origin", *what)
         self._complaint = done.stderr.decode(errors="replace").strip()
 
     def find(self, sha: str | None) -> str | None:
@@ -44,29 +72,52 @@ class Checkout:
             return None
         if not self.repository.has(bytes.fromhex(sha)):
             self._fetch(1, sha)
-        return self.repository.find_commit(sha)
+        return sha if self.repository.is_commit(sha) else self.repository.find_commit(sha)
 
     def need(self, sha: str | None) -> str:
-        if commit := self.find(sha):
-            return commit
-        hint = "the job needs `permissions: contents: read`"
-        raise GkError("FETCH_FAILED", f"cannot fetch the commit {sha}: {self._complaint}", hint)
+        commit = self.find(sha)
+        if commit is None:
+            hint = "the job needs `permissions: contents: read`"
+            raise GkError("FETCH_FAILED", f"cannot fetch the commit {sha}: {self._complaint}", hint)
+        return commit
 
     def tip(self, branch: str) -> str:
         ref = f"refs/remotes/origin/{branch}"
         if not self.repository.find_commit(ref):
             self._fetch(1, f"+refs/heads/{branch}:{ref}")
-        if commit := self.repository.find_commit(ref):
-            return commit
-        raise GkError("FETCH_FAILED", f"cannot fetch the branch {branch}: {self._complaint}")
+        commit = self.repository.find_commit(ref)
+        if commit is None:
+            raise GkError("FETCH_FAILED", f"cannot fetch the branch {branch}: {self._complaint}")
+        return commit
 
     def fork_point(self, base: str, head: str) -> str:
         """The merge base, within reach; else the base, so that everything that differs counts."""
         for depth in _DEEPENINGS:
-            if found := self.repository.merge_base(base, head):
+            found = self.repository.merge_base(base, head)
+            if found and self._has_all_between(found, head):
                 return found
             self._fetch(depth, base, head)
         return self.repository.merge_base(base, head) or base
+
+    def _has_all_between(self, start: str, end: str) -> bool:
+        """A branch that has merged its base lately reaches it before all of its own commits are fetched."""
+        cut = self.repository.common / "shallow"
+        commits = git_line(self.repository.top, "rev-list", end, f"^{start}") or ""
+        return not cut.exists() or set(commits.split()).isdisjoint(cut.read_text().split())
+
+    def merge(self, base: str, head: str) -> str:
+        """Where GitHub's own test merge is not to be had, or is one with a former base."""
+        if self.fork_point(base, head) == base and self.repository.merge_base(base, head):
+            return head
+        top = self.repository.top
+        merged = try_git(top, "merge-tree", "--write-tree", base, head)
+        if merged.returncode:
+            hint = "resolve its conflicts; if it has none, push again or use git 2.38 or newer"
+            raise GkError("NO_MERGE_COMMIT", "there is no test merge of this pull request", hint)
+        tree = merged.stdout.split()[0].decode()
+        return (
+            git(top, "commit-tree", tree, "-p", base, "-p", head, "-m", "Merge", env=_MERGER).decode().strip()
+        )
 
     @contextmanager
     def switched_to(self, commit: str) -> Iterator[None]:
@@ -89,7 +140,7 @@ class Checkout:
             self._switch("--merge", *([branch] if branch else ["--detach", before]))
 
     def _switch(self, *target: str) -> None:
-        top, quiet = self.repository.top, (*self._options, "-c", "core.hooksPath=/dev/null")
-        git(top, *quiet, "checkout", "-q", *target, "--", env=self._login)
+        top, no_hooks = self.repository.top, ("-c", "core.hooksPath=/dev/null")
+        git(top, *no_hooks, "checkout", "-q", *target, "--")
         if (top / ".gitmodules").exists():  # only those that the workflow checked out
-            git(top, *quiet, "submodule", "update", "-q", "--recursive", env=self._login)
+            git(top, *no_hooks, "submodule", "update", "-q", "--recursive")

@@ -14,7 +14,7 @@ class Inputs(NamedTuple):
     workspace: Path
     root: Path  # the project
     graph: str  # from there
-    run: bool
+    run: bool | None  # None where the workflow does not say
     rerun: bool
     comment: bool
     warn_only: bool
@@ -23,6 +23,19 @@ class Inputs(NamedTuple):
     keys: tuple[str, ...]
     matrix: bool
     records: Path | None
+    cache: Path | None
+
+    @property
+    def is_part_of_matrix(self) -> bool:
+        return self.matrix or bool(self.keys) or self.records is not None
+
+    def runs_commands(self, is_merged: bool) -> bool:
+        """The job that gathers a matrix's results has installed nothing that commands need."""
+        if self.matrix:
+            return False
+        if self.run is None:
+            return self.records is None
+        return self.run or self.rerun or is_merged
 
 
 class Trigger(NamedTuple):
@@ -30,6 +43,12 @@ class Trigger(NamedTuple):
     payload: dict[str, Any]
     ref: str
     sha: str
+    run_id: int
+
+    @property
+    def may_run(self) -> bool:
+        """That other event's job holds secrets and a write token."""
+        return self.name != "pull_request_target"
 
 
 def read_inputs(environment: Mapping[str, str]) -> Inputs:
@@ -49,15 +68,16 @@ def read_inputs(environment: Mapping[str, str]) -> Inputs:
         workspace,
         _without_links(workspace, workspace / text("working-directory") / folder),
         graph,
-        choice("run"),
+        choice("run") if text("run") else None,
         choice("rerun"),
         choice("comment"),
         choice("warn-only"),
         choice("against", "head", "merge"),
         text("policy-label"),
-        (text("key"),) if text("key") else (),
+        tuple(filter(None, map(str.strip, text("key").splitlines()))),
         choice("matrix"),
         (workspace / text("records")).resolve() if text("records") else None,
+        workspace / environment["GK_CACHE"] if environment.get("GK_CACHE") else None,
     )
 
 
@@ -73,9 +93,8 @@ def _without_links(workspace: Path, folder: Path) -> Path:
 def read_event(environment: Mapping[str, str]) -> Trigger:
     try:
         name, payload = environment["GITHUB_EVENT_NAME"], Path(environment["GITHUB_EVENT_PATH"]).read_bytes()
-        return Trigger(
-            name, json.loads(payload), environment.get("GITHUB_REF", ""), environment.get("GITHUB_SHA", "")
-        )
+        ref, sha = environment.get("GITHUB_REF", ""), environment.get("GITHUB_SHA", "")
+        return Trigger(name, json.loads(payload), ref, sha, int(environment.get("GITHUB_RUN_ID") or 0))
     except (KeyError, ValueError) as error:
         raise GkError("BAD_EVENT", f"the runner gave no readable event: {error}") from None
 

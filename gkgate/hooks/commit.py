@@ -1,5 +1,6 @@
 """What the commit hook checks: the graphs and criteria in the index, and newly staged artifacts."""
 
+import hashlib
 import posixpath
 import re
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.validation import Validation, check_files, whole_project
 from gkgate.hooks.graphs import graphs_among, looks_like_ours
 
-_CRITERION = re.compile(rf"(?:(.*)/)?{CRITERIA_DIR}/[^/]+\.md")
+_CRITERION = re.compile(rf"(?:(.*?)/)??{CRITERIA_DIR}/.+\.(?:md|markdown|ya?ml)", re.IGNORECASE)
 _ARTIFACT = re.compile(r".*/([0-9a-f]{64})[^/]*")
 
 
@@ -30,21 +31,11 @@ def check_commit(repository: Repository, named: Sequence[str]) -> CommitCheck:
     changed = list(repository.trees.differences(head.tree, index.tree))
     _refuse_altered_artifacts(index, changed)
 
-    criteria = {path: found[1] or "" for path in changed if (found := _CRITERION.fullmatch(path))}
-    nearby = [*(posixpath.join(folder, GRAPH_FILE) for folder in criteria.values()), *changed]
-    touched = [
-        path
-        for path in nearby
-        if path.endswith(f"/{GRAPH_FILE}") and (looks_like_ours(index, path) or looks_like_ours(head, path))
-    ]
-    graphs = graphs_among((index, head), [*named, *touched])
-    moved = {index.entry(path) for path in touched}
-    graphs = [path for path in graphs if index.entry(path) or head.entry(path) not in moved]
-    if deleted := [path for path in graphs if not index.entry(path)]:
-        message = f"this commit deletes {some(deleted)}, which switches the gate off"
-        raise GkError(
-            "GRAPH_FILE_NOT_FOUND", message, "restore it, or if you mean it, commit with --no-verify"
-        )
+    matches = filter(None, map(_CRITERION.fullmatch, changed))
+    criteria = {found[0]: found[1] or "" for found in matches}
+    graphs = _graphs_to_check(
+        index, head, named, [*(posixpath.join(each, GRAPH_FILE) for each in criteria.values()), *changed]
+    )
 
     projects = [split_project(path) for path in graphs]
     views = {repository.top / folder: index.inside(folder) for folder, _ in projects}
@@ -63,9 +54,22 @@ def check_commit(repository: Repository, named: Sequence[str]) -> CommitCheck:
     return CommitCheck(check_files(list(dict.fromkeys(targets)), views), warnings)
 
 
-def _refuse_altered_artifacts(index: Snapshot, changed: list[str]) -> None:
-    import hashlib
+def _graphs_to_check(index: Snapshot, head: Snapshot, named: Sequence[str], nearby: list[str]) -> list[str]:
+    """The named graphs, and those of other projects among the paths that are `nearby` the commit."""
+    candidates = [path for path in nearby if path.endswith(f"/{GRAPH_FILE}")]
+    touched = [path for path in candidates if looks_like_ours(index, path) or looks_like_ours(head, path)]
+    graphs = graphs_among((index, head), [*named, *touched])
+    moved = {index.entry(path) for path in touched}
+    deleted = [path for path in graphs if not index.entry(path) and head.entry(path) not in moved]
+    if deleted:
+        message = f"this commit deletes {some(deleted)}, which switches the gate off"
+        raise GkError(
+            "GRAPH_FILE_NOT_FOUND", message, "restore it; to remove gk is for a person, as docs/setup.md says"
+        )
+    return [path for path in graphs if index.entry(path)]
 
+
+def _refuse_altered_artifacts(index: Snapshot, changed: list[str]) -> None:
     altered = [
         path
         for path in changed

@@ -16,7 +16,7 @@ from gkgate.base.errors import GkError
 from gkgate.git.process import git, tracked, try_git
 from gkgate.git.repository import Repository
 from gkgate.hooks import git_config, hook_files
-from gkgate.hooks.git_config import settings as settings
+from gkgate.hooks.git_config import settings
 from gkgate.hooks.managers import Husky, Manager, find_managers
 from gkgate.hooks.pre_commit_config import names_gk
 from gkgate.hooks.scripts import (

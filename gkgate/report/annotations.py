@@ -15,6 +15,7 @@ from gkgate.report import scorecard
 from gkgate.report.terminal import printable
 
 Severity = Literal["error", "warning", "passed", "skipped"]
+_MAX_TESTS = 50
 _LEVELS: dict[Level, Severity] = {"block": "error", "warn": "warning", "pass": "passed", "skip": "skipped"}
 
 
@@ -45,10 +46,15 @@ def of_findings(findings: Sequence[Finding], prefix: str) -> list[Annotation]:
 
 
 def of_verdict(verdict: Verdict, prefix: str) -> list[Annotation]:
-    annotations = []
+    annotations, of_tests = [], []
     for each in verdict.keys:
         state = each.freshness if each.state == "ok" and each.freshness != "fresh" else each.state
-        said = [*scorecard.explanation(each), *scorecard.failure_output(each)]
+        tests = _of_tests(each, prefix)
+        said = [
+            *scorecard.explanation(each),
+            *scorecard.failure_output(each),
+            *(test.title for test in tests),
+        ]
         file, line, column = _place(each, verdict.policy)
         annotations.append(
             Annotation(
@@ -61,7 +67,27 @@ def of_verdict(verdict: Verdict, prefix: str) -> list[Annotation]:
                 column,
             )
         )
-    return annotations
+        of_tests += [test for test in tests if test.file]
+    return [*annotations, *of_tests]
+
+
+def _of_tests(each: KeyVerdict, prefix: str) -> list[Annotation]:
+    """Each failed or retired test, at its line."""
+    if each.tests is None or not each.blocks:
+        return []
+    named = [("failed", case) for case in each.tests.failures]
+    named += [("retired", retired.case) for retired in each.tests.retired[:_MAX_TESTS]]
+    return [
+        Annotation(
+            f"gate-test-{word}",
+            "error",
+            f"{case.id} {'failed' if word == 'failed' else 'no longer holds'}",
+            case.message or word,
+            case.file and posixpath.normpath(posixpath.join(prefix, case.file)),
+            case.line or 1,
+        )
+        for word, case in named
+    ]
 
 
 def _place(each: KeyVerdict, policy: Policy | None) -> tuple[str, int, int]:
@@ -72,7 +98,8 @@ def _place(each: KeyVerdict, policy: Policy | None) -> tuple[str, int, int]:
     if criterion and each.state == "no-match":
         return criterion.file, *criterion.place(("paths",))
     required = policy.loaded.graph["evidence"]["required_keys"]
-    index = (required.index(each.key),) if each.key in required else ()
+    key = each.rule.declared_key
+    index = (required.index(key),) if key in required else ()
     return policy.file, *policy.loaded.document.place(("evidence", "required_keys", *index))
 
 
@@ -118,8 +145,7 @@ def sarif(annotations: Sequence[Annotation]) -> str:
         {
             "ruleId": each.rule,
             "level": each.level,
-            # Brackets would make a link.
-            "message": {"text": re.sub(r"[\[\]]", r"\\\g<0>", printable(each.message, keep_lines=True))},
+            "message": {"text": _sarif_text(each.message)},
             "locations": [
                 {
                     "physicalLocation": {
@@ -134,6 +160,12 @@ def sarif(annotations: Sequence[Annotation]) -> str:
     run = {"tool": {"driver": {"name": "gkgate", "version": __version__, "rules": rules}}, "results": results}
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _sarif_text(message: str) -> str:
+    """Brackets would make a link, and braces a placeholder."""
+    escaped = re.sub(r"[\[\]]", r"\\\g<0>", printable(message, keep_lines=True))
+    return escaped.replace("{", "{{").replace("}", "}}")
 
 
 def junit(annotations: Sequence[Annotation], suite_name: str) -> str:

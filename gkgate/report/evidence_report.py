@@ -34,14 +34,17 @@ class Exhibit(NamedTuple):
             "status": "present" if each.proof else "missing",
             "state": each.state,
             "freshness": each.freshness,
-            "artifact": each.proof and each.proof.path,
+            "artifact": each.proof.path if each.proof and each.rule.is_committed else None,
             "provenance": self.facts or None,
         }
 
 
 def exhibits(verdict: Verdict, files: Files) -> list[Exhibit]:
     policy = verdict.policy
-    return [_exhibit(each, policy.description(each.key) if policy else "", files) for each in verdict.keys]
+    return [
+        _exhibit(each, policy.description(each.rule.declared_key) if policy else "", files)
+        for each in verdict.keys
+    ]
 
 
 def _exhibit(each: KeyVerdict, criterion: str, files: Files) -> Exhibit:
@@ -73,16 +76,7 @@ def _exhibit(each: KeyVerdict, criterion: str, files: Files) -> Exhibit:
 
 
 def status_line(each: KeyVerdict) -> list[str]:
-    return list(
-        filter(
-            None,
-            (
-                "" if each.blocks and each.state == "ok" else each.state,
-                scorecard.freshness(each),
-                scorecard.trust(each),
-            ),
-        )
-    )
+    return list(filter(None, (scorecard.status(each), scorecard.facts(each))))
 
 
 def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
@@ -97,14 +91,15 @@ def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
             parts.append(
                 "\n".join(f"> {markdown.text(line.strip())}" for line in exhibit.criterion.splitlines())
             )
-        status = "; ".join([", ".join(status_line(each)), *scorecard.explanation(each)])
-        facts = [f"- status: {markdown.prose(status)}"]
-        listed = exhibit.facts | {"file": each.proof.path if each.proof else "", "fix": each.fix}
+        facts = [f"- status: {markdown.text(', '.join(status_line(each)))}"]
+        listed = exhibit.facts | {"file": each.proof.path if each.proof and each.rule.is_committed else ""}
         parts.append(
             "\n".join(
                 [*facts, *(f"- {name}: {markdown.code(value)}" for name, value in listed.items() if value)]
             )
         )
+        parts += markdown.key_details(each._replace(record=None))  # the whole output follows
         if exhibit.text.strip():
             parts.append(markdown.block(exhibit.text.splitlines()))
+    parts += [f"> Note: {markdown.text(note)}" for note in scorecard.all_notes(verdict)]
     return "\n\n".join(parts)

@@ -4,9 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from gkgate.base.errors import GkError
-from gkgate.evidence.policy import Rule
-from gkgate.evidence.verdict import Verdict
+from gkgate.evidence.verdict import DueCommand, Verdict
 from gkgate.formats.findings import Finding, errors_in
 from gkgate.git.project import top_of
 from gkgate.report import annotations, markdown, scorecard
@@ -15,11 +13,9 @@ from gkgate.report.annotations import Annotation
 _MAX_JOBS = 256  # GitHub's limit for one matrix
 
 
-def verdict_as(form: str, verdict: Verdict, root: Path) -> str:
+def verdict_as(form: str, verdict: Verdict, root: Path, with_output: bool = True) -> str:
     if form == "markdown":
-        from gkgate.report.diagram.mermaid import summary_mermaid
-
-        return markdown.verdict_markdown(verdict, summary_mermaid(verdict))
+        return markdown.verdict_markdown(verdict, _workflow_diagram(verdict), with_output)
     rendered = _annotated(form, annotations.of_verdict(verdict, _prefix(root)), "gk gate")
     if form != "github":
         return rendered
@@ -38,14 +34,21 @@ def findings_as(form: str, findings: Sequence[Finding], folder: Path, files: Seq
     return _annotated(form, [*annotations.of_findings(findings, _prefix(folder)), *passed], "gk validate")
 
 
-def matrix(due: Sequence[Rule]) -> str:
-    """An Actions matrix with one job per key."""
-    keys = list(dict.fromkeys(rule.key for rule in due))
-    if len(keys) > _MAX_JOBS:
-        raise GkError(
-            "MATRIX_TOO_LARGE", f"{len(keys)} commands are due, and a matrix holds {_MAX_JOBS} jobs"
-        )
-    return json.dumps({"include": [{"key": key} for key in keys]})
+def _workflow_diagram(verdict: Verdict) -> str:
+    if verdict.policy is None or not verdict.policy.loaded.graph["nodes"]:
+        return ""
+    from gkgate.report.diagram.mermaid import summary_mermaid  # slow to import, and most graphs have no nodes
+
+    return summary_mermaid(verdict)
+
+
+def matrix(due: Sequence[DueCommand]) -> str:
+    """An Actions matrix with one job per key. Past GitHub's limit a job takes several, one on each line."""
+    folders = {each.rule.key: each.rule.cwd or "." for each in due}
+    keys = list(folders)
+    jobs = [keys[first::_MAX_JOBS] for first in range(min(len(keys), _MAX_JOBS))]
+    entries = [{"key": "\n".join(job), "folder": folders[job[0]] if len(job) == 1 else "."} for job in jobs]
+    return json.dumps({"include": entries})
 
 
 def _annotated(form: str, found: Sequence[Annotation], suite: str) -> str:

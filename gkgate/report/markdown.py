@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from gkgate.base.errors import counted
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.formats.findings import Finding, errors_in
+from gkgate.harness.findings import RetiredTest
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable
+from gkgate.runners.cases import Case
 
+_MAX_LISTED_TESTS = 50
 _MARKS = {"pass": "✅", "warn": "⚠️", "block": "❌", "skip": "⏭️"}
 
 
@@ -50,36 +53,69 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _details(each: KeyVerdict) -> list[str]:
+def key_details(each: KeyVerdict, with_output: bool = True) -> list[str]:
+    """Why the key stands as it does, as paragraphs. Without output, tests are only named."""
     said = scorecard.explanation(each)
-    if not said:
-        return []
-    parts = [f"**{text(scorecard.label(each))}**: {prose('; '.join(said))}"]
-    if output := scorecard.failure_output(each):
+    parts = [prose("; ".join(said))] if said else []
+    output = scorecard.failure_output(each) if with_output else []
+    if output:
         parts.append(block([line[:300] for line in output]))
+    if each.tests and each.tests.failures:
+        parts.append(_test_list(each.tests.failures, each.tests.failed, with_output))
+    for cause, tests in scorecard.retired_by_cause(each).items():
+        parts.append(f"*{text(cause[0].upper() + cause[1:])}* ({len(tests)}):")
+        groups = [_retired(group, with_output) for group in scorecard.alike(tests)]
+        parts += groups[: scorecard.MAX_TESTS]
+        if groups[scorecard.MAX_TESTS :]:
+            parts.append(folded("The others", "\n\n".join(groups[scorecard.MAX_TESTS : _MAX_LISTED_TESTS])))
     return [*parts, f"Fix: {code(each.fix)}"] if each.fix else parts
 
 
-def verdict_markdown(verdict: Verdict, diagram: str = "") -> str:
+def _test_list(cases: Sequence[Case], total: int, with_messages: bool) -> str:
+    lines = []
+    for case in cases[:_MAX_LISTED_TESTS]:
+        message = scorecard.first_line(case) if with_messages else _kind_of_failure(case)
+        lines.append(f"- {code(case.id)}" + (f": {text(message)}" if message else ""))
+    return "\n".join([*lines, *([f"- and {total - len(lines)} more"] if total > len(lines) else [])])
+
+
+def _kind_of_failure(case: Case) -> str:
+    """A message may quote a secret. What kind of failure it was cannot."""
+    kind = re.match(r"[A-Za-z.]{0,40}(Error|Exception)\b|skipped|it did not run", case.message)
+    return kind[0] if kind else "failed"
+
+
+def _retired(group: list[RetiredTest], with_output: bool) -> str:
+    listed = _test_list([test.case for test in group], len(group), with_output)
+    return f"{listed}\n\n{block([line[:200] for line in group[0].diff], 'diff')}" if group[0].diff else listed
+
+
+def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = True) -> str:
+    """Leave out a command's output wherever the text is posted: nothing masks secrets there."""
     parts = [
         f"## {'✅' if verdict.merge else '❌'} gk gate: {verdict.word}",
         f"{text(scorecard.summary(verdict))}.",
     ]
+    keys, counted_keys = scorecard.shown_keys(verdict)
     rows = [
-        (
-            _MARKS[each.level],
-            text(scorecard.label(each)),
-            each.state,
-            scorecard.freshness(each),
-            text(scorecard.trust(each)),
-        )
-        for each in verdict.keys
+        (_MARKS[each.level], text(scorecard.label(each)), scorecard.status(each), text(scorecard.facts(each)))
+        for each in keys
     ]
     if rows:
-        parts.append(_table(("", "Key", "State", "Freshness", "Trust"), rows))
-    parts += [part for each in verdict.keys for part in _details(each)]
+        parts.append(_table(("", "Key", "Status", "Evidence"), rows))
+    parts += [f"{text(line)}." for line in counted_keys]
+    for each in keys:
+        title, details = f"**{text(scorecard.label(each))}**", key_details(each, with_output)
+        if scorecard.explanation(each):
+            parts += [f"{title}: {details[0]}", *details[1:]]
+        elif details:
+            parts += [title, *details]
+    waiting = scorecard.open_questions(verdict)
+    if waiting:
+        parts.append(f"**Waiting:** {text(waiting)}. {prose(verdict.how_to_accept)}".strip())
     parts += [f"> Note: {text(note)}" for note in scorecard.all_notes(verdict)]
-    if proofs := dict.fromkeys(each.proof for each in verdict.keys if each.proof):
+    proofs = dict.fromkeys(each.proof for each in verdict.keys if each.proof and each.rule.is_committed)
+    if proofs:
         parts.append(
             folded("Manifest (sha256)", block([f"{proof.sha256}  {proof.path}" for proof in proofs]))
         )

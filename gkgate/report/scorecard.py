@@ -1,20 +1,38 @@
 """A verdict as text for a terminal, and the wording that the other formats share."""
 
 import re
+from collections.abc import Iterator
 
 from click import style
 
 from gkgate.base.errors import counted, some
+from gkgate.evidence.record import is_rejection
 from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.harness.findings import RetiredTest
 from gkgate.report.terminal import printable, table
+from gkgate.runners.cases import Case
 
 MAX_FILES = 10
+MAX_TESTS = 10  # shown of one cause
+_MAX_PASSED_PACKAGES = 5
 _OUTPUT_LINES = 20
+_INDENT = " " * 5
 _MARKS = {
     "pass": style("✓", fg="green"),
     "warn": style("!", fg="yellow"),
     "block": style("✗", fg="red", bold=True),
     "skip": style("-", dim=True),
+}
+_STATES = {
+    "skipped": "not required",
+    "empty": "empty",
+    "corrupt": "corrupt",
+    "no-match": "has no files",
+    "wrong-command": "not its command",
+    "unsigned": "not signed",
+    "self-review": "reviewed by its author",
+    "retired": "needs acceptance",
+    "unproven": "no test proves the change",
 }
 
 
@@ -22,22 +40,58 @@ def label(each: KeyVerdict) -> str:
     return f"{each.key} (base's rule)" if each.of_base else each.key
 
 
-def trust(each: KeyVerdict) -> str:
-    return f"signed by {each.signer}" if each.signer else each.trust or ""
+def status(each: KeyVerdict) -> str:
+    """The one plain thing that there is to say of a key."""
+    record, rule = each.record, each.rule
+    if each.state == "failed":
+        return "rejected" if record and is_rejection(record) else "failed"
+    if each.state == "missing":
+        if record:
+            return "not replayed here"
+        return "not reviewed" if rule.is_review else "not run here" if rule.command else "missing"
+    if each.state != "ok":
+        return _STATES[each.state]
+    done = "passed" if record and "command" in record else "approved" if rule.is_review else "attached"
+    if each.freshness == "stale":
+        return "changed since it passed" if done == "passed" else f"changed since it was {done}"
+    return done if each.freshness == "fresh" else f"{done}, freshness unknown"
 
 
-def freshness(each: KeyVerdict) -> str:
-    """Blank for a key with no evidence to be fresh or stale."""
-    return each.freshness if each.trust else ""
+def facts(each: KeyVerdict) -> str:
+    """Its tests, who made the evidence, and how long a command took."""
+    ran = each.record.get("command") if each.record else None
+    took = _duration(ran["milliseconds"]) if ran else ""
+    return "; ".join(filter(None, (test_counts(each), ", ".join(filter(None, (each.maker, took))))))
+
+
+def _duration(milliseconds: int) -> str:
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes} min {seconds} s" if minutes else f"{milliseconds / 1000:.1f} s"
+
+
+def test_counts(each: KeyVerdict) -> str:
+    tests = each.tests
+    if tests is None:
+        return ""
+    others = {
+        "failed": tests.failed,
+        "skipped": tests.skipped,
+        "added": tests.added,
+        "retired": len(tests.retired),
+    }
+    return ", ".join(
+        [f"{tests.passed} passed", *(f"{count} {word}" for word, count in others.items() if count)]
+    )
 
 
 def explanation(each: KeyVerdict) -> list[str]:
     """Why the key stands as it does; nothing for a plain pass."""
     lines = [each.reason] if each.reason else []
-    if each.waived:
-        lines.append("does not block: the change of rules is allowed")
-    elif each.state == "ok" and each.freshness != "fresh" and not each.strict:
-        lines.append("does not block: freshness is only reported here")
+    if each.state == "ok" and each.freshness != "fresh" and not each.strict:
+        lines.append(f"does not block: its freshness ({each.freshness}) is only reported here")
+    for rejection in each.rejections:
+        if rejection.is_answered:
+            lines.append(f"an earlier rejection{rejection.maker and f' by {rejection.maker}'} was answered")
     return [*lines, *each.notes]
 
 
@@ -47,9 +101,72 @@ def spans(message: str) -> list[str]:
 
 
 def failure_output(each: KeyVerdict) -> list[str]:
-    if each.state == "failed" and each.record and "command" in each.record:
+    """The end of what a failed command printed, where no test says why it failed."""
+    has_named_tests = each.tests and (each.tests.failures or each.tests.retired)
+    if (
+        each.state in ("failed", "retired")
+        and each.record
+        and "command" in each.record
+        and not has_named_tests
+    ):
         return each.record["command"]["output"][-_OUTPUT_LINES:]
     return []
+
+
+def retired_by_cause(each: KeyVerdict) -> dict[str, list[RetiredTest]]:
+    groups: dict[str, list[RetiredTest]] = {}
+    for retired in each.tests.retired if each.tests else ():
+        groups.setdefault(retired.cause, []).append(retired)
+    return groups
+
+
+def alike(tests: list[RetiredTest]) -> list[list[RetiredTest]]:
+    """Tests that the same lines retired, such as the cases of a parametrised one, are shown together."""
+    groups: dict[object, list[RetiredTest]] = {}
+    for test in tests:
+        groups.setdefault(test.diff or test.case.message, []).append(test)
+    return list(groups.values())
+
+
+def first_line(case: Case) -> str:
+    return case.message.strip().partition("\n")[0][:200]
+
+
+def shown_keys(verdict: Verdict, in_full: bool = False) -> tuple[list[KeyVerdict], list[str]]:
+    """The keys that get a line of their own, and lines that count the others."""
+    if in_full:
+        return verdict.keys, []
+    skipped = [each for each in verdict.keys if each.level == "skip" and not each.questions]
+    passed = [
+        each for each in verdict.keys if each.rule.package and each.level == "pass" and not _has_news(each)
+    ]
+    passed = passed if len(passed) > _MAX_PASSED_PACKAGES else []
+    folded = {id(each) for each in (*skipped, *passed)}
+    lines = [f"{counted(len(passed), 'package')} passed: {some(map(label, passed))}"] if passed else []
+    if skipped:
+        lines.append(
+            f"{len(skipped)} not required, as the change leaves them alone: {some(map(label, skipped))}"
+        )
+    return [each for each in verdict.keys if id(each) not in folded], lines
+
+
+def _has_news(each: KeyVerdict) -> bool:
+    return bool(each.notes or each.questions)
+
+
+def acceptances(verdict: Verdict) -> list[str]:
+    """Who accepted what."""
+    by_person: dict[str, list[str]] = {}
+    for question in verdict.questions:
+        if question.accepted_by:
+            by_person.setdefault(question.accepted_by, []).append(question.text)
+    return [f"accepted by {who}: {some(what, MAX_TESTS)}" for who, what in by_person.items()]
+
+
+def open_questions(verdict: Verdict) -> str:
+    """What a person would accept; empty if nothing waits for one."""
+    waiting = [question.text for question in verdict.questions if not question.accepted_by]
+    return f"a person must accept {some(waiting, 3)}" if waiting else ""
 
 
 def summary(verdict: Verdict) -> str:
@@ -57,41 +174,86 @@ def summary(verdict: Verdict) -> str:
     blocking = sum(each.blocks for each in verdict.keys)
     counts = f"{blocking} of {counted(len(verdict.keys), 'key')} not satisfied"
     if not blocking:
-        counts = (
-            f"{counted(sum(each.state == 'ok' and each.satisfied for each in verdict.keys), 'key')} satisfied"
+        satisfied = sum(each.state == "ok" and each.satisfied for each in verdict.keys)
+        skipped = sum(each.state == "skipped" for each in verdict.keys)
+        counts = f"{counted(satisfied, 'key')} satisfied" + (
+            f" and {skipped} not required" if skipped else ""
         )
-        if skipped := sum(each.state == "skipped" for each in verdict.keys):
-            counts += f" and {skipped} not required"
     return f"{counts} in {verdict.subject}" + (f", against {verdict.base}" if verdict.base else "")
 
 
-def scorecard_text(verdict: Verdict) -> str:
+def all_notes(verdict: Verdict) -> list[str]:
+    notes = [*acceptances(verdict), *verdict.notes]
+    if verdict.runs:
+        notes.append(f"runs in this change: {some(f'{run} ({ending})' for run, ending in verdict.runs)}")
+    if verdict.uncovered:
+        notes.append(f"no key covers these changed files: {some(verdict.uncovered, MAX_FILES)}")
+    return notes
+
+
+def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
+    """`in_full` lists every key, and the manifest."""
+    keys, folded = shown_keys(verdict, in_full)
     rows = [
         (
             _MARKS[each.level],
             style(printable(label(each)), bold=True),
-            each.state,
-            freshness(each),
-            printable(trust(each)),
+            status(each),
+            style(printable(facts(each)), dim=True),
         )
-        for each in verdict.keys
+        for each in keys
     ]
     lines = []
-    for each, row in zip(verdict.keys, table(rows), strict=True):
-        lines.append(row)
-        lines += [f"     {printable(line)}" for line in explanation(each)]
-        lines += [style(f"     | {printable(line[:300])}", dim=True) for line in failure_output(each)]
-        if each.fix:
-            lines.append(f"     {style('fix:', fg='cyan')} {printable(each.fix)}")
-    if proofs := dict.fromkeys(each.proof for each in verdict.keys if each.proof):
-        lines += ["", style("manifest (sha256)", dim=True)]
-        lines += [style(f"{proof.sha256}  {printable(proof.path)}", dim=True) for proof in proofs]
-    if notes := all_notes(verdict):
-        lines += ["", *(f"{style('note:', fg='yellow')} {printable(note)}" for note in notes)]
+    fixes = set()
+    for each, row in zip(keys, table(rows), strict=True):
+        lines += [row, *(_INDENT + line for line in _details(each))]
+        if each.fix and not (each.rule.package and each.fix in fixes):
+            lines.append(f"{_INDENT}{style('fix:', fg='cyan')} {printable(each.fix)}")
+        fixes.add(each.fix)
+    lines += [style(f"-  {printable(line)}", dim=True) for line in folded]
+    lines += _manifest(verdict, in_full)
+    notes = [f"{style('note:', fg='yellow')} {printable(note)}" for note in all_notes(verdict)]
+    if open_questions(verdict) and verdict.how_to_accept:
+        notes.append(f"{style('To accept:', fg='cyan')} {verdict.how_to_accept}")
     word = style(verdict.word, fg="green" if verdict.merge else "red", bold=True)
-    return "\n".join([*lines, "", f"{word}  {printable(summary(verdict))}"]).lstrip("\n")
+    blocks = ("\n".join(lines), "\n".join(notes), f"{word}  {printable(summary(verdict))}")
+    return "\n\n".join(filter(None, blocks))
 
 
-def all_notes(verdict: Verdict) -> list[str]:
-    uncovered = [f"no key covers these changed files: {some(verdict.uncovered, MAX_FILES)}"]
-    return [*verdict.notes, *(uncovered if verdict.uncovered else ())]
+def _manifest(verdict: Verdict, in_full: bool) -> list[str]:
+    proofs = dict.fromkeys(each.proof for each in verdict.keys if each.proof and each.rule.is_committed)
+    if not proofs:
+        return []
+    if not in_full:
+        return [style(f"-  manifest of {counted(len(proofs), 'file')}: --verbose lists it", dim=True)]
+    listed = [f"{proof.sha256}  {printable(proof.path)}" for proof in proofs]
+    return ["", *(style(line, dim=True) for line in ("manifest (sha256)", *listed))]
+
+
+def _details(each: KeyVerdict) -> Iterator[str]:
+    said = explanation(each)
+    yield from map(printable, said[:1] if each.reason else ())
+    yield from (style(f"| {printable(line[:300])}", dim=True) for line in failure_output(each))
+    failures = each.tests.failures if each.tests else ()
+    for case in failures[:MAX_TESTS]:
+        message = style(printable(first_line(case)), dim=True)
+        yield f"{style('FAILED', fg='red')} {printable(case.id)}  {message}"
+    if each.tests and each.tests.failed > MAX_TESTS:
+        yield f"and {each.tests.failed - MAX_TESTS} more: `gk evidence report` shows the output"
+    for cause, tests in retired_by_cause(each).items():
+        yield style(f"{printable(cause)} ({len(tests)}):", bold=True)
+        groups = alike(tests)
+        for group in groups[:MAX_TESTS]:
+            yield from _retired(group)
+        if len(groups) > MAX_TESTS:
+            yield f"  and {sum(map(len, groups[MAX_TESTS:]))} more: --json lists them all"
+    yield from map(printable, said[1:] if each.reason else said)
+
+
+def _retired(group: list[RetiredTest]) -> Iterator[str]:
+    for test in group[:MAX_TESTS]:
+        yield f"  {printable(test.case.id)}  {style(printable(first_line(test.case)), fg='yellow')}"
+    if len(group) > MAX_TESTS:
+        yield f"  and {len(group) - MAX_TESTS} more"
+    for line in group[0].diff:
+        yield "    " + style(printable(line.expandtabs(4)[:200]), fg={"+": "green", "-": "red"}.get(line[0]))

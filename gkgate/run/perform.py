@@ -90,6 +90,8 @@ def _look_at_evidence(root: Path, dispatch: Dispatch) -> Outcome:
     faults = []
     for place, verdict in enumerate(judge(policy, snapshot).keys):
         stamp = evidence_stamp(root, policy.folder, verdict.key) or "none"
+        if verdict.record and not verdict.rule.is_committed:
+            stamp = verdict.record["id"]
         if "+" in stamp:  # a plain file that is written again with the same words is new too
             stamp += f"@{os.stat(root / verdict.rule.view).st_mtime_ns}"
         stamps.append(stamp)

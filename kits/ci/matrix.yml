@@ -3,13 +3,19 @@ name: gk gate
 
 on:
   pull_request:
-    types: [opened, synchronize, reopened, labeled]
+    types: [opened, synchronize, reopened, edited, labeled, unlabeled] # edited: a new base
   merge_group:
   push:
     branches: [DEFAULT_BRANCH]
 
+# One run at a time for a pull request. A run that waits reuses what the one before it ran.
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.sha }}
+  cancel-in-progress: ${{ github.event.action == 'synchronize' }}
+
 permissions:
   contents: read
+  pull-requests: read # for what was accepted
 
 jobs:
   plan:
@@ -36,14 +42,13 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      # Install here what the commands in criteria/ need.
+      # Install here what the commands in graph.yaml need.
       - id: gk
         uses: OWNER/gkgate@REF
         with:
           key: ${{ matrix.key }}
-          run: true
-          warn-only: true # the last job gives the verdict
       - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && steps.gk.outputs.records }}
         with:
           name: gk-records-${{ strategy.job-index }}
           path: ${{ steps.gk.outputs.records }}

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from gkgate.base.environment import home
 from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, bundled, create, inside, read_file, write_atomic
 from gkgate.formats.document import MAX_BYTES, Document
@@ -50,7 +51,7 @@ def read_template(path: Path, shown: str) -> bytes:
 def folders(root: Path) -> dict[StoreName, Path]:
     return {
         "project": root / TEMPLATES_DIR,
-        "global": Path.home().resolve() / TEMPLATES_DIR,
+        "global": home().resolve() / TEMPLATES_DIR,
         "gallery": bundled("kits/gallery"),
     }
 

@@ -1,7 +1,5 @@
 """The gate's verdict on the working tree or on a run's branch, with what it rests on."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -10,10 +8,7 @@ from starlette.responses import Response
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk
-from gkgate.evidence.gate import commands_due, run_gate
-from gkgate.evidence.key_judge import Terms
-from gkgate.evidence.policy import Rule
-from gkgate.evidence.recorder import Origin, Recorded, run_and_record
+from gkgate.evidence.gate import run_gate
 from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import find_execution
 from gkgate.execute.final_gate import verdict_of
@@ -48,44 +43,42 @@ def rerun(workspace: Canvas, file: str) -> None:
     _, judged = _judged(workspace, file, "")
     keys = _due(judged)
     if keys:
-        rules = [each.rule for each in judged.keys if each.key in keys]
-        workspace.jobs.start("rerun", {"keys": keys}, lambda stop: _run_commands(workspace.root, rules, stop))
+        path = workspace.graph_path(file)
+        workspace.jobs.start(
+            "rerun", {"keys": keys}, lambda stop: _run_commands(workspace.root, path, keys, stop)
+        )
 
 
-def _run_commands(root: Path, rules: list[Rule], stop: Event) -> list[str]:
-    """Side by side, as the gate does. Returns warnings, such as of files that a command left behind."""
+def _run_commands(root: Path, path: str, keys: list[str], stop: Event) -> list[str]:
+    """Returns the gate's notes, such as of files that a command left behind."""
     active = active_run(root)
-    origin = Origin(run=active.id if active else None)
-
-    def run(rule: Rule) -> list[Recorded]:
-        if stop.is_set():
-            return []
-        return run_and_record(root, rule.command or "", [rule], origin, stop=stop).recorded
-
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        recorded = [each for found in threads.map(run, rules) for each in found]
-    return list(dict.fromkeys(warning for each in recorded for warning in each.warnings))
+    judged = run_gate(
+        root, path, find_base=True, keys=keys, commands="all", run=active and active.id, stop=stop
+    )
+    return [note for note in judged.notes if not note.startswith("only ")]
 
 
 def _judged(workspace: Canvas, file: str, run: str) -> tuple[Path, Verdict]:
     if run:
         execution = find_execution(workspace.root, run)
         return execution.root, verdict_of(execution)
-    return workspace.root, run_gate(workspace.root, workspace.graph_path(file))
+    return workspace.root, run_gate(workspace.root, workspace.graph_path(file), find_base=True)
 
 
 def _due(judged: Verdict) -> list[str]:
     """The keys that a command can mend, also those whose staleness does not block."""
     stale = (each.rule for each in judged.keys if each.freshness == "stale" and not each.rule.signers)
-    return list(dict.fromkeys(rule.key for rule in (*commands_due(judged, Terms()), *stale) if rule.command))
+    return list(
+        dict.fromkeys(rule.key for rule in (*(due.rule for due in judged.due), *stale) if rule.command)
+    )
 
 
 def _key(exhibit: Exhibit) -> dict[str, Any]:
     each = exhibit.verdict
     return each.to_json() | {
         "label": scorecard.label(each),
-        "freshness": scorecard.freshness(each),
-        "trust": scorecard.trust(each),
+        "freshness": each.freshness if each.trust else "",
+        "trust": scorecard.facts(each),
         "explanation": scorecard.explanation(each),
         "criterion": exhibit.criterion,
         "facts": exhibit.facts | ({"file": each.proof.path} if each.proof else {}),

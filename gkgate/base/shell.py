@@ -1,0 +1,100 @@
+"""Turning a project's command into a bash script in which any failure counts.
+
+`set -e` and `pipefail` come close. But they overlook a failed `a && b` or `! a` that is not the last line,
+and they fail `yes | head` for a writer that was only cut off. Both are mended by adding to the script.
+"""
+
+import re
+import shutil
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_HOLDS_STATEMENTS = frozenset(
+    (
+        *("program", "compound_statement", "subshell", "command_substitution", "do_group"),
+        *("if_statement", "elif_clause", "else_clause", "case_item"),
+    )
+)
+_COMPOUND = ("list", "pipeline", "negated_command")
+_FAIL_IF_FAILED = b"(exit $?)"  # a plain command, which `set -e` does not overlook
+_FORGIVE_CLOSED_PIPE = b"( trap '[ $? != 141 ] || exit 0' EXIT; "  # 141 is death by SIGPIPE
+
+Insertion = tuple[int, bytes]
+
+
+def shell_argv(script: str) -> list[str]:
+    bash = shutil.which("bash")
+    has_pipe = bool(re.search(r"(?<!\|)\|(?!\|)", script))
+    if (
+        bash is None
+    ):  # an sh without pipefail refuses the option, and so fails a pipe that it cannot vouch for
+        return ["/bin/sh", "-e", *(["-o", "pipefail"] if has_pipe else []), "-c", script]
+    has_several_statements = bool(re.search(r"[;\n]", script.strip()))
+    if has_pipe or has_several_statements:
+        script = "shopt -s inherit_errexit 2>/dev/null || true; " + _made_strict(script)
+    return [bash, "-e", "-o", "pipefail", "-c", script]
+
+
+def plain_argv(script: str) -> list[str]:
+    """For the command that starts an agent. It proves nothing, so only a failed line ends it."""
+    options = ["-e"] if "\n" in script.strip() else []
+    return [shutil.which("bash") or "/bin/sh", *options, "-c", script]
+
+
+def _made_strict(script: str) -> str:
+    # Loaded late, because most commands are one plain line.
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    text = script.encode(errors="surrogateescape")
+    root = Parser(Language(tree_sitter_bash.language())).parse(text).root_node
+    if root.has_error:
+        return script  # bash will name the error, or knows a form that the parser does not
+    pieces, done = [], 0
+    for position, addition in sorted(_insertions(root), key=lambda insertion: insertion[0]):
+        pieces += [text[done:position], addition]
+        done = position
+    return b"".join([*pieces, text[done:]]).decode(errors="surrogateescape")
+
+
+def _insertions(node: "Node") -> Iterator[Insertion]:
+    """Of those at one position, the one that must come first is given first."""
+    children = node.named_children
+    stages = [child for child in children if child.type != "comment"] if node.type == "pipeline" else []
+    for child in children:
+        is_writer = child in stages[:-1] and not _has_here_document(child)
+        if is_writer:
+            yield _last_command(child).start_byte, _FORGIVE_CLOSED_PIPE
+        yield from _insertions(child)
+        if is_writer:
+            yield child.end_byte, b" )"
+        if node.type in _HOLDS_STATEMENTS and _may_hide_failure(child):
+            yield child.end_byte, (b"\n" if _has_here_document(child) else b"; ") + _FAIL_IF_FAILED
+
+
+def _may_hide_failure(statement: "Node") -> bool:
+    following = statement.next_sibling
+    if following is not None and following.type == "&":
+        return False
+    if statement.type == "redirected_statement":
+        return _has_here_document(statement) or statement.named_children[0].type in _COMPOUND
+    return statement.type in _COMPOUND
+
+
+def _last_command(stage: "Node") -> "Node":
+    """The parser takes `a && b 2>&1` and `! b` for the first stage of a pipe. To bash, only `b` is."""
+    inner = stage.child_by_field_name("body") if stage.type == "redirected_statement" else stage
+    if inner is not None and inner.type in _COMPOUND:
+        return _last_command(inner.named_children[-1])
+    return stage
+
+
+def _has_here_document(node: "Node") -> bool:
+    """Whether the node ends with one, after which nothing can follow on the same line."""
+    last = node
+    while last.children:
+        last = last.children[-1]
+    return last.type == "heredoc_end"

@@ -1,0 +1,71 @@
+"""Who made a record, and which rejections their makers have not taken back."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gkgate.evidence.record import Name, Record, is_rejection
+from gkgate.evidence.signing import Keyring
+from gkgate.evidence.store import Store
+from gkgate.evidence.verdict import Rejection
+
+
+class Author(NamedTuple):
+    """Of a record. `name` is empty where a record of format 1 does not say."""
+
+    name: str  # a signer, an address or an agent's role
+    is_signer: bool = False
+    is_agent: bool = False
+
+
+def author_of(record: Record, keyring: Keyring, signers: Sequence[str]) -> Author:
+    signer = keyring.signer(record, signers)
+    if signer:
+        return Author(signer, is_signer=True)
+    by = record.get("by", {})
+    if "agent" in by:
+        return Author(f"{by['agent']} at node {record.get('node')}", is_agent=True)
+    return Author(by.get("email") or by.get("name", ""))
+
+
+def in_words(record: Record, author: Author) -> str:
+    if author.is_agent:
+        return f"{author.name} of run {record.get('run')}"
+    return author.name
+
+
+def rejections_in(store: Store, keyring: Keyring) -> list[Rejection]:
+    """Oldest first. For a key with signers, only theirs have a say."""
+    families = {family for family, record in store.families.items() if is_rejection(record)}
+    signers = store.rule.signers
+    found = []
+    for place, name in enumerate(store.names if families else ()):
+        record = store.read(name) if name.family in families else None
+        if record is None:
+            continue
+        author = author_of(record, keyring, signers)
+        if signers and not author.is_signer:
+            continue
+        # A record's name sorts after those of all the records that its maker had.
+        is_answered = any(
+            _answers(store, keyring, later, record, author) for later in store.names[place + 1 :]
+        )
+        found.append(Rejection(record, in_words(record, author), is_answered, store.matches(record)))
+    return found
+
+
+def _answers(store: Store, keyring: Keyring, name: Name, rejection: Record, rejecter: Author) -> bool:
+    later = store.read(name)
+    if later is None:
+        return False
+    has_seen_it = rejection["id"] in later["supersedes"]
+    is_other_code = later["fingerprint"] != rejection["fingerprint"]
+    if later["format"] == 1:  # it names only rejections of the same code
+        has_seen_it = has_seen_it or (rejection["format"] == 1 and is_other_code)
+    if not has_seen_it or not rejecter.name:
+        return has_seen_it
+    author = author_of(later, keyring, store.rule.signers)
+    if author.name.lower() != rejecter.name.lower() or (rejecter.is_signer and not author.is_signer):
+        return False
+    if "command" in later and not author.is_signer:
+        return False  # running a command is no opinion
+    return not rejecter.is_agent or is_other_code or later.get("run") == rejection.get("run")

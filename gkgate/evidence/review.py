@@ -1,0 +1,128 @@
+"""What `gk approve` needs: whose review it is, what is new to them, and committing their answer."""
+
+from pathlib import Path
+
+from gkgate.base.errors import GkError, counted, some
+from gkgate.evidence.change import change_against, change_to_merge
+from gkgate.evidence.policy import Policy, Rule
+from gkgate.evidence.record import Record
+from gkgate.evidence.recorder import Recorded
+from gkgate.evidence.rejections import author_of
+from gkgate.evidence.scopes import EVIDENCE_FOLDERS, diff_of
+from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring, SigningKey
+from gkgate.evidence.store import Store
+from gkgate.git.process import git, ignored
+from gkgate.git.project import STATE_DIR
+from gkgate.git.repository import require_repository
+from gkgate.git.snapshot import at_commit
+
+_MAX_NAMED_FILES = 1000  # on git's command line
+
+
+class Review:
+    """Of the commit that is checked out. The reviewer's own uncommitted edits are no part of it."""
+
+    def __init__(self, root: Path, policy: Policy, key: str | None, base: str | None) -> None:
+        self._root = root
+        self._repository = require_repository(root, "a review")
+        self._commit = at_commit(self._repository, "HEAD")
+        self.code = self._commit.tree.hex()
+        self._change = change_against(self._commit, base) if base else change_to_merge(self._commit)
+        self._keyring = Keyring(self._commit)
+        self.rule = policy.rule(key) if key else self._own_review(policy)
+        self._reviewer = self._who(self.rule)
+        if self._reviewer is None:
+            message = f"'{self.rule.key}' is for {' or '.join(self.rule.signers)}, and your key is not theirs"
+            raise GkError(
+                "NOT_A_SIGNER", message, f"git's user.signingKey must be listed in {ALLOWED_SIGNERS}"
+            )
+
+    def _who(self, rule: Rule) -> str | None:
+        if not rule.signers:
+            return self._repository.identity[1]
+        keyrings = [self._keyring, *([Keyring(self._change.base)] if self._change else [])]
+        public_key = SigningKey(self._root).public_key()
+        return next(filter(None, (each.owner_of(public_key, rule.signers) for each in keyrings)), None)
+
+    def _own_review(self, policy: Policy) -> Rule:
+        required = [policy.rules[key] for key in policy.required]
+        reviews = [rule for rule in required if rule.is_review] or [
+            rule for rule in required if not rule.command
+        ]
+        if len(reviews) > 1:
+            reviews = [rule for rule in reviews if rule.signers and self._who(rule)] or reviews
+        if len(reviews) != 1:
+            found = (
+                f"has several reviews: {some(rule.key for rule in reviews)}"
+                if reviews
+                else "requires no review"
+            )
+            raise GkError("MISSING_ARG", f"{policy.file} {found}", "name one with --key")
+        return reviews[0]
+
+    def refuse_own_change(self) -> None:
+        rule, change = self.rule, self._change
+        if rule.command:
+            raise GkError(
+                "BAD_USAGE",
+                f"'{rule.key}' is approved by running its command",
+                f"gk evidence run --key {rule.key}",
+            )
+        if not rule.is_review or rule.allow_self_review or not change or not self._reviewer:
+            return
+        if self._reviewer.lower() in change.authors(rule.folder):
+            message = f"{self._reviewer} is an author of this change, so that would not count"
+            hint = "ask somebody else; for a person who works alone, the criterion has allow_self_review"
+            raise GkError("SELF_REVIEW", message, hint)
+
+    def news(self) -> tuple[str, str]:
+        """A heading, and the patch that the reviewer has not approved yet."""
+        change = self._change
+        if change is None or change.is_empty():
+            return "There is no change against another branch, so this is about the whole commit.", ""
+        now = diff_of(self.rule, change.start, self._commit)
+        last = self._last_approval()
+        then = last.get("change", {}) if last else {}
+        paths = sorted(path for path in now.keys() | then.keys() if now.get(path) != then.get(path))
+        when = "since you approved" if last else f"against {change.name}"
+        heading = f"{counted(len(paths), 'file')} changed {when}"
+        since = change.start.head
+        earlier = last.get("head") if last else None
+        is_at_hand = earlier is not None and self._repository.is_commit(earlier)
+        # The difference from that commit is the news only if the base has brought in nothing since.
+        if earlier and is_at_hand and self._repository.merge_base(earlier, change.base.head or "") == since:
+            since = earlier
+        if not paths:
+            return heading, ""
+        options = ("--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--stat", "--patch")
+        named = paths if len(paths) <= _MAX_NAMED_FILES else ["."]
+        patch = git(self._root, "--literal-pathspecs", "diff", *options, since or "", "HEAD", "--", *named)
+        return heading, patch.decode(errors="replace")
+
+    def _last_approval(self) -> Record | None:
+        store = Store(self._commit, self.rule, held_by=[self._change.base] if self._change else [])
+        for record in filter(None, map(store.read, reversed(store.names))):
+            is_own = author_of(record, self._keyring, self.rule.signers).name == self._reviewer
+            if is_own and record["outcome"] == "pass" and "change" in record:
+                return record
+        return None
+
+    def commit(self, recorded: Recorded, subject: str) -> str:
+        """Only the answer and what goes with it; whatever else is staged stays staged."""
+        rule, root = self.rule, self._root
+        paths = [
+            recorded.path or "",
+            f"{rule.records}/{recorded.record['artifact']['file']}",
+            *(f"{folder}/.gitattributes" for folder in (rule.records, rule.folder, STATE_DIR)),
+            f"{STATE_DIR}/.gitignore",
+            EVIDENCE_FOLDERS,
+        ]
+        unseen = ignored(root, paths)
+        if paths[0] in unseen or paths[1] in unseen:
+            raise GkError(
+                "EVIDENCE_UNTRACKABLE", f"git ignores {rule.records}, so the answer is not committed"
+            )
+        paths = [path for path in paths if (root / path).exists() and path not in unseen]
+        git(root, "--literal-pathspecs", "add", "--", *paths)
+        git(root, "commit", "-q", "-m", subject, "--", *(f":(literal){path}" for path in paths))
+        return self._repository.commit("HEAD")

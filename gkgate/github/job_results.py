@@ -1,0 +1,143 @@
+"""The results that a job trusts: its own, those of its workflow's other jobs, and passes from the cache.
+
+The cache is that of actions/cache. A pull request reads its own entries and its base's, and writes only its
+own, so nothing that it makes can reach the default branch.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from gkgate import __version__
+from gkgate.base.files import write_atomic
+from gkgate.evidence.record import Record, sha256
+from gkgate.evidence.results import Results
+from gkgate.git.repository import Repository
+from gkgate.github.acceptance import Memo
+from gkgate.github.runner import Inputs, Trigger
+from gkgate.masking import Masker
+from gkgate.runners.cases import Case
+
+_MEMO_FILE = "memo"
+_MAX_CACHED = 3000
+_RUNNER_KIND = ("RUNNER_OS", "RUNNER_ARCH", "RUNNER_ENVIRONMENT", "ImageOS")
+
+
+def prepare_cache(
+    inputs: Inputs,
+    trigger: Trigger,
+    repository: Repository,
+    workflow_commit: str,
+    environment: Mapping[str, str],
+) -> dict[str, str]:
+    """Empty the cache's folder, and return the outputs with which action.yml restores and saves it."""
+    # An entry is found only under the path that saved it. The workspace's is the same on every runner.
+    has_git_folder = (inputs.workspace / ".git").is_dir()
+    path = ".git/gk-cache" if has_git_folder else f"{environment.get('RUNNER_TEMP', '')}/gk-cache"
+    shutil.rmtree(inputs.workspace / path, ignore_errors=True)
+
+    whole = Repository(repository.top, repository.top, "", repository.common)
+    tree = whole.project_tree(workflow_commit)
+    workflows = [whole.trees.subtree(tree, f".github/{folder}").hex() for folder in ("workflows", "actions")]
+    workflow = [
+        environment.get("GITHUB_WORKFLOW"),
+        environment.get("GITHUB_WORKFLOW_REF", "").partition("@")[0],
+    ]
+    # Each job of a matrix, such as one per Python, has its own passes. Those of gk's own matrix share.
+    job = [] if inputs.is_part_of_matrix else [environment.get("GITHUB_JOB"), environment.get("GK_MATRIX")]
+    runner = [environment.get(name) for name in _RUNNER_KIND]
+    context = [__version__, workflows, workflow, job, runner, repository.prefix, inputs.graph]
+
+    def prefix(ref: str) -> str:
+        return f"gk-{sha256(json.dumps(context))[:24]}-{sha256(ref)[:8]}-"
+
+    base = environment.get("GITHUB_BASE_REF") or trigger.payload.get("repository", {}).get("default_branch")
+    base_prefix = prefix(f"refs/heads/{base}")
+    return {
+        "path": path,
+        "own": prefix(trigger.ref),
+        "base": base_prefix if base and base_prefix != prefix(trigger.ref) else "",
+        "key": prefix(trigger.ref) + os.urandom(8).hex(),
+    }
+
+
+class JobResults(Results):
+    """They lie in a folder of the job's. What a clone has stored for itself counts for nothing here."""
+
+    def __init__(self, folder: Path, project: str, cache: Path | None) -> None:
+        super().__init__(folder, project)
+        self._cache = Results(cache) if cache else None
+        # Listed before any command runs, so that none can add a pass of its own making.
+        self._cached = self._cache.names() if self._cache else []
+        self._in_cache = set(self._cached)
+        self._own: dict[str, Record] = {}
+        self._reused: set[str] = set()
+
+    def read(self, name: str) -> Record | None:
+        if name in self._own:
+            return self._own[name]
+        result = self._cache.read(name) if self._cache and name in self._in_cache else None
+        if result is None or result["outcome"] != "pass":
+            return None
+        self._reused.add(name)
+        return result
+
+    def cases(self, name: str) -> list[Case] | None:
+        return self._cache.cases(name) if self._cache and name not in self._own else super().cases(name)
+
+    def keep(self, name: str, result: Record, cases: list[Case] | None) -> None:
+        self._own[name] = result
+        super().keep(name, result, cases)
+
+    def gather(self, folder: Path, ci_run: str) -> set[str]:
+        """Take in what other jobs of this workflow exported. Returns the ids of what they ran."""
+        ran = set()
+        for exported in map(Results, sorted(path for path in folder.iterdir() if path.is_dir())):
+            for name in exported.names():
+                result = exported.read(name)
+                has_failed = name in self._own and self._own[name]["outcome"] == "fail"
+                if result and not has_failed:
+                    self.keep(name, result, exported.cases(name))
+                    ran |= {result["id"]} if result.get("ci_run", "") == ci_run else set()
+        return ran
+
+    def export(self, folder: Path, masker: Callable[[], Masker]) -> None:
+        """For the job that gathers. Each job has a folder of its own, so that uploads can be merged."""
+        target = Results(folder / os.urandom(8).hex())
+        for name in [*self._own, *self._reused]:
+            self._copy(name, target, masker)
+
+    def save_cache(self, memo: Memo | None, masker: Callable[[], Masker]) -> bool:
+        """Leave only this workflow's passes in the cache's folder. Returns whether it is worth saving."""
+        if self._cache is None:
+            return False
+        kept = {*self._cached[:_MAX_CACHED], *self._reused} - self._own.keys()
+        for path in list(self._cache.folder.glob("*")):
+            if path.stem not in kept and path.name != _MEMO_FILE:
+                path.unlink()
+        for name, result in self._own.items():
+            if result["outcome"] == "pass":
+                self._copy(name, self._cache, masker)
+        earlier = self.memo() or Memo()
+        has_new_memo = memo is not None and (memo.listed, memo.accepted) != (
+            list(earlier.listed),
+            earlier.accepted,
+        )
+        if memo:
+            write_atomic(self._cache.folder / _MEMO_FILE, memo.to_json())
+        return bool(self._own) or has_new_memo
+
+    def memo(self) -> Memo | None:
+        file = self._cache.folder / _MEMO_FILE if self._cache else None
+        return Memo.from_json(file.read_bytes()) if file and file.is_file() else None
+
+    def _copy(self, name: str, target: Results, masker: Callable[[], Masker]) -> None:
+        """Without the command's output: the runner masks no secret in an artifact or a cache."""
+        result, cases = self.read(name), self.cases(name)
+        if result is not None:
+            masked = cases and [
+                case._replace(message=masker().mask(case.message)) if case.message else case for case in cases
+            ]
+            target.keep(name, {**result, "command": {**result["command"], "output": []}}, masked)

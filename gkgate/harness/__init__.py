@@ -1,0 +1,1 @@
+"""The files that do the judging (tests, fixtures and settings), and holding a change to the base's."""

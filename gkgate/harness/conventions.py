@@ -1,0 +1,95 @@
+"""Which files the common test runners and linters take their tests and settings from."""
+
+from typing import NamedTuple
+
+
+class Tool(NamedTuple):
+    words: str  # a pattern for what a command that uses the tool holds
+    files: tuple[str, ...] = ()  # patterns for its own settings
+    parts: tuple[str, ...] = ()  # its parts of shared files, as "FILE:TABLE", "FILE:SECTION" or "FILE:KEY"
+
+
+TEST_FILES = (
+    *("test_*.py", "*_test.*", "tests.py", "/test.*", "*.test.*", "*.spec.*", "*_spec.*", "*.test-d.ts"),
+    *("test-*.js", "test-*.mjs", "*-test.js", "*-test.mjs", "test_*.sh", "*.bats"),
+    *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php"),
+)
+# Helpers, fixtures and snapshots. Any test may read them.
+TEST_SUPPORT = (
+    *("tests/", "test/", "/testing/", "__tests__/", "testdata/", "test_data/", "/e2e/"),
+    *("__snapshots__/", "__mocks__/", "__fixtures__/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
+    *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*"),
+)
+
+RUNNERS = Tool(
+    r"test|spec|jest|mocha|\b(tox|nox|ava|tap|bats|prove)\b|\b(make|mvnw?|gradlew?)\b.*\b(check|verify)\b",
+    (
+        *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", ".coveragerc"),
+        *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*", ".mocharc*"),
+        *("ava.config.*", ".taprc", ".c8rc*", ".nycrc*", "node.config.json", "bunfig.toml"),
+        *("nextest.toml", ".rspec", "phpunit.xml*"),
+        # Python would load these in place of the runner, or before it.
+        *("/pytest.py", "/pytest/", "/unittest.py", "/unittest/", "sitecustomize.py", "usercustomize.py"),
+    ),
+    (
+        *("pyproject.toml:tool.pytest", "pyproject.toml:tool.coverage", "tox.ini:pytest", "tox.ini:coverage"),
+        *("setup.cfg:tool:pytest", "setup.cfg:coverage"),
+        *(f"package.json:{key}" for key in ("jest", "mocha", "ava", "tap", "c8", "nyc")),
+    ),
+)
+
+LINTERS = (
+    Tool("ruff", ("ruff.toml", ".ruff.toml"), ("pyproject.toml:tool.ruff",)),
+    Tool("d?mypy", ("mypy.ini", ".mypy.ini"), ("pyproject.toml:tool.mypy", "setup.cfg:mypy")),
+    Tool(
+        "(based)?pyright",
+        ("pyrightconfig.json",),
+        ("pyproject.toml:tool.pyright", "pyproject.toml:tool.basedpyright"),
+    ),
+    Tool("ty", ("ty.toml",), ("pyproject.toml:tool.ty",)),
+    Tool("pyrefly", ("pyrefly.toml",), ("pyproject.toml:tool.pyrefly",)),
+    Tool("p?flake8", (".flake8",), ("setup.cfg:flake8", "tox.ini:flake8", "pyproject.toml:tool.flake8")),
+    Tool("pycodestyle", (), ("setup.cfg:pycodestyle", "tox.ini:pycodestyle")),
+    Tool("pylint", ("pylintrc*", ".pylintrc*"), ("pyproject.toml:tool.pylint", "setup.cfg:pylint")),
+    Tool("black", (), ("pyproject.toml:tool.black",)),
+    Tool("isort", (".isort.cfg",), ("pyproject.toml:tool.isort", "setup.cfg:isort", "tox.ini:isort")),
+    Tool("bandit", (".bandit",), ("pyproject.toml:tool.bandit",)),
+    Tool("lint-imports", (".importlinter",), ("pyproject.toml:tool.importlinter", "setup.cfg:importlinter")),
+    Tool(
+        "eslint",
+        ("eslint.config.*", ".eslintrc*", ".eslintignore", "eslint-suppressions.json"),
+        ("package.json:eslintConfig", "package.json:eslintIgnore"),
+    ),
+    Tool("(vue-)?tsc|tsgo|svelte-check", ("tsconfig*.json", "jsconfig.json")),
+    Tool("biome", ("biome.json", "biome.jsonc")),
+    Tool("oxlint", (".oxlintrc.json",)),
+    Tool("prettier", (".prettierrc*", "prettier.config.*", ".prettierignore"), ("package.json:prettier",)),
+    Tool(
+        "stylelint", (".stylelintrc*", "stylelint.config.*", ".stylelintignore"), ("package.json:stylelint",)
+    ),
+    Tool("xo", ("xo.config.*", ".xo-config*"), ("package.json:xo",)),
+    Tool("golangci-lint|staticcheck", (".golangci.*", "staticcheck.conf")),
+    Tool("clippy", ("clippy.toml", ".clippy.toml"), ("Cargo.toml:lints", "Cargo.toml:workspace.lints")),
+    Tool("rustfmt|cargo fmt", ("rustfmt.toml", ".rustfmt.toml")),
+    Tool("rubocop", (".rubocop*.yml",)),
+    Tool("shellcheck", (".shellcheckrc",)),
+    Tool("pre-commit|prek", (".pre-commit-config.yaml", "prek.toml")),
+)
+ANY_LINTER = r"\b(pre-commit|prek)\b|lint|type-?check|^types?$"
+
+# The files that say what a program runs. A command that names the program depends on them.
+LAUNCHERS = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "tox": ("tox.ini", "tox.toml", "pyproject.toml:tool.tox"),
+    "nox": ("noxfile.py",),
+    "hatch": ("hatch.toml", "pyproject.toml:tool.hatch.envs"),
+    "pdm": ("pyproject.toml:tool.pdm.scripts",),
+    "poe": ("pyproject.toml:tool.poe",),
+    "turbo": ("turbo.json",),
+    "vitest": ("vite.config.ts", "vite.config.js", "vite.config.mts", "vite.config.mjs"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), (".npmrc",)),
+}
+# These also list dependencies, so the base's cannot be put back. But they can switch tests off.
+BUILD_FILES = ("Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt", "package.json")
