@@ -80,9 +80,9 @@ def changes_json(results: dict[Host, list[KitChange]], dry_run: bool) -> dict[st
 @kit_group.command("hook")
 @click.pass_context
 def hook_command(ctx: click.Context, /) -> None:
-    """Answer a host about one tool call. The kit's hooks run this.
+    """Answer a host about a tool call, a start or a stop. The kit's hooks run this.
 
-    Reads the host's JSON on standard input. Exit status 2 refuses the call, with the reason on standard
+    Reads the host's JSON on standard input. Exit status 2 refuses a call, with the reason on standard
     error.
     """
     if sys.stdin.isatty():

@@ -20,6 +20,11 @@ class Cursor(Host):
     rule_file = ".cursor/rules/{name}.mdc"
     hook_file = ".cursor/hooks.json"
     hook_file_needs: Mapping[str, object] = {"version": 1}
+    # Headless, it refuses each command that the user has not allowed, and its result does not say so.
+    headless_advice = (
+        "If a shell command is refused, never report it as run. Name it in your reply, and say that the user "
+        "can allow it under `permissions.allow` in .cursor/cli.json."
+    )
 
     def agent_fields(self, name: str, description: str, model: str | None) -> dict[str, str]:
         return super().agent_fields(name, description, model or INHERIT)
@@ -28,7 +33,9 @@ class Cursor(Host):
         return {"description": description, "alwaysApply": True}
 
     def hook_events(self, handler: dict[str, object]) -> dict[str, object]:
-        return {"preToolUse": [handler], "postToolUse": [handler]}
+        # One name that Cursor does not know would void the whole file.
+        events = ("preToolUse", "postToolUse", "sessionStart", "beforeSubmitPrompt", "stop")
+        return {event: [handler] for event in events}
 
     def arguments(self, request: AgentRequest, model_option: list[str]) -> list[str]:
         # Without --trust it will not start in a new worktree. Unlike --force, that approves no action.

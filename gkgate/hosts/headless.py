@@ -36,6 +36,8 @@ def invocation(host: Host, root: Path, request: AgentRequest) -> Invocation:
             request = request._replace(agent=None, limits=request.limits.within(_own_limits(agent)))
             model = model or model_for(root, host, agent.text("model" if native else "tier"))
             prompt = f"# Your role\n\n{agent.body}\n\n{prompt}"
+    if host.headless_advice:
+        prompt = f"# Your tools\n\n{host.headless_advice}\n\n{prompt}"
     argv = [host.program, *host.arguments(request, ["--model", model] if model else [])]
     return Invocation(argv, host.environment(request) | {"PWD": str(root)}, prompt)  # OpenCode trusts PWD
 

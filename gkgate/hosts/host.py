@@ -107,6 +107,9 @@ class Host(ABC):
             "PreToolUse": [group],
             "PostToolUse": [{"matcher": "Write|Edit|Bash|apply_patch", **group}],
             "SubagentStart": [group],
+            "SessionStart": [group],  # also after compaction
+            "UserPromptSubmit": [group],
+            "Stop": [group],
         }
 
     def subagent_prompt(self, message: HostMessage) -> str | None:
@@ -116,6 +119,7 @@ class Host(ABC):
     # Headless
 
     starts_agents = False  # whether its command line can name one of its own agents
+    headless_advice = ""  # added to every prompt
 
     @abstractmethod
     def arguments(self, request: AgentRequest, model_option: list[str]) -> list[str]:

@@ -60,6 +60,10 @@ def test_cursor_asks_only_for_a_read_only_agent_however_its_file_was_saved(folde
     assert "Just look." in stdin
 
 
+def test_cursors_agent_is_asked_to_report_the_refusals_that_cursor_keeps_quiet(folder):
+    assert ".cursor/cli.json" in invocation(HOSTS["cursor"], folder.path, AgentRequest("Go")).stdin
+
+
 def test_cursors_documented_result_is_read():
     result = json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "Done"})
     outcome = read_outcome(HOSTS["cursor"], ["a warning", result])

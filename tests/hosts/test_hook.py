@@ -5,20 +5,10 @@ import sys
 
 import pytest
 
+from tests.hosts.messages import edits, message, refusal
 from tests.support import GK
 
 LEDGER = ".graphkit/runs/20270101-000000-demo/trace.jsonl"
-
-
-def message(repo, tool, fields, event="PreToolUse", **more):
-    call = {"hook_event_name": event, "tool_name": tool, "tool_input": fields, "cwd": str(repo.path)}
-    return json.dumps(call | more)
-
-
-def refusal(repo, tool, fields, **more):
-    said = repo.gk("kit", "hook", code=None, stdin=message(repo, tool, fields, **more))
-    assert (said.code, said.out) == ((2, "") if said.err else (0, "{}\n"))
-    return said.err
 
 
 def after(repo, tool, fields):
@@ -29,21 +19,6 @@ def after(repo, tool, fields):
 def record(repo):
     repo.add()
     return next(repo.path.glob(".graphkit/evidence/tests/*.json")).relative_to(repo.path).as_posix()
-
-
-def edits(path):
-    """How each host changes a file."""
-    patch = f"*** Begin Patch\n*** Add File: fine.txt\n+a\n*** Update File: {path}\n@@\n+b\n*** End Patch"
-    return [
-        ("Write", {"file_path": path, "content": "a"}),
-        ("Delete", {"path": path}),
-        ("edit", {"filePath": path}),
-        ("edit", {"input": f"[{path}#A1B2]\nPUT >$:\n+a"}),
-        ("edit", {"input": f'[fine.txt#A1B2]\nMV "{path}"'}),
-        ("apply_patch", {"command": patch}),
-        ("apply_patch", {"patchText": f"*** Update File: fine.txt\n*** Move to: {path}\n"}),
-        ("Bash", {"command": f"apply_patch <<'EOF'\n{patch}\nEOF"}),
-    ]
 
 
 def test_no_host_may_edit_a_record_its_artifact_or_the_ledger(repo, record):

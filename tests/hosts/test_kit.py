@@ -90,7 +90,8 @@ def test_cursors_files_follow_its_documented_formats(folder):
         assert frontmatter(skill / "SKILL.md")["name"] == skill.name
     assert [frontmatter(rule)["alwaysApply"] for rule in cursor.glob("rules/*.mdc")] == [True] * 3
     handlers = [{"command": "gk kit hook", "timeout": 20}]
-    expected = {"version": 1, "hooks": {"preToolUse": handlers, "postToolUse": handlers}}
+    events = ("preToolUse", "postToolUse", "sessionStart", "beforeSubmitPrompt", "stop")
+    expected = {"version": 1, "hooks": dict.fromkeys(events, handlers)}
     assert json.loads(folder.read(".cursor/hooks.json")) == expected
 
 
@@ -119,7 +120,11 @@ def test_the_users_files_come_back_byte_for_byte_in_any_order_of_hosts(seed, fol
         text += choose.choice(["", "\n", "\n\n"])
         folder.write(name, choose.choice(["", "\ufeff"]) + text.replace("\n", choose.choice(["\n", "\r\n"])))
 
-    theirs = {"env": {"NAME": "Zoë 日本"}, "hooks": {"PreToolUse": [THEIR_HOOK], "Stop": []}, "model": "opus"}
+    theirs = {
+        "env": {"NAME": "Zoë 日本"},
+        "hooks": {"PreToolUse": [THEIR_HOOK], "Setup": []},
+        "model": "opus",
+    }
     save(SETTINGS, json.dumps(theirs, indent=choose.choice([2, 4, "\t"]), ensure_ascii=False))
     save(".codex/hooks.json", "{}")
     save(

@@ -1,4 +1,4 @@
-"""The files that only gk may change: evidence records and the run ledger."""
+"""The files that only gk may change: evidence records, results, the run ledger and the list of signers."""
 
 import os
 import re
@@ -11,6 +11,8 @@ _RECORDS = (
     "`gk evidence add FILE --key KEY`; it supersedes the old."
 )
 _LEDGER = "is part of the run ledger, which only gk changes. Report results through `gk run`."
+_LOCAL = "holds gk's results, which only gk changes. `gk gate --run` makes new ones."
+_SIGNERS = "says who may sign, and only a person changes that. Tell the user what you need."
 
 
 def refusal(path: Path) -> str | None:
@@ -18,6 +20,10 @@ def refusal(path: Path) -> str | None:
     within = _within_state_dir(path)
     if within and within[0] == "runs":
         return f"{path} {_LEDGER}"
+    if within == ("allowed_signers",) or (within == () and os.path.exists(path / "allowed_signers")):
+        return f"{path} {_SIGNERS}"
+    if _is_local_state(path):
+        return f"{path} {_LOCAL}"
     # Records are known by their names, so that no graph has to be read to find its evidence folder.
     if within == ():
         names = [found.name for found in path.glob("evidence/*/*")]
@@ -30,6 +36,22 @@ def refusal(path: Path) -> str | None:
     else:
         names = [path.name]
     return f"{path} {_RECORDS}" if _any_record(names) else None
+
+
+def is_git_folder(folder: Path) -> bool:
+    return folder.name == ".git" or (os.path.isfile(folder / "HEAD") and os.path.isdir(folder / "objects"))
+
+
+def _is_local_state(path: Path) -> bool:
+    """Whether it lies in `gkgate/` of git's own folder, and is nothing that gk gave an agent to work on."""
+    if "gkgate" not in path.parts or str(path) == os.environ.get("GK_STATUS_FILE"):
+        return False
+    for folder in (path, *path.parents):
+        if folder.name == "gkgate" and is_git_folder(folder.parent):
+            return True
+        if os.path.lexists(folder / ".git"):
+            break
+    return False
 
 
 def _within_state_dir(path: Path) -> tuple[str, ...] | None:

@@ -41,7 +41,7 @@ def _may_be_evidence(path: Path, graph_text: str) -> bool:
 
 
 def _attached_keys(line: str) -> Iterator[str]:
-    for words, _ in commands(line):
+    for words, *_ in commands(line):
         if words[1:3] == ["evidence", "add"]:
             split = [part for word in words for part in word.split("=", 1)]
             yield from (value for option, value in pairwise(split) if option == "--key")

@@ -5,22 +5,34 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import dropwhile, pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 _MAX_LENGTH = 100_000  # the hook must answer at once
+_MAX_DEPTH = 3
+_MAX_LAUNCHER_WORDS = 16
+_MAX_VALUE = 4096
+_DOUBLE_QUOTED = r'''"(?:\\.|\$\([^()]*+\)|[^"\\])*+"'''
 # shlex alone will not do: it drops the quotes that tell `grep '>'` from a redirection.
 # Inside [[ ]] and (( )), > compares.
 _TOKEN = re.compile(
     r"""(?P<ignored>\#[^\n]*|\d*>&[\d-]|\[\[\s[^\n]{0,500}?\s\]\]|\(\([^\n]{0,500}?\)\))"""
     r"""|(?P<write>[\d&]?>+[|&]?)|(?P<read><+-?)|(?P<end>[();|&\n`])"""
-    r"""|(?P<word>(?:'[^']*'|"(?:\\.|\$\([^()]*+\)|[^"\\])*+"|\\.|[^\s();<>|&`'"\\])++)""",
+    rf"""|(?P<word>(?:'[^']*'|{_DOUBLE_QUOTED}|\\.|[^\s();<>|&`'"\\])++)""",
     re.DOTALL,
 )
-_WRAPPERS = ("sudo", "env", "command", "time", "do", "then", "else", "{")
+_PREFIXES = ("sudo", "env", "command", "time", "if", "elif", "while", "until", "do", "then", "else", "{", "!")
+_SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+_LAUNCHERS = (
+    *("env", "sudo", "exec", "nohup", "nice", "timeout", "setsid", "stdbuf", "xargs"),
+    *("uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pipenv", "conda", "pixi", "mise"),
+    *("npx", "bunx", "pnpm", "yarn"),
+)
+_LAUNCHING_WORDS = ("run", "exec", "tool", "dlx", "x")
 _TAKE_A_VALUE = {
     **dict.fromkeys(("cp", "mv", "ln"), ("-t",)),
+    "find": ("-name",),
     "sed": ("-e", "-f"),
     "touch": ("-d", "-r", "-t"),
     "truncate": ("-r", "-s"),
@@ -36,23 +48,106 @@ _MORE_THAN_READING = re.compile(r"\$\(|`|(?<!\S)['\"]?(?:\w+=|-(?:exec|ok|delete
 class ShellCommand(NamedTuple):
     words: list[str]
     redirected_to: list[str]
+    variables: dict[str, str]  # those that are set for this command alone
+
+    @property
+    def program(self) -> str:
+        return os.path.basename(self.words[0]) if self.words else ""
 
 
-def commands(line: str) -> list[ShellCommand]:
-    found = [ShellCommand([], [])]
+def commands(line: str, depth: int = 0) -> list[ShellCommand]:
+    """Each command of the line, followed by those that it starts, as `sh -c` and `uv run` do."""
+    found: list[ShellCommand] = []
+    assigned: dict[str, str] = {}
+    for written, targets, substitutions in _split(line):
+        words = [_with_values(word, assigned) for word in written]
+        command = _without_prefix(words, [_with_values(target, assigned) for target in targets])
+        if command.program in ("", "export"):
+            assigned |= command.variables | _assignments(command.words)
+        direct = [command, *_launched(command)]
+        scripts = [*substitutions, *(_script(each, found[-1:]) for each in direct)]
+        found += direct
+        for script in scripts:
+            if script and depth < _MAX_DEPTH:
+                for inner in commands(script, depth + 1):
+                    found.append(inner._replace(variables=direct[-1].variables | inner.variables))
+    return found
+
+
+def _split(line: str) -> list[tuple[list[str], list[str], list[str]]]:
+    """For each command: its words, the files that it is redirected to, and its quoted substitutions."""
+    text = _without_heredocs(line)[:_MAX_LENGTH]
+    if "rev-parse" in text:
+        text = re.sub(r"\$\(git rev-parse --(?:absolute-)?git-(?:common-)?dir\)", ".git", text)
+        text = re.sub(r"\$\(git rev-parse --git-path ([\w/.-]+)\)", r".git/\1", text)
+    found: list[tuple[list[str], list[str], list[str]]] = [([], [], [])]
     previous = None
-    for token in _TOKEN.finditer(_without_heredocs(line)[:_MAX_LENGTH]):
+    for token in _TOKEN.finditer(text):
+        words, targets, substitutions = found[-1]
         if token.lastgroup == "end":
-            found.append(ShellCommand([], []))
+            found.append(([], [], []))
         elif token.lastgroup == "word" and previous != "read":
-            words = found[-1].redirected_to if previous == "write" else found[-1].words
-            words.append(_unquoted(token[0]))
+            (targets if previous == "write" else words).append(_unquoted(token[0]))
+            substitutions += _substitutions(token[0])
         previous = token.lastgroup
-    return [
-        ShellCommand(list(dropwhile(lambda word: word in _WRAPPERS or "=" in word, words)), targets)
-        for words, targets in found
-        if words or targets
-    ]
+    return [parts for parts in found if any(parts)]
+
+
+def _substitutions(word: str) -> list[str]:
+    """The commands that run inside double quotes."""
+    if "$(" not in word and "`" not in word:
+        return []
+    quoted = "".join(re.findall(rf"'[^']*'|\\.|({_DOUBLE_QUOTED})", word, re.DOTALL))
+    return ["".join(groups) for groups in re.findall(r"\\.|\$\(([^()]*+)\)|`([^`]*+)`", quoted)]
+
+
+def _with_values(word: str, assigned: dict[str, str]) -> str:
+    if not assigned or "$" not in word:
+        return word
+    filled = re.sub(r"\$(\w+)|\$\{(\w+)\}", lambda use: assigned.get(use[1] or use[2], use[0]), word)
+    return filled if len(filled) <= _MAX_VALUE else word
+
+
+def _assignments(words: list[str]) -> dict[str, str]:
+    pairs = (word.partition("=") for word in words)
+    return {name: value for name, equals, value in pairs if equals and name.isidentifier()}
+
+
+def _without_prefix(words: list[str], redirected_to: list[str]) -> ShellCommand:
+    prefix = list(takewhile(lambda word: word in _PREFIXES or "=" in word, words))
+    return ShellCommand(words[len(prefix) :], redirected_to, _assignments(prefix))
+
+
+def _launched(command: ShellCommand) -> list[ShellCommand]:
+    """What a launcher may start. A word after one of its options may be a value, or the program."""
+    if not _is_launcher(command.program) and not command.program.startswith("-"):  # as in `env -i`
+        return []
+    found = []
+    words = command.words
+    for place, (previous, word) in enumerate(pairwise(words[:_MAX_LAUNCHER_WORDS]), 1):
+        if word.startswith("-") or "=" in word or word[:1].isdigit() or word in _LAUNCHING_WORDS:
+            continue
+        found.append(ShellCommand(words[place:], [], command.variables | _assignments(words[:place])))
+        if not previous.startswith("-") and not _is_launcher(os.path.basename(word)):
+            break
+    return found
+
+
+def _is_launcher(program: str) -> bool:
+    return program in _LAUNCHERS or program.startswith("python")
+
+
+def _script(command: ShellCommand, before: list[ShellCommand]) -> str:
+    """The shell line that the command is given to run, if any."""
+    arguments = command.words[1:]
+    if command.program == "eval":
+        return " ".join(arguments)
+    if command.program not in _SHELLS:
+        return ""
+    if not arguments and before and before[0].program in ("echo", "printf"):
+        return before[0].words[-1]
+    scripts = (word for option, word in pairwise(arguments) if re.fullmatch("-[a-z]*c[a-z]*", option))
+    return next(scripts, "")
 
 
 def _unquoted(word: str) -> str:
@@ -69,7 +164,8 @@ def _without_heredocs(line: str) -> str:
         if ending is None:
             kept.append(row)
             opening = re.search(r"(?<!<)<<-?\s*['\"\\]?([A-Za-z_]\w*)", row)
-            ending = opening[1] if opening else None
+            if opening and not re.search(r"(?:^|[\s;|&(])(?:ba|z|da)?sh(?: -\w*)*\s*(?:<<|$)", row):
+                ending = opening[1]  # its text is data, unless a shell reads it
         elif row.strip() == ending:
             ending = None
     return "\n".join(kept)
@@ -79,7 +175,7 @@ def reading_tools(line: str) -> set[str]:
     """The tools that a line stands in for, where hosts read and search by shell. Bash if it does more."""
     if len(line) > _MAX_LENGTH or "<<" in line or _MORE_THAN_READING.search(line):
         return {"Bash"}
-    return {_reading_tool(words) for words, _ in commands(line)} or {"Bash"}
+    return {_reading_tool(command.words) for command in commands(line)} or {"Bash"}
 
 
 def _reading_tool(words: list[str]) -> str:
@@ -88,9 +184,9 @@ def _reading_tool(words: list[str]) -> str:
     return _READERS.get(words[0], "Bash") if words else "Bash"
 
 
-def changed_paths(line: str, cwd: Path) -> Iterator[Path]:
+def changed_paths(line: list[ShellCommand], cwd: Path) -> Iterator[Path]:
     directory_stack: list[Path] = []
-    for words, redirected_to in commands(line):
+    for words, redirected_to, _ in line:
         if words[:1] == ["pushd"]:
             directory_stack.append(cwd)
         if words[:1] in (["cd"], ["pushd"]):
@@ -114,8 +210,13 @@ def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
     if not words:
         return []
     program = os.path.basename(words[0])
-    options, values, names = _sorted_arguments(words[1:], _TAKE_A_VALUE.get(program, ()))
+    options, values, names = sorted_arguments(words[1:], _TAKE_A_VALUE.get(program, ()))
     match program:
+        case "find" if "-delete" in options or ("-exec" in options and "rm" in names):
+            folders = takewhile(lambda word: not word.startswith("-"), words[1:])
+            return [os.path.join(folder, *values[:1]) for folder in folders]
+        case "chmod" if not any("+" in name for name in names):
+            return names if "-x" in options else names[1:]  # the first is the mode
         case "rm" | "unlink" | "tee" | "touch" | "truncate" if "--cached" not in options:
             return names
         case "sed" | "perl" if any(re.match(r"-[a-zE]*i|--in-place", option) for option in options):
@@ -130,7 +231,7 @@ def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
     return []
 
 
-def _sorted_arguments(
+def sorted_arguments(
     words: list[str], take_a_value: tuple[str, ...]
 ) -> tuple[list[str], list[str], list[str]]:
     """The options, the values of those that take one, and the other words."""
