@@ -46,5 +46,5 @@ def test_two_writers_in_worktrees_are_merged_and_gated(repo):
 
     repo.commit()
     clone = repo.clone()
-    clone.merges()
+    clone.merges("--run")  # results are not committed
     assert clone.read("src/b.py") == "x = 2\n"

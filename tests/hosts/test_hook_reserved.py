@@ -282,7 +282,6 @@ def test_the_rest_of_claudes_settings_may_change(repo):
 
 @pytest.mark.parametrize("field", ["cwd", "working_directory", "workdir"])
 def test_a_shell_tool_may_name_its_own_folder(field, repo):
-    repo.add()
     for folder in (".graphkit/evidence", f"{repo.path}/.graphkit/evidence"):
         assert refusal(repo, "Shell", {"command": "rm -r tests", field: folder})
     assert not refusal(repo, "Shell", {"command": "rm -r tests", field: ""})

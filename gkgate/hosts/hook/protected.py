@@ -7,7 +7,7 @@ from pathlib import Path
 from gkgate.git.project import STATE_DIR
 
 _RECORDS = (
-    "holds evidence, and only gk changes that. Record new evidence with `gk evidence run --key KEY` or "
+    "is for evidence, and only gk changes that. Record new evidence with `gk evidence run --key KEY` or "
     "`gk evidence add FILE --key KEY`; it supersedes the old."
 )
 _LEDGER = "is part of the run ledger, which only gk changes. Report results through `gk run`."
@@ -24,6 +24,8 @@ def refusal(path: Path) -> str | None:
         return f"{path} {_SIGNERS}"
     if _is_local_state(path):
         return f"{path} {_LOCAL}"
+    if within and within[:-1] == ("evidence",) and not path.suffix and not path.name.startswith("."):
+        return f"{path} {_RECORDS}"  # a key's folder, whatever it holds at the moment
     # Records are known by their names, so that no graph has to be read to find its evidence folder.
     if within == ():
         names = [found.name for found in path.glob("evidence/*/*")]
