@@ -130,6 +130,8 @@ def test_known_values(name, value, part):
         quote_plus,
         escape,
         repr,
+        ascii,
+        lambda text: repr(text.encode())[1:],
         json.dumps,
         lambda text: json.dumps(json.dumps(text)).replace("/", "\\/"),
     ],

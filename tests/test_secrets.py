@@ -1,6 +1,7 @@
 """Secrets of many shapes are planted in each source, and none may be in what gk commits or posts."""
 
 import base64
+import gzip
 import json
 import random
 import re
@@ -10,9 +11,17 @@ from urllib.parse import quote
 import pytest
 
 from tests.execute.stage import Stage
+from tests.github.forge import Api, pull_request
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 SOURCES = ("environment", "env file", "nested env file", "input", "shape")
+LEAKING_TESTS = """\
+import pytest
+
+@pytest.mark.parametrize("line", {lines!r})
+def test_fails(line):
+    raise ValueError(line)
+"""
 
 
 class Planted:
@@ -115,6 +124,19 @@ def start_run(stage, planted, nodes, **fields):
     stage.repo.gk("run", "start", *planted.input_options)
 
 
+def test_attached_evidence(repo, stage, plant):
+    planted = plant()
+    start_run(stage, planted, {"work": {"evidence": ["report"]}}, keys=["report"])
+    for data in (planted.text.encode(), planted.text.encode("utf-16"), json.dumps(planted.printed).encode()):
+        repo.add("report", data, "--note", planted.text)
+    named = repo.write(f"../{planted.token}.txt", "nothing secret")
+    repo.gk("evidence", "add", named, "--key", "report")
+    for data in (gzip.compress(planted.text.encode()), b"\0" + planted.text.encode()):
+        refused = repo.json("evidence", "add", "-", "--key", "report", stdin=data, code=1)
+        assert refused["code"] == "SECRET_FOUND"
+    planted.assert_not_committed()
+
+
 def test_commands_that_give_evidence(repo, stage, plant):
     planted = plant()
     repo.criterion("tests", f"command: cat {planted.file}")
@@ -150,3 +172,40 @@ def test_a_run(repo, stage, plant):
     repo.gk("run", "next")
     repo.gk("run", "end", "--status", "failed")
     planted.assert_not_committed()
+
+
+def test_an_execution(stage, plant):
+    planted = plant()
+    say = f"cat {planted.file}"
+    writes = f"{say} | gk memory add - >&2; {say} | gk evidence add - --key report >&2; echo 1 > new; {say}"
+    nodes = {
+        "work": {"does": writes, "evidence": ["report"]},
+        "fails": {"does": f"{say}; {say} >&2; exit 1", "depend_on": ["work"]},
+    }
+    stage.graph(nodes, keys=["report"], inputs=planted.declared_inputs)
+    stage.execute(*planted.input_options, code=1)
+    assert "new" in stage.files()
+    planted.assert_not_committed()
+
+
+def test_the_action(repo, plant, monkeypatch):
+    planted = plant(["environment", "shape"])
+    planted.cores["marmalade"] = "a word under an ordinary name"
+    monkeypatch.setenv("GREETING", "marmalade")
+    repo.write("tests/test_leak.py", LEAKING_TESTS.format(lines=[*planted.printed, "marmalade"]))
+    repo.criterion("tests", "command: python -m pytest -q -p no:cacheprovider tests")
+    repo.write(".gitignore", "__pycache__/\n")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/new", "")
+    repo.commit()
+    api = Api()
+    try:
+        ran = pull_request(repo).run(code=1, api=api, run="true")
+    finally:
+        api.shutdown()
+        api.server_close()
+    (comment,) = api.comments
+    assert "BLOCK" in comment["body"] and "test_fails" in comment["body"]
+    with open(ran.outputs["report"], encoding="utf-8") as report:
+        planted.assert_not_in(comment["body"] + report.read())

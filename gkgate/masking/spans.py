@@ -10,7 +10,10 @@ from typing import NamedTuple
 MASK = "***"
 
 TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
-_JSON_ESCAPE = re.compile(rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|["\\/bfnrt])')
+# JSON's, and the \xNN with which Python prints a value or pytest names a test.
+_ESCAPE = re.compile(
+    rb'\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u[0-9a-fA-F]{4}|x[0-9a-f]{2}|["\\/bfnrt])'
+)
 _JSON_SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\w.+-]+')
 
 
@@ -37,7 +40,7 @@ def labels(spans: Iterable[Span]) -> list[str]:
 
 
 def search_through_escapes(data: bytes, search: Search) -> list[Span]:
-    """Search the text as it is, and as it reads without JSON's escapes and colour codes.
+    """Search the text as it is, and as it reads without backslash escapes and colour codes.
 
     The spans are in order and do not overlap.
     """
@@ -45,13 +48,13 @@ def search_through_escapes(data: bytes, search: Search) -> list[Span]:
     def search_through_codes(text: bytes) -> list[Span]:
         return search(text) + _search_decoded(text, TERMINAL_CODE, lambda code: b"", search)
 
-    spans = search_through_codes(data) + _search_decoded(data, _JSON_ESCAPE, _unescape, search_through_codes)
+    spans = search_through_codes(data) + _search_decoded(data, _ESCAPE, _unescape, search_through_codes)
     return _merged(spans)
 
 
 @lru_cache(maxsize=4096)
 def _unescape(escape: bytes) -> bytes:
-    return utf8(json.loads(b'"' + escape + b'"'))
+    return utf8(json.loads(b'"' + escape.replace(b"\\x", b"\\u00") + b'"'))
 
 
 def _search_decoded(
@@ -123,7 +126,7 @@ def _json_edits(data: bytes, spans: list[Span]) -> Iterator[tuple[int, int, byte
 def _string_edits(data: bytes, start: int, end: int, spans: list[Span]) -> Iterator[tuple[int, int, bytes]]:
     """The parts of the spans within one string, widened so that no escape is cut in two."""
     escape_around = {}
-    for escape in _JSON_ESCAPE.finditer(data, start, end):
+    for escape in _ESCAPE.finditer(data, start, end):
         for place in range(escape.start() + 1, escape.end()):
             escape_around[place] = escape.span()
     for span in spans:

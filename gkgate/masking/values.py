@@ -152,7 +152,13 @@ def is_plainly_harmless(name: str, value: str) -> bool:
 def printed_forms(secret: str) -> set[bytes]:
     """The secret as it is, and as a URL, JSON, Python, XML, a shell or base64 would hold it."""
     raw = utf8(secret)
-    texts = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], secret.replace("'", "'\\''")}
+    texts = {
+        secret,
+        json.dumps(secret)[1:-1],
+        repr(secret)[1:-1],
+        repr(raw)[2:-1],
+        secret.replace("'", "'\\''"),
+    }
     texts |= {html.escape(secret), html.escape(secret, quote=False)}
     texts.add(html.escape(secret, quote=False).replace('"', "&quot;"))
     for quoted in (quote(raw), quote(raw, safe=""), quote(raw, safe="!*'()"), quote_plus(raw)):
