@@ -23,20 +23,13 @@ from gkgate.graph.model import (
     wave_numbers,
 )
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
+from gkgate.graph.roles import ROLES, TEAMS, holders, named_nodes
+from gkgate.graph.roles import is_subgraph as is_subgraph
 
 CRITERIA_DIR = "criteria"
 MAX_KEY_BYTES = 200
 _NODE_KINDS = {"agent", "run", "graph"}
 MAX_SUBGRAPH_DEPTH = 3
-
-NODE_SETTINGS = {
-    "diamond": ("scouter", "worker_batch"),
-    "classify-and-act": ("classifier", "fallback"),
-    "adversarial-verification": ("producer", "refuters"),
-    "loop-until-done": ("scouter", "worker_batch"),
-    "generate-and-filter": ("generators", "scorer"),
-    "tournament": ("candidates", "judge"),
-}
 
 
 def is_key(key: str) -> bool:
@@ -430,10 +423,10 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
         message = f"subgraphs nest more than {MAX_SUBGRAPH_DEPTH} deep"
         yield Problem("subgraph-depth", path, message, "move a level into its own graph file")
         return
-    for where, name in _named_nodes(topology, config, path):
-        may_be_agent = where[-2:-1] == ("refuters",)  # `check_project` looks for that agent
-        if graph["nodes"] and name not in graph["nodes"] and not may_be_agent:
-            yield unknown_node("topology-node", where, name, graph["nodes"])
+    if graph["nodes"]:
+        yield from _role_holders(graph, topology, config, path)
+    if topology in TEAMS:
+        yield from _left_out(graph, topology, config)
     if topology == "memory-augmented":
         yield from _check_memory(graph, config, path)
 
@@ -453,8 +446,39 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
             )
 
 
-def is_subgraph(key: str, value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("template"), str) and not key.startswith("x-")
+def _role_holders(graph: Graph, topology: str, config: dict[str, Any], path: KeyPath) -> Iterator[Problem]:
+    nodes = graph["nodes"]
+    for where, name in named_nodes(topology, config, path):
+        may_be_agent = where[-2:-1] == ("refuters",)  # `check_project` looks for that agent
+        if name in nodes or may_be_agent:
+            continue
+        problem = unknown_node("topology-node", where, name, nodes)
+        if where[-1] in ("synthesizer", "adjudicator"):
+            # GraphKit's files may name an agent here, or describe the role. Neither is a mistaken id.
+            is_agent = any(node.get("agent") == name for node in nodes.values())
+            if is_agent or " " in name or where[-1] in nodes:
+                problem = problem._replace(severity="warning")
+        yield problem
+
+
+def _left_out(graph: Graph, topology: str, config: dict[str, Any]) -> Iterator[Problem]:
+    """Nodes that are named or linked like a member of the topology's list, but are not in it."""
+    nodes = graph["nodes"]
+    team, comparer = TEAMS[topology]
+    members = holders(team, config, nodes)
+    if not members:
+        return
+    likely = [name for name in nodes if name.startswith(team.usual)]
+    for name in holders(comparer, config, nodes) if comparer else ():
+        likely += nodes[name]["depend_on"]
+    # What a member builds on, or what follows from a member, is no rival of it.
+    settled = {name for role in ROLES[topology] for name in holders(role, config, nodes)}
+    settled.update(dep for name in members for dep in nodes[name]["depend_on"])
+    for name in dict.fromkeys(likely):
+        if name in nodes and name not in settled and set(members).isdisjoint(nodes[name]["depend_on"]):
+            message = f"'{name}' is not one of the {team.setting}, so it takes no part as a {team.usual}"
+            hint = f"list it with the others under `{team.setting}` in topology_config"
+            yield Problem("topology-roles", ("nodes", name), message, hint, "warning", on_key=True)
 
 
 def agent_refuters(
@@ -468,18 +492,6 @@ def agent_refuters(
     for key, inner in config.items():
         if is_subgraph(key, inner):
             yield from agent_refuters(graph, inner["template"], inner, (*path, key))
-
-
-def _named_nodes(topology: str, config: dict[str, Any], path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    for key in NODE_SETTINGS.get(topology, ()):
-        value = config.get(key, [])
-        if isinstance(value, str):
-            yield (*path, key), value
-        elif isinstance(value, list):
-            yield from (((*path, key, index), str(name)) for index, name in enumerate(value))
-    for index, route in enumerate(config.get("routes", ()) if topology == "classify-and-act" else ()):
-        if "handler" in route:
-            yield (*path, "routes", index, "handler"), route["handler"]
 
 
 def _check_memory(graph: Graph, config: dict[str, Any], path: KeyPath) -> Iterator[Problem]:
