@@ -1,6 +1,8 @@
 """What a diagram is made of, and its colours, whatever it is drawn with."""
 
 import re
+from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Literal, NamedTuple
 
 from gkgate.report.terminal import printable, width
@@ -89,6 +91,20 @@ def clipped(text: str, columns: int) -> str:
     while width(head + tail) >= columns:
         head, tail = (head[:-1], tail) if len(head) > 2 * len(tail) else (head, tail[1:])
     return f"{head}…{tail}"
+
+
+def short_names(names: Iterable[str], columns: int) -> dict[str, str]:
+    """Each name `clipped`. Those that would then look alike start at the word in which they differ."""
+    short = {name: clipped(name, columns) for name in names}
+    for _ in range(3):  # names that still look alike differ further on
+        alike: dict[str, list[str]] = {}
+        for name, text in short.items():
+            alike.setdefault(text, []).append(name)
+        for group in (group for group in alike.values() if len(group) > 1):
+            shared = commonprefix(group)  # noqa: RUF071 - these are names, not paths
+            start = len(re.sub(r"[^\W_]{1,4}$", "", shared))
+            short.update((name, clipped(f"…{name[start:]}", columns)) for name in group if start)
+    return short
 
 
 # Colours, by what they mean. A tone is always shown with a word or a mark too.

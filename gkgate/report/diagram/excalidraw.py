@@ -6,7 +6,7 @@ from typing import Any
 from zlib import crc32
 
 from gkgate.report.diagram.elements import CHARACTER, LIGHT, LINK_COLOURS, MARKS, SIGNATURE, Diagram, clipped
-from gkgate.report.diagram.placement import Placement, Wire, card_lines, label_of, title_of
+from gkgate.report.diagram.placement import Placement, Wire, card_lines, label_of, titles_of
 from gkgate.report.terminal import width
 
 Element = dict[str, Any]
@@ -20,12 +20,13 @@ _ROUNDED = {"type": 3, "value": 10}
 def to_excalidraw(diagram: Diagram, placement: Placement) -> str:
     cards: dict[str, Element] = {}
     texts = []
+    titles = titles_of(diagram)
     for index, (name, box) in enumerate(placement.boxes.items()):
         card = diagram.cards[name]
         tone = card.status.tone if card.status else "idle"
         cards[name] = _element("rectangle", f"node-{index}", *box[1:], LIGHT[tone])
         cards[name] |= {"backgroundColor": LIGHT["card"], "roundness": _ROUNDED}
-        title = f"{title_of(card)} {MARKS[tone]}" if card.status else title_of(card)
+        title = f"{titles[name]} {MARKS[tone]}" if card.status else titles[name]
         lines = [title, *(text for text, _ in card_lines(card))]
         texts.append(_inside(cards[name], lines, box.x + box.width / 2, box.y + box.height / 2, LIGHT["ink"]))
     arrows = [

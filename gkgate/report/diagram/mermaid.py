@@ -5,7 +5,7 @@ import re
 from gkgate.evidence.verdict import Verdict
 from gkgate.report.diagram.cards import diagram_of, with_verdict
 from gkgate.report.diagram.elements import LIGHT, MARKS, Card, Diagram, Tone, clipped
-from gkgate.report.diagram.placement import Placement, card_lines, lay_out, title_of
+from gkgate.report.diagram.placement import Placement, card_lines, lay_out, titles_of
 
 MAX_SUMMARY_NODES = 60  # more cannot be read at the width of a comment
 MAX_SUMMARY_CHARACTERS = 20_000
@@ -26,8 +26,9 @@ def summary_mermaid(verdict: Verdict) -> str:
 
 
 def to_mermaid(diagram: Diagram, placement: Placement) -> str:
+    titles = titles_of(diagram)
     ids = {name: f"n{index}" for index, name in enumerate(placement.boxes)}
-    lines = [f'{ids[name]}["{_label(diagram.cards[name])}"]' for name in ids]
+    lines = [f'{ids[name]}["{_label(diagram.cards[name], titles[name])}"]' for name in ids]
     for link in diagram.drawn_links:
         label = f'|"{_escaped(clipped(link.label, 32))}"|' if link.label else ""
         lines.append(
@@ -43,9 +44,10 @@ def to_mermaid(diagram: Diagram, placement: Placement) -> str:
     return "\n  ".join(("flowchart LR", *lines)) + "\n"
 
 
-def _label(card: Card) -> str:
+def _label(card: Card, title: str) -> str:
     worker, *rest = (text for text, _ in card_lines(card))
-    title = f"{MARKS[card.status.tone]} {title_of(card)}" if card.status else title_of(card)
+    if card.status:
+        title = f"{MARKS[card.status.tone]} {title}"
     lines = [f"{worker} · {card.tier}" if card.tier else worker, *rest]
     return "<br>".join((f"<b>{_escaped(title)}</b>", *map(_escaped, lines)))
 

@@ -9,6 +9,8 @@ const sections = [...document.querySelectorAll("aside section")];
 const words = sections.map((section) =>
   [...section.querySelectorAll("h2, p, code, .badge")].map((part) => part.textContent.toLowerCase()).join("\n"),
 );
+const READABLE = 0.85;
+const SMALLEST_OPENING = 0.6;
 const size = { width: +canvas.dataset.width, height: +canvas.dataset.height };
 const view = { x: 0, y: 0, scale: 1 };
 const pointers = new Map();
@@ -31,6 +33,23 @@ function centre(x, y, scale) {
 
 function fit() {
   centre(size.width / 2, size.height / 2, fittingScale());
+}
+
+// A graph too large to read whole opens where its run is at work or has failed, else at its start.
+function begin() {
+  if (fittingScale() >= SMALLEST_OPENING || !cards.length) return fit();
+  const card = canvas.querySelector(".card.busy, .card.bad") ?? cards[0];
+  const { e: x, f: y } = card.transform.baseVal[0].matrix;
+  const box = card.getBBox();
+  const within = (wanted, length, room) => {
+    const half = room / 2 / READABLE;
+    return length < 2 * half ? length / 2 : Math.min(Math.max(wanted, half), length - half);
+  };
+  centre(
+    within(x + box.width / 2, size.width, canvas.clientWidth),
+    within(y + box.height / 2, size.height, canvas.clientHeight),
+    READABLE,
+  );
 }
 
 function zoom(factor, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
@@ -157,4 +176,4 @@ addEventListener("keydown", (event) => {
 for (const [id, key] of Object.entries({ in: "+", out: "-", fit: "0" })) {
   document.getElementById(id).addEventListener("click", keys[key]);
 }
-fit();
+begin();

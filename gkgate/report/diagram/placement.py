@@ -15,7 +15,7 @@ from statistics import median
 from typing import NamedTuple
 
 from gkgate.graph.model import wave_numbers
-from gkgate.report.diagram.elements import CHARACTER, LANES, Card, Diagram, Link, clipped
+from gkgate.report.diagram.elements import CHARACTER, LANES, Card, Diagram, Link, clipped, short_names
 from gkgate.report.terminal import width
 
 LINE = 18
@@ -124,8 +124,8 @@ def card_lines(card: Card) -> list[tuple[str, str]]:
     return [(clipped(text, _CARD_COLUMNS[1]), style) for text, style in lines]
 
 
-def title_of(card: Card) -> str:
-    return clipped(card.id, _CARD_COLUMNS[1] - 3)
+def titles_of(diagram: Diagram) -> dict[str, str]:
+    return short_names(diagram.cards, _CARD_COLUMNS[1] - 3)
 
 
 def lay_out(diagram: Diagram) -> Placement:
@@ -135,9 +135,10 @@ def lay_out(diagram: Diagram) -> Placement:
     columns: list[Column] = [[] for _ in range(max(waves.values(), default=-1) + 1)]
     places: dict[str, Place] = {}
     longest = _CARD_COLUMNS[0]
+    titles = titles_of(diagram)
     for name, card in diagram.cards.items():
         lines = card_lines(card)
-        longest = max(longest, width(title_of(card)) + 3, *(width(text) for text, _ in lines))
+        longest = max(longest, width(titles[name]) + 3, *(width(text) for text, _ in lines))
         places[name] = Place(lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True)
         columns[waves[name]].append(places[name])
     links = [link for link in diagram.drawn_links if waves[link.source] != waves[link.target]]

@@ -25,7 +25,7 @@ from gkgate.report.diagram.placement import (
     card_lines,
     label_of,
     label_width,
-    title_of,
+    titles_of,
 )
 from gkgate.report.terminal import width
 
@@ -98,13 +98,14 @@ def drawing(diagram: Diagram, placement: Placement) -> str:
     """The elements alone. Cards and wires name each other by the card's place in `placement.boxes`."""
     number = {name: index for index, name in enumerate(placement.boxes)}
     ends = [f'data-from="{number[w.link.source]}" data-to="{number[w.link.target]}"' for w in placement.wires]
+    titles = titles_of(diagram)
     wires = list(zip(placement.wires, ends, strict=True))
     return "\n".join(
         (
             *_frame(placement),
             *(_wire(wire, between) for wire, between in wires),
             *(_label(wire, between) for wire, between in wires if wire.link.label),
-            *(_card(diagram.cards[name], box) for name, box in placement.boxes.items()),
+            *(_card(diagram.cards[name], titles[name], box) for name, box in placement.boxes.items()),
         )
     )
 
@@ -148,13 +149,13 @@ def _label(wire: Wire, between: str) -> str:
     )
 
 
-def _card(card: Card, box: Box) -> str:
+def _card(card: Card, title: str, box: Box) -> str:
     tone = card.status.tone if card.status else ""
     parts = [
         f'<g class="card {tone}" transform="translate({box.x} {box.y})">',
         f"<title>{escape(visible(card.id))}</title>",
         f'<rect width="{box.width}" height="{box.height}" rx="8"/>',
-        f'<text class="id" x="{PADDING}" y="21">{escape(title_of(card))}</text>',
+        f'<text class="id" x="{PADDING}" y="21">{escape(title)}</text>',
     ]
     if card.status:
         parts.append(

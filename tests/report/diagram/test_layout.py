@@ -8,7 +8,7 @@ from gkgate.base.files import Disk
 from gkgate.graph.load import check_graph
 from gkgate.graph.presets import preset_text
 from gkgate.report.diagram.cards import diagram_of
-from gkgate.report.diagram.elements import Card, Diagram, Link
+from gkgate.report.diagram.elements import Card, Diagram, Link, short_names
 from gkgate.report.diagram.placement import lay_out
 from gkgate.report.diagram.text import to_text
 from tests.report.diagram.graphs import random_graph
@@ -144,3 +144,11 @@ def test_a_long_chain_whose_cards_all_route_back_stays_in_order_and_small(kind):
     assert list(layout.boxes) == names
     bottom = layout.lanes[-1].y + layout.lanes[-1].height
     assert max(y for _, y in layout.wires[-1].points) >= bottom  # it passes below, not through each column
+
+
+def test_long_ids_stay_distinct_wherever_they_differ():
+    words = ["deploy", "whole", "shop", "to", "the", "production", "cluster", "by", "night"]
+    names = ["-".join([*words[:at], word, *words[at:]]) for at in range(10) for word in ("eu", "us")]
+    short = short_names(names, 23).values()
+    assert len(set(short)) == len(names)
+    assert max(map(len, short)) <= 23

@@ -1,10 +1,9 @@
 """The page of `gk visualize`, in real Chromium."""
 
-import shutil
-
 import pytest
 
 from tests.report.diagram.graphs import AWKWARD, awkward_graph, random_graph
+from tests.ui.chromium import chromium
 
 pytestmark = pytest.mark.browser
 
@@ -12,10 +11,8 @@ pytestmark = pytest.mark.browser
 @pytest.fixture
 def opened(folder):
     """Opens a graph's page, and fails if that loads anything or logs an error."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         trouble = []
         page.on("pageerror", lambda error: trouble.append(error))
         page.on("console", lambda message: trouble.append(message.text))
@@ -32,6 +29,7 @@ def opened(folder):
 
 def test_dragging_pans_and_the_wheel_zooms_about_the_pointer(opened):
     page = opened(random_graph(60))
+    page.click("#fit")
     card = page.locator(".card").nth(30)
     start = card.bounding_box()
     page.mouse.move(start["x"] + 5, start["y"] + 5)
@@ -67,3 +65,15 @@ def test_search_finds_a_node_and_the_panel_leads_to_its_neighbours(opened):
     page.click("#fit")
     page.locator(".card").first.click()
     assert page.inner_text("section:visible h2") == AWKWARD[0]
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_large_graph_opens_at_its_start_and_large_enough_to_read(opened, width):
+    page = opened(random_graph(60))
+    page.set_viewport_size({"width": width, "height": 720})
+    page.reload()
+    first, frame = page.locator(".card").first, page.locator("#canvas").bounding_box()
+    box = first.bounding_box()
+    assert box["width"] > 0.8 * float(first.locator("rect").get_attribute("width"))
+    for at, size in (("x", "width"), ("y", "height")):
+        assert frame[at] <= box[at] <= frame[at] + frame[size] - box[size]
