@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
@@ -58,13 +58,6 @@ def same(written: Any, wanted: Any) -> bool:
     return next(differences(written, wanted), None) is None
 
 
-def renames(before: dict[str, Any], after: dict[str, Any]) -> dict[str, str]:
-    """A key that went, where one that came has taken its place."""
-    return {
-        old: new for old, new in zip(before, after, strict=False) if old not in after and new not in before
-    }
-
-
 def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], path: KeyPath = ()) -> Any:
     """Both sides' changes to `base`. Where they clash `theirs` wins, and ours is added to `lost`."""
     if ours in (base, theirs):
@@ -73,13 +66,11 @@ def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], p
         return ours
     if isinstance(ours, dict) and isinstance(theirs, dict):
         base = base if isinstance(base, dict) else {}
-        renamed = renames(base, ours)
-        keys: list[Any] = [*(name for key in theirs for name in (renamed.get(key, key), key)), *ours]
         values = {
             key: merged(
                 base.get(key, ABSENT), ours.get(key, ABSENT), theirs.get(key, ABSENT), lost, (*path, key)
             )
-            for key in dict.fromkeys(keys)
+            for key in theirs | ours
         }
         return {key: value for key, value in values.items() if value is not ABSENT}
     lost.append((path, ours))
@@ -121,6 +112,45 @@ def spans_of(text: str) -> Span:
     events = yaml.CBaseLoader(text)
     events.get_event(), events.get_event()  # the stream and the document begin
     return _read(text, events, {})
+
+
+def shared_values(text: str) -> list[tuple[KeyPath, KeyPath]]:
+    """Each path whose value comes from an alias or `<<`, with the path that it comes from, in file order."""
+    anchors: dict[Span, tuple[KeyPath, Any]] = {}
+    pairs: list[tuple[KeyPath, KeyPath]] = []
+
+    def visit(span: Span, path: KeyPath, value: Any) -> None:
+        if span.target in anchors:
+            pairs.append((path, anchors[span.target][0]))
+        taken = {entry.name for entry in span.entries}
+        for index, entry in enumerate(span.entries):
+            if entry.name != "<<":
+                step = entry.name if entry.key else index
+                visit(entry.value, (*path, step), value[step])
+                continue
+            for source, shared in (anchors[each] for each in _merge_targets(entry.value) if each in anchors):
+                pairs.extend(((*path, key), (*source, key)) for key in shared if key not in taken)
+                taken.update(shared)
+        if span.anchor and not span.target:
+            anchors[span] = (path, value)
+
+    if "*" in text and (top := value_of(text)):
+        visit(spans_of(text.removeprefix(_BOM)), (), top)
+    return pairs
+
+
+def _merge_targets(source: Span) -> list[Span]:
+    """The maps that a `<<` brings in, the strongest first."""
+    sources = [each.value for each in source.entries] if source.kind == "list" else [source]
+    return [each.target or each for each in sources]
+
+
+def _key_at(span: Span, path: KeyPath) -> Span | None:
+    """The last key of `path`, unless the way to it leads through an alias or `<<`."""
+    for index, entry in enumerate(span.entries):
+        if (entry.name if entry.key else index) == path[0]:
+            return _key_at(entry.value, path[1:]) if path[1:] else entry.key
+    return None
 
 
 def past_space(text: str, index: int, pattern: re.Pattern[str] = _SPACE) -> int:
@@ -336,6 +366,8 @@ class Splicer:
             is_next = follows and self.text[end : entries[index + 1].start].isspace()
             self.splice(entry.start, entries[index + 1].start if is_next else end)
             return
+        if entry.value.kind == "map" and self.column(entry.start):  # a file's own heading stays
+            start, end = self._with_comments(entries, index)
         above = self._break_before(start) if start else 0
         if _BLANK_LINE.match(self.text, above) and (
             _BLANK_LINE.match(self.text, end) or entry is entries[-1]
@@ -344,6 +376,20 @@ class Splicer:
         elif index == 0:
             end = past_space(self.text, end, _BLANK_LINE)
         self.splice(start, end)
+
+    def _with_comments(self, entries: list[Member], index: int) -> tuple[int, int]:
+        """An entry's lines, with the comments that stand right above it or are indented below it."""
+        entry = entries[index]
+        column = self.column(entry.start)
+        start = self._break_before(entry.start)
+        previous_end = entries[index - 1].end if index else 0
+        while start > previous_end:
+            above = self._break_before(start)
+            if above < previous_end or not self.text.startswith(f"\n{' ' * column}#", above):
+                break
+            start = above
+        inner_comments = re.compile(rf"(?:\n {{{column + 1},}}#.*)*")
+        return start, past_space(self.text, self._line_end(entry.end), inner_comments)
 
     def _add_in_block(self, entries: list[Member], index: int, new: NewMembers) -> None:
         """New entries look like their neighbour: set apart by a blank line, or on one line."""
@@ -424,8 +470,13 @@ def value_of(text: str) -> dict[str, Any]:
     return value or {}
 
 
-def rewrite(text: str, wanted: dict[str, Any]) -> tuple[str, list[KeyPath]]:
-    """The new text, and what else changes because an anchor shares it."""
+def rewrite(
+    text: str, wanted: dict[str, Any], renamed: Mapping[KeyPath, str] | None = None
+) -> tuple[str, list[KeyPath]]:
+    """The new text, and what else changes because an anchor shares it.
+
+    A key whose path is in `renamed` keeps its place and comments under its new name.
+    """
     written = value_of(text)
     bom = _BOM if text.startswith(_BOM) else ""
     body = text.removeprefix(_BOM)
@@ -434,7 +485,8 @@ def rewrite(text: str, wanted: dict[str, Any]) -> tuple[str, list[KeyPath]]:
         comments = working.removesuffix("\n") + "\n"
         return bom + _with_line_breaks_of(body, comments[1:] + to_yaml(wanted)), []
     top = spans_of(working)
-    editor = _Editor(Splicer(working, _indent_step(working, top)))
+    new_names = {_key_at(top, path): name for path, name in (renamed or {}).items()}
+    editor = _Editor(Splicer(working, _indent_step(working, top)), new_names)
     editor.change(Member(top.start, top.start, None, top), written, wanted, in_flow=bool(top.style))
     result = bom + _with_line_breaks_of(body, editor.splicer.result().removeprefix("\n"))
     try:
@@ -467,8 +519,9 @@ def _indent_step(text: str, top: Span) -> int:
 
 
 class _Editor:
-    def __init__(self, splicer: Splicer) -> None:
+    def __init__(self, splicer: Splicer, new_names: dict[Span | None, str]) -> None:
         self.splicer = splicer
+        self._new_names = new_names
         self.has_aliases = False
         self._anchored: dict[Span | None, Any] = {}  # the anchors that remain, with their new values
 
@@ -513,21 +566,21 @@ class _Editor:
 
     def _change_map(self, span: Span, written: dict[str, Any], wanted: dict[str, Any]) -> bool:
         """False if nothing of the map would be left to hold the new entries."""
-        renamed = renames(written, wanted)
         own = {each.name for each in span.entries}
         inherited = {key: value for key, value in written.items() if key not in own}
         gone, placed = set(), set()
         for index, entry in enumerate(span.entries):
-            name = renamed.get(entry.name, entry.name)
+            name = self._new_names.get(entry.key, entry.name)
             if entry.name == "<<":
                 shared = self._merged_in(entry.value)
-                if shared is None or not inherited.keys() <= wanted.keys():
+                if shared is None or not (inherited.keys() & shared.keys()) <= wanted.keys():
                     gone.add(index)
                     continue
                 placed |= {
                     key
                     for key, value in inherited.items()
-                    if same(value, wanted[key]) or same(shared.get(key, ABSENT), wanted[key])
+                    if key in wanted
+                    and (same(value, wanted[key]) or same(shared.get(key, ABSENT), wanted[key]))
                 }
             elif name not in wanted:
                 gone.add(index)
@@ -544,9 +597,9 @@ class _Editor:
     def _merged_in(self, source: Span) -> dict[str, Any] | None:
         """What `<<` will bring, or None if one of its anchors is going."""
         self.has_aliases = True
-        sources = [each.value for each in source.entries] if source.kind == "list" else [source]
         maps: list[Any] = [
-            self._anchored.get(each.target) if each.target else {} for each in reversed(sources)
+            self._anchored.get(each) if each.anchor else {entry.name: ABSENT for entry in each.entries}
+            for each in reversed(_merge_targets(source))
         ]
         if not all(isinstance(each, dict) for each in maps):
             return None

@@ -1,12 +1,13 @@
 """All that one `gk ui` holds between requests."""
 
+import copy
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from gkgate.base.errors import GkError
-from gkgate.base.files import inside, outside_project
+from gkgate.base.files import inside, locked, outside_project
 from gkgate.ui.jobs import Jobs
 from gkgate.ui.working_copy import WorkingCopy
 
@@ -16,6 +17,13 @@ class Canvas:
         self.root, self.jobs = root, Jobs()
         self.file = self.graph_path(file)  # the graph that the page opens with
         self._copies: dict[str, WorkingCopy] = {}
+        self._tab = ""
+
+    def seen_from(self, tab: str) -> "Canvas":
+        """The same graphs and jobs, with one browser tab's own steps to undo."""
+        view = copy.copy(self)
+        view._tab = tab
+        return view
 
     def graph_path(self, file: str) -> str:
         """The page may name any YAML file in the project, and nothing else."""
@@ -30,9 +38,8 @@ class Canvas:
     @contextmanager
     def copy_of(self, file: str) -> Iterator[WorkingCopy]:
         path = self.graph_path(file)
-        if path not in self._copies:
-            new = WorkingCopy(self.root, path)
-            new.refresh()
-            self._copies.setdefault(path, new)
-        with self._copies[path].lock:
+        with locked(self.root):  # against other requests, and against another `gk ui`
+            if path not in self._copies:
+                self._copies[path] = WorkingCopy(self.root, path)
+            self._copies[path].serve(self._tab)
             yield self._copies[path]

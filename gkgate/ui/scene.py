@@ -6,12 +6,13 @@ from typing import Any
 from gkgate.formats.findings import Finding
 from gkgate.graph.load import Loaded
 from gkgate.report.diagram.cards import diagram_of
-from gkgate.report.diagram.elements import LANES, Card, Diagram
+from gkgate.report.diagram.elements import LANES, Card, Diagram, short_names
 from gkgate.report.diagram.placement import Wire, card_lines, label_of, lay_out
 from gkgate.report.diagram.svg import wire_path
 
 _STRETCH = 1.35  # cards that are clicked and dragged need more height than printed ones
 _WIDE_ENOUGH = "x" * 23
+_TITLE_COLUMNS = 23
 _KINDS = ("agent", "run", "graph")
 
 
@@ -30,11 +31,13 @@ def scene_of(loaded: Loaded, written: dict[str, Any] | None = None) -> dict[str,
         for each in diagram.links
     ]
     placement = lay_out(diagram._replace(cards=plain, links=links))
+    titles = short_names(cards, _TITLE_COLUMNS)
     return {
         "name": diagram.name,
         "cards": [
             {
                 "id": name,
+                "title": titles[name],
                 **_work_of(nodes[name]),
                 "tier": cards[name].tier,
                 "lines": card_lines(cards[name]),

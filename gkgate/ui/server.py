@@ -105,7 +105,8 @@ def _route(canvas: Canvas, call: Callable[..., Any], method: str) -> Route:
         try:
             given = _parsed(await request.body()) if method == "POST" else dict(request.query_params)
             _check_arguments(call, given)
-            result = await run_in_threadpool(call, canvas, **given)
+            tab = request.headers.get("gk-tab", "")
+            result = await run_in_threadpool(call, canvas.seen_from(tab), **given)
         except Exception as error:
             failure = failure_of(error)
             status = 500 if failure["code"] == "INTERNAL_ERROR" else 400

@@ -23,7 +23,8 @@ class Refused(Exception):
 
 
 class Client:
-    def __init__(self, url):
+    def __init__(self, url, tab=""):
+        self.tab = tab
         self.url, self.port, self.prefix = url, urlsplit(url).port, urlsplit(url).path
 
     def request(self, path, method="GET", body=None, **headers):
@@ -36,11 +37,12 @@ class Client:
         return response
 
     def read(self, call, /, **values):
-        return _data(self.request(f"{self.prefix}api/{call}?{urlencode(values)}"))
+        return _data(self.request(f"{self.prefix}api/{call}?{urlencode(values)}", Gk_Tab=self.tab))
 
     def change(self, call, /, **values):
         path = f"{self.prefix}api/{call}"
-        return _data(self.request(path, "POST", json.dumps(values), Content_Type="application/json"))
+        headers = {"Content_Type": "application/json", "Gk_Tab": self.tab}
+        return _data(self.request(path, "POST", json.dumps(values), **headers))
 
     def graph(self, file="graph.yaml"):
         return self.read("graph", file=file)

@@ -158,7 +158,7 @@ def test_new_entries_follow_the_files_indent_and_last_line():
 def test_a_renamed_key_keeps_its_place_and_comments():
     wanted = value_of(TEXT)
     wanted["nodes"] = {{"plan": "design"}.get(key, key): node for key, node in wanted["nodes"].items()}
-    assert changed_lines(TEXT, rewrite(TEXT, wanted)[0]) == ["-  plan:", "+  design:"]
+    assert changed_lines(TEXT, rewrite(TEXT, wanted, {PLAN: "design"})[0]) == ["-  plan:", "+  design:"]
 
 
 @pytest.mark.parametrize("text", ["nodes: {}  # none yet\n", "nodes:  # none yet\n"])
@@ -264,8 +264,8 @@ def test_merging_keeps_both_sides_and_the_other_side_wins_a_clash():
     both = merged(base, ours, theirs, lost)
     assert list(both.items()) == [
         ("a", {"x": "ours", "y": "theirs"}),
-        ("renamed", "1"),
         ("c", "1"),
         ("d", "1"),
+        ("renamed", "1"),
     ]
     assert lost == [(("a", "y"), "ours")]

@@ -10,8 +10,9 @@ from gkgate.formats.schema import load_schema
 from gkgate.formats.yaml_editing import value_of
 from gkgate.graph.load import check_graph
 from gkgate.ui.canvas import Canvas
+from gkgate.ui.edits import dotted
 from gkgate.ui.scene import scene_of
-from gkgate.ui.working_copy import WorkingCopy, checked_places
+from gkgate.ui.working_copy import WorkingCopy, checked_places, unsaved_files
 
 View = dict[str, Any]
 
@@ -23,8 +24,9 @@ def view_of(copy: WorkingCopy, known: str = "") -> View | None:
         "file": copy.file,
         "empty": not copy.text.strip(),
         "dirty": copy.is_dirty,
-        "can_undo": bool(copy.done),
-        "can_redo": bool(copy.undone),
+        "unsaved_elsewhere": [file for file in unsaved_files(copy.root) if file != copy.file],
+        "can_undo": bool(copy.history.done),
+        "can_redo": bool(copy.history.undone),
         "places": copy.places,
         "notices": copy.notices,
         "obstacle": copy.obstacle,
@@ -55,6 +57,20 @@ def changes(canvas: Canvas, file: str) -> list[str]:
     with canvas.copy_of(file) as copy:
         copy.refresh()
         return diff_of(copy.saved, copy.text)
+
+
+def proposed_changes(canvas: Canvas) -> dict[str, list[str]]:
+    """What accepting the waiting proposal would change now, and its fields that the user has changed too."""
+    job = canvas.jobs.states().get("proposal", {})
+    if "result" not in job:
+        raise GkError("NO_PROPOSAL", "no proposal is waiting")
+    with canvas.copy_of(job["file"]) as copy:
+        copy.refresh()
+        carried = copy.proposed(job["result"]["before"], job["result"]["after"])
+        return {
+            "diff": diff_of(copy.text, carried.text),
+            "left_out": [dotted(path) for path, _ in carried.lost],
+        }
 
 
 def edit(canvas: Canvas, file: str, edits: list[Any], group: str = "") -> View | None:
@@ -89,5 +105,5 @@ _ACTIONS = (
     WorkingCopy.dismiss_notices,
 )
 
-READS = (graph, changes)
+READS = (graph, changes, proposed_changes)
 CHANGES = (edit, arrange, *map(_call_of, _ACTIONS))

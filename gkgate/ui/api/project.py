@@ -1,13 +1,16 @@
 """What the project offers: graphs, hosts, agents and memory."""
 
 import shutil
+from pathlib import Path
 from typing import Any
 
 from gkgate.base.files import Disk, bundled
 from gkgate.formats.schema import load_schema
-from gkgate.git.project import GRAPH_FILE
+from gkgate.git.process import split_paths, try_git
+from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.graph.project_checks import installed_agents
 from gkgate.graph.sessions import sessions
+from gkgate.graph.templates import SUFFIX
 from gkgate.hosts.catalog import HOSTS
 from gkgate.memory.recall import recall
 from gkgate.ui.canvas import Canvas
@@ -19,6 +22,7 @@ def project(workspace: Canvas) -> dict[str, Any]:
     root = workspace.root
     agents = installed_agents(Disk(root)) or {path.stem for path in bundled("kits/agents").glob("*.md")}
     files = [workspace.file, GRAPH_FILE, *(session.path for session in reversed(sessions(root)))]
+    files += _other_graphs(root)
     return {
         "name": root.name,
         "file": workspace.file,
@@ -30,6 +34,14 @@ def project(workspace: Canvas) -> dict[str, Any]:
             for host in HOSTS.values()
         ],
     }
+
+
+def _other_graphs(root: Path) -> list[str]:
+    """YAML files that git does not ignore and that have a graph's top keys; no templates or runs' copies."""
+    search = ("grep", "--no-index", "--exclude-standard", "--no-full-name", "--no-color", "-lzE")
+    top_key = "^(\ufeff)?(topology|evidence):"
+    files = ("*.yaml", "*.yml", f":(exclude)*{SUFFIX}", f":(exclude,glob)**/{STATE_DIR}/**")
+    return sorted(split_paths(try_git(root, *search, top_key, "--", *files).stdout))
 
 
 def memory(workspace: Canvas, query: str) -> list[dict[str, Any]]:

@@ -17,6 +17,8 @@ const picker = h("select.quiet", {
   "aria-label": "Graph",
   onchange: () => go(here().view, { file: picker.value }),
 });
+// A session's graph is known by its id, and its folder says nothing.
+const nameOf = (file) => (file.startsWith(".graphkit/") ? file.split("/").pop() : file);
 let shown;
 
 function show() {
@@ -26,7 +28,7 @@ function show() {
   if (!options.file) history.replaceState(null, "", address(name, { ...options, file }));
   fill(
     picker,
-    [...new Set([...project.files, file])].map((each) => h("option", { value: each }, each.split("/").pop())),
+    [...new Set([...project.files, file])].map((each) => h("option", { value: each }, nameOf(each))),
   );
   picker.value = file;
   for (const [each, tab] of Object.entries(tabs)) {

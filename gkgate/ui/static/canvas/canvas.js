@@ -3,10 +3,12 @@
 import { fill, h, redraw, svg } from "../common/dom.js";
 import { icon } from "../common/icons.js";
 import { iconButton } from "../common/parts.js";
-import { around, arrowhead, curve, placed } from "./geometry.js";
+import { Finder } from "./finder.js";
+import { around, arrowhead, curve, overlaps, placed } from "./geometry.js";
 import { Viewport } from "./viewport.js";
 
 const GROUP_MARGIN = 11;
+const MEMBER_MARGIN = 6;
 const SHEET_MARGIN = 1000;
 
 export const wireKey = ({ source, target }) => JSON.stringify([source, target]);
@@ -31,12 +33,17 @@ export class Canvas {
     this.viewport = new Viewport(this.stage, this.world, () =>
       this.boxes.size ? around([...this.boxes.values()], 14) : null,
     );
+    this.finder = new Finder(this);
+    // Each view has its own idea of selecting, and applies it to this key.
+    const find = () => void this.stage.dispatchEvent(new KeyboardEvent("keydown", { key: "/" }));
     const zooming = [
+      iconButton("Find", "search", find, "/"),
       iconButton("Zoom out", "minus", () => this.viewport.zoom(0.8), "-"),
       iconButton("Zoom in", "plus", () => this.viewport.zoom(1.25), "+"),
       iconButton("Fit", "fit", () => this.viewport.fit(), "0"),
     ];
-    this.element = h("div.canvas", {}, this.stage, h("div.float.corner", {}, zooming, tools));
+    const corner = h("div.float.corner", {}, zooming, tools);
+    this.element = h("div.canvas", {}, this.stage, corner, this.finder.element);
   }
 
   draw(scene, places) {
@@ -57,9 +64,7 @@ export class Canvas {
       drawWire,
       (wire) => svg("g.wire", { "data-source": wire.source, "data-target": wire.target }),
     );
-    this.groups = scene.groups.map(({ rounds }, index) =>
-      h("div.group", { "data-group": index }, h("span", {}, icon("loop"), `up to ${rounds ?? "?"} rounds`)),
-    );
+    this.groups = scene.groups.map((_, index) => h("div.group", { "data-group": index }));
     fill(this.groupLayer, this.groups);
     if (this.boxes.size) position(this.sheet, around([...this.boxes.values()], SHEET_MARGIN));
     this.arrange();
@@ -81,17 +86,20 @@ export class Canvas {
       tip.setAttribute("d", arrowhead(path, this.boxes.get(wire.target)));
       caption?.setAttribute("transform", `translate(${at})`);
     }
-    this.scene.groups.forEach(({ nodes }, index) => {
-      this.groups[index].hidden = !nodes.length;
-      if (nodes.length)
-        position(
-          this.groups[index],
-          around(
-            nodes.map((id) => this.boxes.get(id)),
-            GROUP_MARGIN,
-          ),
-        );
-    });
+    this.scene.groups.forEach((group, index) => this.#outline(this.groups[index], group));
+  }
+
+  /** One outline around a loop group; or one around each member, if that would enclose other nodes. */
+  #outline(element, { nodes, rounds }) {
+    if (!nodes.length) return;
+    const members = nodes.map((id) => this.boxes.get(id));
+    const whole = around(members, GROUP_MARGIN);
+    const enclosesOthers = [...this.boxes].some(([id, box]) => overlaps(whole, box) && !nodes.includes(id));
+    const areas = enclosesOthers ? members.map((box) => around([box], MEMBER_MARGIN)) : [whole];
+    redraw(element, areas.length, () =>
+      areas.map(() => h("div.outline", {}, h("span", {}, icon("loop"), `up to ${rounds ?? "?"} rounds`))),
+    );
+    areas.forEach((area, index) => position(element.children[index], area));
   }
 
   /** Give each card a corner badge, or none. `badgeOf(id)` gives the data that `draw` makes it from. */
@@ -123,10 +131,13 @@ function keep(elements, layer, entries, draw, make) {
   }
 }
 
-function drawCard(element, { id, kind, tier, lines }) {
+function drawCard(element, { id, title, kind, tier, lines }) {
   element.dataset.kind = kind;
-  redraw(element, [kind, tier, lines], () => [
-    h("div.title", { title: id }, icon(kind), h("b", {}, id)),
+  element.title = id;
+  // Where the font is too wide for the title, its start gives way: ids tend to differ at their ends.
+  const parts = title.split(/(?=…[^…]*$)/).map((part) => h("span", {}, part));
+  redraw(element, [title, kind, tier, lines], () => [
+    h("div.title", {}, icon(kind), h("b", {}, parts)),
     h("div.worker", {}, h("span.line", {}, lines[0][0]), tier && h("span.tier", {}, tier)),
     lines.slice(1).map(([text, style]) => h(`div.line.is-${style}`, {}, text)),
     h("span.badge"),

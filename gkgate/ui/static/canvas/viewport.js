@@ -2,6 +2,8 @@
 
 const SCALES = [0.04, 2];
 const READABLE = 0.66;
+const FAR = 0.5; // below this a card shows only its id
+const NAMELESS = 0.12; // and below this it has no room for that
 const MARGIN = 44;
 
 /** Follow a pointer until it is released. `move` gets the distance so far; `end` whether it moved at all. */
@@ -76,20 +78,38 @@ export class Viewport {
     this.isSteered = this.scale < READABLE;
   }
 
-  /** Pan just far enough for the box to be seen. */
+  /** Pan just far enough for the box to be seen, clear of the tools that float above the stage. */
   reveal([x, y, width, height]) {
-    const shift = (start, size, room) =>
-      Math.max(MARGIN / 2 - start, Math.min(0, room - MARGIN / 2 - start - size));
-    const dx = shift(this.x + x * this.scale, width * this.scale, this.stage.clientWidth);
-    const dy = shift(this.y + y * this.scale, height * this.scale, this.stage.clientHeight);
+    const shift = (start, size, [from, to]) =>
+      Math.max(from + MARGIN / 2 - start, Math.min(0, to - MARGIN / 2 - start - size));
+    const dx = shift(this.x + x * this.scale, width * this.scale, [0, this.stage.clientWidth]);
+    const dy = shift(this.y + y * this.scale, height * this.scale, this.#clearBand());
     if (dx || dy) this.#steer(this.x + dx, this.y + dy, this.scale);
+  }
+
+  /** Put the box in the middle, large enough to read. */
+  goTo([x, y, width, height]) {
+    const scale = this.scale < READABLE ? 1 : this.scale;
+    const { clientWidth, clientHeight } = this.stage;
+    this.#steer(clientWidth / 2 - (x + width / 2) * scale, clientHeight / 2 - (y + height / 2) * scale, scale);
+  }
+
+  /** The top and bottom of the part of the stage that no tool covers. */
+  #clearBand() {
+    const { clientHeight } = this.stage;
+    let [top, bottom] = [0, clientHeight];
+    for (const { offsetTop, offsetHeight } of this.stage.parentElement.querySelectorAll(".float")) {
+      if (offsetTop < clientHeight / 2) top = Math.max(top, offsetTop + offsetHeight);
+      else bottom = Math.min(bottom, offsetTop);
+    }
+    return [top, bottom];
   }
 
   #frame(smallest) {
     const [box, { clientWidth, clientHeight }] = [this.extent(), this.stage];
     if (!box || !clientWidth) return;
     const [x, y, width, height] = box;
-    const fitting = Math.min((clientWidth - 2 * MARGIN) / width, (clientHeight - 3 * MARGIN) / height, 1);
+    const fitting = Math.min((clientWidth - MARGIN) / width, (clientHeight - 3 * MARGIN) / height, 1);
     const scale = Math.max(fitting, smallest);
     const left = Math.max((clientWidth - width * scale) / 2, MARGIN / 2);
     this.#set(left - x * scale, (clientHeight - height * scale) / 2 - y * scale, scale);
@@ -119,6 +139,9 @@ export class Viewport {
   #set(x, y, scale) {
     Object.assign(this, { x, y, scale });
     this.world.style.transform = `translate(${Math.round(x)}px, ${Math.round(y)}px) scale(${scale})`;
-    this.world.classList.toggle("far", scale < 0.3);
+    this.world.classList.toggle("far", scale < FAR);
+    this.world.classList.toggle("nameless", scale < NAMELESS);
+    // Changing this restyles every card, so it is left alone where nothing uses it.
+    if (scale < FAR && scale >= NAMELESS) this.world.style.setProperty("--scale", scale.toFixed(2));
   }
 }

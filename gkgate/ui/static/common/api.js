@@ -9,6 +9,12 @@ export class Failure extends Error {
   }
 }
 
+// Each tab undoes only its own steps. The id is stored just while the page reloads, since a duplicated tab
+// would copy it.
+const tab = sessionStorage.getItem("tab") ?? crypto.randomUUID();
+sessionStorage.removeItem("tab");
+addEventListener("pagehide", () => sessionStorage.setItem("tab", tab));
+
 export const urlOf = (name, values = {}) => `api/${name}?${new URLSearchParams(values)}`;
 
 export const read = (name, values) => ask(urlOf(name, values));
@@ -20,8 +26,9 @@ export const change = (name, values = {}) =>
     body: JSON.stringify(values),
   });
 
-async function ask(url, options) {
-  const response = await fetch(url, options).catch(() => null);
+async function ask(url, options = {}) {
+  const headers = { ...options.headers, "gk-tab": tab };
+  const response = await fetch(url, { ...options, headers }).catch(() => null);
   const isGone = !response || response.status === 403;
   document.getElementById("offline").hidden = !isGone;
   if (isGone) throw new Failure({ code: "OFFLINE", message: "gk ui does not answer" });

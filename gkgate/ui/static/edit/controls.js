@@ -17,6 +17,30 @@ function typing(binding, element, valueNow) {
   return element;
 }
 
+/** A control whose text counts only when it is complete has the class `unfinished` until then. */
+function finishing(element, finish) {
+  let finished = element.value;
+  const mark = () => element.classList.toggle("unfinished", element.value !== finished);
+  element.addEventListener("input", mark);
+  element.addEventListener("revert", () => {
+    element.value = finished;
+    element.dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  element.addEventListener("change", async () => {
+    const before = finished;
+    if (element.value === before) return;
+    finished = element.value;
+    mark();
+    try {
+      await finish(finished);
+    } catch (failure) {
+      element.value = finished = before;
+      throw failure;
+    }
+  });
+  return element;
+}
+
 export function textBox(binding, isNumber) {
   const { value, rules, list } = binding;
   const text = typeof value === "object" && value !== null ? JSON.stringify(value) : String(value ?? "");
@@ -82,42 +106,32 @@ export function switchBox(binding) {
 
 /** For free values that no other control can hold. */
 export function jsonBox(binding) {
-  function onchange({ target }) {
+  const value = JSON.stringify(binding.value, null, 2);
+  const element = h("textarea.code", { ...attributesOf(binding), value });
+  return finishing(element, (text) => {
     try {
-      target.setCustomValidity("");
-      binding.pick(JSON.parse(target.value));
+      element.setCustomValidity("");
+      binding.pick(JSON.parse(text));
     } catch (error) {
-      target.setCustomValidity(error.message);
-      target.reportValidity();
+      element.setCustomValidity(error.message);
+      element.reportValidity();
     }
-  }
-  return h("textarea.code", {
-    ...attributesOf(binding),
-    value: JSON.stringify(binding.value, null, 2),
-    onchange,
   });
 }
 
 /** A name takes effect when it is complete, since others refer to it. */
 export function nameBox(name, label, rename) {
-  let current = name;
-  async function onchange({ target }) {
-    const wanted = target.value.trim();
-    if (wanted === current) return;
-    target.value = current = wanted || name;
-    try {
-      if (wanted) await rename(wanted);
-    } catch (failure) {
-      target.value = current = name;
-      throw failure;
-    }
-  }
-  return h("input.rename", {
+  const element = h("input.rename", {
     value: name,
     "aria-label": label,
     "data-focus": label,
     spellcheck: "false",
     autocomplete: "off",
-    onchange,
   });
+  // A name is never blank, nor has it space around it.
+  element.addEventListener("change", () => {
+    element.value = element.value.trim() || name;
+    element.classList.remove("unfinished");
+  });
+  return finishing(element, rename);
 }

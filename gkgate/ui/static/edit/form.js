@@ -9,9 +9,12 @@ export class Form {
   /** Fields that were asked for and have no value yet, as JSON paths. */
   revealed = new Set();
 
-  /** `suggest(path)` names a datalist; `rebuild(path)` draws the form again with the focus on that field. */
-  constructor(schema, { session, suggest, rebuild }) {
-    Object.assign(this, { schema, session, suggest, rebuild });
+  /**
+   * `suggest(path)` names a datalist; `rebuild(path)` draws the form again with the focus on that field;
+   * `firstFields(path)` are always shown in a map; `alongWith(path)` are edits that go with a new entry.
+   */
+  constructor(schema, { session, suggest, rebuild, firstFields, alongWith }) {
+    Object.assign(this, { schema, session, suggest, rebuild, firstFields, alongWith });
   }
 
   resolved(rules = {}) {
@@ -19,8 +22,11 @@ export class Form {
     return named ? { ...this.resolved(named), ...rules } : rules;
   }
 
-  /** The fields in `first`, those that are required or have a value, and a way to add the others. */
-  fields(unresolved, value, path, { first = [], hidden = [] } = {}) {
+  /**
+   * The fields in `first`, those that are required or have a value, and a way to add the others.
+   * The field `kept` stays in the file when it is emptied.
+   */
+  fields(unresolved, value, path, { first = this.firstFields(path), hidden = [], kept } = {}) {
     const rules = this.resolved(unresolved);
     const known = rules.properties ?? {};
     const isWanted = (key) =>
@@ -40,7 +46,7 @@ export class Form {
       keys.map((key) => {
         const options = {
           isNamedByUser: !own(known, key),
-          isRequired: rules.required?.includes(key),
+          isRequired: key === kept || rules.required?.includes(key),
           isFixed: first.includes(key),
         };
         return this.#field(
@@ -81,7 +87,9 @@ export class Form {
   #control(rules, value, path, mustStay) {
     const types = [rules.type ?? []].flat();
     const held = isMap(value) ? "object" : Array.isArray(value) ? "array" : typeof value;
-    const type = types.includes(held) || (!types.length && value != null) ? held : (types[0] ?? "string");
+    const fits = types.includes(held) || (!types.length && value != null);
+    const isLoneWord = held === "string" && types.includes("array");
+    const type = fits ? held : isLoneWord ? "array" : (types[0] ?? "string");
     const editOf = (next) =>
       next === undefined && !mustStay
         ? { unset: path }
@@ -94,16 +102,18 @@ export class Form {
       type: (next, group) => this.session().type(editOf(next), group),
       pick: (next) => this.session().edit(() => [editOf(next)]),
     };
+    const items = this.resolved(rules.items);
     if (rules.enum) return choice(binding);
+    if (["string", "integer", "number"].includes(type)) return textBox(binding, type !== "string");
+    if (type === "array" && items.type !== "object" && listOf(value).every((each) => typeof each === "string"))
+      return wordList({ ...binding, value: listOf(value) });
+    // A value of the wrong shape is shown as it is, since an empty control would overwrite it.
+    if (value != null && !fits) return jsonBox(binding);
     if (type === "boolean") return switchBox(binding);
     if (type === "object")
       return h("div.nested", {}, this.fields({ ...rules, ...this.resolved(rules.then) }, mapOf(value), path));
-    if (type !== "array") return textBox(binding, type === "integer" || type === "number");
-    if (this.resolved(rules.items).type === "object")
-      return this.#itemList(this.resolved(rules.items), listOf(value), path);
-    return listOf(value).every((each) => typeof each === "string")
-      ? wordList({ ...binding, value: listOf(value) })
-      : jsonBox(binding);
+    if (items.type === "object" && listOf(value).every(isMap)) return this.#itemList(items, listOf(value), path);
+    return jsonBox(binding);
   }
 
   #itemList(rules, items, path) {
@@ -120,7 +130,7 @@ export class Form {
           "div.nested.item",
           {},
           iconButton(`Remove item ${index + 1}`, "trash", edit({ unset: [...path, index] })),
-          this.fields(rules, mapOf(item), [...path, index]),
+          this.fields(rules, item, [...path, index]),
         ),
       ),
       h("button.adder", { type: "button", onclick: edit(addition) }, "Add an item"),
@@ -144,7 +154,10 @@ export class Form {
   #entryAdder(rules, value, path) {
     const box = nameBox("", `Add an entry to ${path.at(-1)}`, async (name) => {
       if (own(value, name) === undefined)
-        await this.session().edit(() => [{ set: [...path, name], value: this.#initial(rules) }]);
+        await this.session().edit(() => [
+          { set: [...path, name], value: this.#initial(rules) },
+          ...this.alongWith([...path, name]),
+        ]);
       this.rebuild([...path, name]);
     });
     box.className = "adder";

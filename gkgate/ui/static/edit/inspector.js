@@ -18,7 +18,10 @@ const SUGGESTIONS = [
   [/(_keys|\.gate_evidence|\.evidence|\.criteria)$/, "keys"],
 ];
 
+const isCriterion = (path) => path.length === 3 && path[0] === "evidence" && path[1] === "criteria";
+
 export class Inspector {
+  #isStale = false;
   #header = h("header");
   #general = h("div.findings.stack");
   #body = h("div.stack.roomy");
@@ -37,6 +40,10 @@ export class Inspector {
     this.form = new Form(editor.project.schema, {
       session: () => editor.session,
       suggest: (path) => SUGGESTIONS.find(([pattern]) => pattern.test(path.join(".")))?.[1],
+      firstFields: (path) => (isCriterion(path) ? ["description", "command"] : []),
+      // A criterion must be for a key that the graph has.
+      alongWith: (path) =>
+        isCriterion(path) && !this.#keys().includes(path[2]) ? [this.#requiring(path[2], true)] : [],
       rebuild: (path) => {
         this.draw();
         const field = [...this.#body.querySelectorAll(".field")].find(
@@ -45,6 +52,7 @@ export class Inspector {
         field?.querySelector("input:not(.rename), textarea, select")?.focus();
       },
     });
+    this.element.addEventListener("input", () => this.#isStale && this.draw(true));
   }
 
   /** For a new selection. */
@@ -57,7 +65,10 @@ export class Inspector {
   draw(isEcho = false) {
     const { selection, session } = this.editor;
     if (!session.view) return;
-    if (!isEcho) {
+    // Building the form anew would cut short a name that is being typed, so that waits.
+    this.#isStale ||= !isEcho;
+    if (this.#isStale && !this.element.querySelector(".unfinished:focus")) {
+      this.#isStale = false;
       const { nodes, wire, group } = selection;
       const [header, body] =
         nodes?.length > 1
@@ -88,7 +99,7 @@ export class Inspector {
       h("span.help", {}, counted(scene.cards.length, "node")),
     ];
     const options = {
-      first: ["metadata", "topology", "evidence"],
+      first: scene.cards.length ? ["metadata", "topology", "evidence"] : ["evidence", "metadata"],
       hidden: ["nodes", "loops", "apiVersion", "kind"],
     };
     return [header, data && this.form.fields(this.form.schema, data, [], options)];
@@ -104,6 +115,7 @@ export class Inspector {
     ];
     const fields = this.form.fields(this.form.schema.$defs.node, editor.session.node(id), ["nodes", id], {
       first: FIRST_FIELDS[kind],
+      kept: kind,
     });
     return [
       header,
@@ -204,18 +216,12 @@ export class Inspector {
   /** The gate's list of keys belongs to the graph, but is easiest to change beside the node's own. */
   #drawRequired() {
     const { selection, session } = this.editor;
-    const required = () => listOf(session.view.data?.evidence?.required_keys);
+    const required = this.#requiredKeys();
     const keys = listOf(session.node(selection.nodes?.[0]).evidence);
-    const toggle = (key, isOn) =>
-      session.edit(() => [
-        {
-          set: ["evidence", "required_keys"],
-          value: isOn ? [...required(), key] : required().filter((each) => each !== key),
-        },
-      ]);
-    redraw(this.#required, [session.file, keys, required()], () =>
+    const toggle = (key, isOn) => session.edit(() => [this.#requiring(key, isOn)]);
+    redraw(this.#required, [session.file, keys, required], () =>
       keys.map((key) => {
-        const box = { type: "checkbox", checked: required().includes(key), "data-focus": `require ${key}` };
+        const box = { type: "checkbox", checked: required.includes(key), "data-focus": `require ${key}` };
         return h(
           "label.check",
           {},
@@ -226,14 +232,28 @@ export class Inspector {
     );
   }
 
+  #requiredKeys() {
+    return listOf(this.editor.session.view.data?.evidence?.required_keys);
+  }
+
+  #requiring(key, isOn) {
+    const others = this.#requiredKeys().filter((each) => each !== key);
+    return { set: ["evidence", "required_keys"], value: isOn ? [...others, key] : others };
+  }
+
+  /** Those that are produced or required. */
+  #keys() {
+    const produced = Object.values(this.editor.session.nodes).flatMap((node) => listOf(node?.evidence));
+    return [...produced, ...this.#requiredKeys()];
+  }
+
   #drawSuggestions() {
     const { selection, session, project } = this.editor;
     const { results } = session.node(selection.wire?.source);
-    const produced = Object.values(session.nodes).flatMap((node) => listOf(node?.evidence));
     const lists = {
       agents: project.agents,
       nodes: Object.keys(session.nodes),
-      keys: [...produced, ...listOf(session.view.data?.evidence?.required_keys)],
+      keys: [...this.#keys(), ...Object.keys(mapOf(session.view.data?.evidence?.criteria))],
       results: [...(isMap(results) ? Object.keys(results) : listOf(results)), "failed", "default"],
     };
     redraw(this.#lists, lists, () =>

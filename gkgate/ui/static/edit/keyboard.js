@@ -8,7 +8,8 @@ const STEP = 16;
 const HELP = [
   ["Arrows", "Go from node to node"],
   ["Shift Arrows", "Move the selection"],
-  ["Space", "Start or stop selecting several nodes"],
+  ["/", "Find a node"],
+  ["Space", "Start selecting several nodes; then add or remove the one in focus"],
   ["Enter", "Edit the selection; Escape returns"],
   ["N", "Add an agent; or double-click the canvas"],
   ["C", "Connect to another node; or drag the round handle"],
@@ -38,9 +39,14 @@ export function showHelp() {
 export function onPageKey(editor, event) {
   const command = { s: "save", y: "redo", z: event.shiftKey ? "redo" : "undo" }[event.key?.toLowerCase()];
   if (!command || !(event.ctrlKey || event.metaKey) || document.querySelector("dialog")) return;
-  if (command !== "save" && event.target.closest("#approvals")) return;
+  if (command !== "save" && event.target.closest("#approvals, .finder")) return;
   event.preventDefault();
-  if (command === "save") event.target.dispatchEvent(new Event("change")); // a name that is still being typed
+  if (event.target.matches(".unfinished")) {
+    // What is typed here is not in the graph yet: saving completes it, and undoing takes back only that.
+    if (command === "undo") event.target.dispatchEvent(new Event("revert"));
+    if (command !== "save") return;
+    event.target.dispatchEvent(new Event("change"));
+  }
   editor.session.call(command);
 }
 
@@ -56,7 +62,16 @@ export function listenToKeys(editor, panel) {
     toast("Choose the target with the arrow keys, then press Enter");
   }
   function reach(id) {
-    if (!linking) editor.select({ nodes: isCollecting ? [...new Set([...editor.selectedNodes, id])] : [id] });
+    if (!linking && !isCollecting) editor.select({ nodes: [id] });
+  }
+  function collect() {
+    const id = focused();
+    if (id === undefined) return;
+    const others = editor.selectedNodes.filter((each) => each !== id);
+    const removes = isCollecting && editor.selectedNodes.includes(id);
+    editor.select({ nodes: removes ? others : [...others, id] });
+    if (!isCollecting) toast("Space now adds or removes the node in focus, until Escape");
+    isCollecting = true;
   }
   function enter() {
     if (!linking) panel.querySelector("input, select, textarea")?.focus();
@@ -81,8 +96,12 @@ export function listenToKeys(editor, panel) {
     if (!linking) editor.select({});
     [linking, isCollecting] = [null, false];
   }
+  function remove() {
+    isCollecting = false;
+    editor.remove();
+  }
   const actions = {
-    " ": () => (isCollecting = !isCollecting) && toast("The arrow keys now add nodes to the selection"),
+    " ": collect,
     "?": showHelp,
     n: () => editor.add("agent"),
     c: () => beginLink("connect"),
@@ -93,8 +112,8 @@ export function listenToKeys(editor, panel) {
       editor.loop();
     },
     o: () => editor.open(focused()),
-    delete: () => editor.remove(),
-    backspace: () => editor.remove(),
+    delete: remove,
+    backspace: remove,
     enter,
     escape,
   };

@@ -5,7 +5,7 @@ import { h, redraw } from "../common/dom.js";
 import { hostChoice } from "../common/host_choice.js";
 import { icon } from "../common/icons.js";
 import { dialog, formDialog } from "../common/overlays.js";
-import { button, diff, failureNote, labelled } from "../common/parts.js";
+import { button, diff, failureNote, labelled, note } from "../common/parts.js";
 import { go } from "../common/place.js";
 
 export class Proposals {
@@ -51,7 +51,7 @@ export class Proposals {
     const hasJustEnded = this.#status === "running" && job && job.status !== "running";
     this.#status = job?.status;
     redraw(this.element, job ?? null, () => job && this.#bar(job));
-    if (hasJustEnded && !document.querySelector("dialog")) this.#open(job);
+    if (hasJustEnded && !document.querySelector("dialog")) await this.#open(job);
   }
 
   #bar(job) {
@@ -74,17 +74,23 @@ export class Proposals {
     );
   }
 
-  #open({ kind, file, result, error }) {
+  /** The diff is worked out against the graph as it is now, with its unsaved changes. */
+  async #open(job, remark) {
+    const { kind, file, result, error } = job;
+    const shown = result && (await read("proposed_changes"));
     const closing = (action) => async () => {
       box.close();
       await action();
     };
-    const hasChanges = result?.diff.length > 0;
+    const hasChanges = shown?.diff.length > 0;
     const content = error
       ? failureNote(error)
       : [
           h("p.prose", {}, result.summary),
-          hasChanges ? diff(result.diff) : h("p.help", {}, "No change is proposed."),
+          remark && note("warn", remark),
+          shown.left_out.length > 0 &&
+            note("warn", `Left out, because you have changed it too: ${shown.left_out.join(", ")}`),
+          hasChanges ? diff(shown.diff) : h("p.help", {}, "There is nothing to change."),
         ];
     const buttons = [
       button(
@@ -96,7 +102,7 @@ export class Proposals {
       buttons.push(
         button(
           "Accept",
-          closing(() => this.#accept(file)),
+          closing(() => this.#accept(job, shown)),
           { style: "primary" },
         ),
       );
@@ -106,8 +112,11 @@ export class Proposals {
     });
   }
 
-  async #accept(file) {
+  async #accept(job, shown) {
     const { session, canvas } = this.editor;
+    const { file } = job;
+    if (JSON.stringify(await read("proposed_changes")) !== JSON.stringify(shown))
+      return this.#open(job, "The graph has changed meanwhile. This is what accepting does now.");
     await change("accept");
     canvas.viewport.isSteered = false;
     if (file === session.file) await session.reload();

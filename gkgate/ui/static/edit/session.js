@@ -1,14 +1,26 @@
 // The graph that is being edited, as the server last described it. Requests go one at a time, in order.
 
 import { change, read } from "../common/api.js";
+import { toast } from "../common/overlays.js";
 
 export const own = (holder, key) => (holder != null && Object.hasOwn(holder, key) ? holder[key] : undefined);
 export const isMap = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-export const listOf = (value) => (Array.isArray(value) ? value : []);
+/** One value that was written where a list belongs is its only item, so that adding another keeps it. */
+export const listOf = (value) => [value ?? []].flat();
 export const mapOf = (value) => (isMap(value) ? value : {});
+
+/** An edit in words that can be copied. */
+export function describe({ set, value, unset, rename, to }) {
+  if (rename) return `${rename.join(".")}: renamed to ${to}`;
+  if (unset) return `${unset.join(".")}: removed`;
+  return `${set.join(".")}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+}
 
 export class Session {
   view = null;
+  isOffline = false;
+  /** The edits that did not reach the server, by their path. They are sent once it answers again. */
+  undelivered = new Map();
   #last = Promise.resolve();
   #unsent = null;
   #underWay = 0;
@@ -33,7 +45,10 @@ export class Session {
     return this.#inTurn(async () => {
       const asked = { file: this.file, ...values() };
       asked.edits &&= asked.edits.map((edit) => this.#upToDate(edit));
-      const view = await change(name, asked);
+      const view = await change(name, asked).catch((failure) => {
+        if (failure.code === "OFFLINE") this.#hold(asked.edits ?? []);
+        throw failure;
+      });
       this.#renames.push(...(asked.edits ?? []).filter((edit) => edit.rename));
       return view;
     }, isEcho);
@@ -58,8 +73,27 @@ export class Session {
   }
 
   async poll() {
-    if (!this.#underWay)
-      await this.#inTurn(() => read("graph", { file: this.file, known: this.view?.revision ?? "" }));
+    if (this.#underWay) return;
+    const known = this.isOffline ? "" : (this.view?.revision ?? "");
+    await this.#inTurn(() => read("graph", { file: this.file, known }));
+    const edits = [...this.undelivered.values()];
+    this.undelivered.clear();
+    await Promise.allSettled(edits.map((edit) => this.#deliver(edit)));
+  }
+
+  /** The graph may have changed meanwhile, so that the edit no longer fits. */
+  async #deliver(edit) {
+    await this.edit(() => [edit]).catch((failure) => {
+      if (failure.code !== "OFFLINE") toast(failure.message, describe(edit), "bad");
+    });
+  }
+
+  /** The server may have got a request whose answer was lost, so only what is safe to repeat is held. */
+  #hold(edits) {
+    for (const edit of edits) {
+      const path = edit.set ?? edit.unset ?? edit.rename;
+      if (path && typeof edit.unset?.at(-1) !== "number") this.undelivered.set(JSON.stringify(path), edit);
+    }
   }
 
   /** Findings also depend on criteria and nested graphs, which the revision does not cover. */
@@ -73,6 +107,10 @@ export class Session {
       let view = null;
       try {
         view = await request();
+        this.isOffline = false;
+      } catch (failure) {
+        this.isOffline = failure.code === "OFFLINE";
+        throw failure;
       } finally {
         this.#receive(view, isEcho);
       }
@@ -86,9 +124,9 @@ export class Session {
     const hasClashed = view?.notices.length > this.view?.notices.length;
     this.#isFormStale ||= Boolean(view) && (!isEcho || hasClashed);
     this.view = view ?? this.view;
-    const rebuilds = --this.#underWay === 0 && this.#isFormStale;
+    const rebuilds = --this.#underWay === 0 && this.#isFormStale && !this.isOffline;
     if (rebuilds) [this.#isFormStale, this.#renames] = [false, []];
-    if (this.view && (view || rebuilds)) this.onChange(!rebuilds);
+    if (this.view && (view || rebuilds || this.isOffline)) this.onChange(!rebuilds);
   }
 
   /** Until it is built anew, the form knows what was renamed by its old name. */

@@ -42,7 +42,7 @@ export async function chooseStarter(editor, proposals) {
     "Start from",
     [
       !session.view.empty &&
-        h("p.help", {}, `This takes the place of what is in ${session.file}. Undo brings it back.`),
+        h("p.help", {}, `This replaces ${session.file}, except for its criteria. Undo brings it back.`),
       h(
         "div.tiles.leading",
         {},

@@ -16,13 +16,13 @@ import {
   pill,
   trail,
 } from "../common/parts.js";
-import { address } from "../common/place.js";
+import { address, go } from "../common/place.js";
 import { Editor } from "./editor.js";
 import { Inspector } from "./inspector.js";
 import { listenToKeys, onPageKey, showHelp } from "./keyboard.js";
 import { listenToPointer } from "./pointer.js";
 import { Proposals } from "./proposals.js";
-import { Session } from "./session.js";
+import { describe, listOf, Session } from "./session.js";
 import { chooseStarter } from "./starters.js";
 
 export function editView(project) {
@@ -71,14 +71,18 @@ export function editView(project) {
   const save = button("Save", call("save"), { style: "primary", title: "Save (Ctrl S)" });
   const split = h("div.split.editing", {}, canvas.element, inspector.element);
   const watch = poller(() => editor.session.poll(), 500, showFailure);
+  const sessions = new Map(); // by file; one that is left may still hold edits for the server
+  const undelivered = () => [...sessions.values()].flatMap((each) => [...each.undelivered.values()]);
   const onKey = (event) => onPageKey(editor, event);
   const onFocus = () => editor.session.reload().catch(showFailure);
   canvas.element.append(cover, tools, way, health);
   listenToPointer(editor);
   listenToKeys(editor, inspector.element);
+  addEventListener("beforeunload", (event) => undelivered().length && event.preventDefault());
 
   function draw(isEcho) {
-    const { view } = editor.session;
+    const { view, isOffline } = editor.session;
+    split.inert = isOffline;
     const counts = new Map();
     for (const { node, severity, message } of view.scene.findings)
       counts.set(node, [...(counts.get(node) ?? []), { severity, message }]);
@@ -95,24 +99,31 @@ export function editView(project) {
     for (const [id, card] of canvas.cards) card.dataset.tone = counts.has(id) ? toneOf(counts.get(id)) : "";
     editor.showSelection();
     inspector.draw(isEcho);
-    undo.disabled = !view.can_undo;
-    redo.disabled = !view.can_redo;
-    save.disabled = !view.dirty;
+    undo.disabled = isOffline || !view.can_undo;
+    redo.disabled = isOffline || !view.can_redo;
+    save.disabled = isOffline || !view.dirty;
     split.classList.toggle("closed", view.empty || !view.data);
-    redraw(state, [view.dirty, view.empty], () =>
-      view.dirty
-        ? button("Unsaved changes", showChanges, { style: "quiet", title: "Show the unsaved changes" })
-        : !view.empty && "Saved",
+    redraw(state, [view.dirty, view.empty, view.unsaved_elsewhere, isOffline], () =>
+      isOffline ? "Not connected" : stateOf(view),
     );
     redraw(
       health,
       view.scene.findings.map((each) => each.severity),
       () => healthOf(view.scene.findings),
     );
-    redraw(bars, [view.obstacle, view.notices], () => barsOf(view));
-    redraw(cover, [view.file, view.empty, view.data ? !view.scene.cards.length : view.scene.findings], () =>
-      coverOf(view),
-    );
+    redraw(bars, [view.obstacle, view.notices, undelivered()], () => barsOf(view));
+    const covered = view.data ? [!view.scene.cards.length, requiredOf(view.data)] : view.scene.findings;
+    redraw(cover, [view.file, view.empty, covered], () => coverOf(view));
+  }
+
+  function stateOf({ dirty, empty, unsaved_elsewhere: others }) {
+    if (dirty)
+      return button("Unsaved changes", showChanges, { style: "quiet", title: "Show the unsaved changes" });
+    if (!others.length) return !empty && "Saved";
+    return button(`Unsaved: ${others[0].split("/").pop()}`, () => go("edit", { file: others[0] }), {
+      style: "quiet",
+      title: `This file is saved. There are unsaved changes in ${others.join(", ")}`,
+    });
   }
 
   function showFailure(failure) {
@@ -142,7 +153,19 @@ export function editView(project) {
   }
 
   function barsOf({ obstacle, notices }) {
+    const edits = undelivered();
     return [
+      edits.length > 0 &&
+        h(
+          "div.bar.warn",
+          { role: "alert" },
+          h(
+            "span",
+            {},
+            "This did not reach gk ui, and only this tab has it. Copy it before you close the tab.",
+            h("pre.undelivered", {}, edits.map(describe).join("\n")),
+          ),
+        ),
       obstacle &&
         h("div.bar.bad", { role: "alert" }, h("span", {}, `${obstacle}. Your unsaved changes are kept.`)),
       notices.length > 0 &&
@@ -163,14 +186,15 @@ export function editView(project) {
         h("p", {}, "Begin with a topology, a template, a sentence or an empty canvas."),
         choose,
       );
-    if (data)
-      return (
-        !scene.cards.length &&
-        blank(
-          "No nodes yet",
-          h("p", {}, "Double-click the canvas to add an agent, or use the buttons above."),
-        )
+    if (data && scene.cards.length) return null;
+    if (data) {
+      const keys = requiredOf(data).join(", ");
+      return blank(
+        "No nodes yet",
+        keys && h("p", {}, `MERGE needs ${keys}. The gate works without nodes; its rules are in the panel.`),
+        h("p", {}, "Double-click the canvas to add an agent, or use the buttons above."),
       );
+    }
     const faults = scene.findings
       .slice(0, 3)
       .map((finding) => [findingNote(finding), finding.source && output(finding.source)]);
@@ -208,6 +232,8 @@ export function editView(project) {
       );
       if (editor.session?.file !== files.at(-1)) {
         const session = new Session(files.at(-1), (isEcho) => session === editor.session && draw(isEcho));
+        session.undelivered = sessions.get(session.file)?.undelivered ?? session.undelivered;
+        sessions.set(session.file, session);
         Object.assign(editor, { session, selection: {} });
         canvas.viewport.isSteered = false;
       }
@@ -224,5 +250,7 @@ export function editView(project) {
     },
   };
 }
+
+const requiredOf = (data) => listOf(data.evidence?.required_keys);
 
 const toneOf = (findings) => (findings.some((each) => each.severity === "error") ? "bad" : "warn");
