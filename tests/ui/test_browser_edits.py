@@ -19,7 +19,7 @@ def rename(page, old, new):
 
 def set_objective(page, name, text):
     card(page, name).click()
-    with page.expect_response("**/api/edit"):
+    with page.expect_response(lambda reply: reply.url.endswith("/api/edit") and text in reply.text()):
         field(page, "objective").fill(text)
 
 
@@ -89,14 +89,15 @@ def test_what_is_typed_while_the_server_is_away_is_shown_and_then_delivered(repo
     page.route("**/api/edit", lambda route: route.abort())
     waiting = []
     page.route("**/api/graph?*", lambda route: route.abort() if waiting else route.continue_())
-    page.on("requestfailed", waiting.append)
-    field(page, "objective").fill("Typed in the dark")
-    expect(page.locator(".undelivered")).to_have_text("nodes.plan.objective: Typed in the dark")
+    page.on("requestfailed", lambda request: waiting.append(request))
+    field(page, "objective").select_text()
+    page.keyboard.press("x")
+    expect(page.locator(".undelivered")).to_have_text("nodes.plan.objective: x")
     expect(page.locator(".state")).to_have_text("Not connected")
     expect(page.locator(".split")).to_have_attribute("inert", "")
     page.unroute_all()
     expect(page.locator(".undelivered")).to_have_count(0)
-    assert saved(page, repo) == GRAPH.replace("Plan it", "Typed in the dark")
+    assert saved(page, repo) == GRAPH.replace("Plan it", "x")
 
 
 def test_a_stopped_server_locks_the_page_and_the_next_one_has_the_edit_and_the_notice(repo, ui, page):

@@ -11,7 +11,7 @@ import { go } from "../common/place.js";
 export class Proposals {
   element = h("div");
   watch = poller(() => this.#refresh(), 1000);
-  #status;
+  #isAwaited = false; // until its outcome has been shown
 
   constructor(editor) {
     this.editor = editor;
@@ -41,17 +41,16 @@ export class Proposals {
     const host = hostChoice(project.hosts, session.view.data?.host);
     formDialog(title, [field, host.fields], "Ask the agent", async () => {
       await change(kind, { file: session.file, ...values(), ...host.chosen() });
-      this.#status = "running";
+      this.#isAwaited = true;
       await this.#refresh();
     });
   }
 
   async #refresh() {
     const { proposal: job } = await read("jobs");
-    const hasJustEnded = this.#status === "running" && job && job.status !== "running";
-    this.#status = job?.status;
     redraw(this.element, job ?? null, () => job && this.#bar(job));
-    if (hasJustEnded && !document.querySelector("dialog")) await this.#open(job);
+    if (job?.status === "running") this.#isAwaited = true;
+    else if (job && this.#isAwaited && !document.querySelector("dialog")) await this.#open(job);
   }
 
   #bar(job) {
@@ -77,6 +76,7 @@ export class Proposals {
   /** The diff is worked out against the graph as it is now, with its unsaved changes. */
   async #open(job, remark) {
     const { kind, file, result, error } = job;
+    this.#isAwaited = false;
     const shown = result && (await read("proposed_changes"));
     const closing = (action) => async () => {
       box.close();
