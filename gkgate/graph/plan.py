@@ -97,6 +97,7 @@ class NodeDetails(TypedDict, total=False):
     gate: Task
     refuters: list[Task]
     record: Task
+    reviews: bool  # its evidence is its opinion of the work of others
     curator: int  # an index into the plan's curators
     heads: list[str]  # the members that begin a round
 
@@ -154,6 +155,10 @@ class Plan(TypedDict):
 
 def waits_for(node: PlanNode) -> list[str]:
     return [*node["depend_on"], *node["after"], *node["wakers"]]
+
+
+def evidence_folders(plan: Plan) -> tuple[str, ...]:
+    return tuple(sorted({node["evidence_dir"] for node in plan["nodes"]}))
 
 
 def tasks_of(plan: Plan) -> Iterator[Task]:

@@ -27,14 +27,15 @@ class PastRun(NamedTuple):
         return ledger.advisor_calls(self.folder)
 
 
-def all_runs(root: Path) -> list[PastRun]:
+def all_runs(root: Path, newest: int | None = None) -> list[PastRun]:
     """Oldest first. One that has not ended is `active` or `unfinished`; a damaged one is `unreadable`."""
     runs = root / RUNS_DIR
     active = active_run(root)
     indexed = {str(line.get("id")): line for line in lines_in(read_bytes(runs, INDEX))}
     found = []
     unindexed = []
-    for run_id in ledger.run_ids(root):
+    ids = ledger.run_ids(root)
+    for run_id in ids[-newest:] if newest else ids:
         folder = runs / run_id
         try:
             known = ledger.read_object(folder, ledger.END)

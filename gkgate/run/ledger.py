@@ -1,4 +1,4 @@
-"""A run's folder. `trace.jsonl` grows by whole lines; every other file in it is written once.
+"""A run's folder. Its `.jsonl` files grow by whole lines; every other file in it is written once.
 
 schemas/ledger.schema.json describes the stored shapes, and what each field means.
 """
@@ -17,10 +17,11 @@ from gkgate.base.errors import GkError, did_you_mean
 from gkgate.base.files import MIB, read_file
 from gkgate.run.active import RUNS_DIR
 
-FORMAT = 1
+FORMAT = 2
 MAX_FILE_BYTES = 512 * MIB
 META, PLAN, SNAPSHOT, END = "meta.json", "plan.json", "graph.snapshot.yaml", "end.json"
 TRACE, INHERITED, ADVISOR = "trace.jsonl", "inherited.jsonl", "advisor.jsonl"
+ACCEPTED = "accepted.jsonl"
 
 RUN_ID = re.compile(r"\d{8}-\d{6}-[\w.-]+")
 WORKERS = ("agent", "command")  # the other kinds of dispatch are gk's own small steps
@@ -30,7 +31,7 @@ _OUR_META = ("format", "checksum", "inputs", "stamps", "parents")
 _NEEDS = {"ok": "node", "fail": "node", "started": "dispatch", "resumed": "redo"}
 _TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("node", "dispatch", "output", "result", "notes"), str),
-    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model"), str),
+    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model", "message", "code", "printed"), str),
     **dict.fromkeys(("round", "attempt", "wave"), int),
     **dict.fromkeys(("items", "redo", "evidence"), list),
     **dict.fromkeys(("tokens", "cost_usd", "duration_ms"), (int, float)),
@@ -53,6 +54,7 @@ class RunMeta(TypedDict):
     secret_inputs: NotRequired[list[str]]
     stamps: NotRequired[dict[str, str]]  # the evidence that was there at the start
     parents: NotRequired[list[str]]  # nearest first
+    start: NotRequired[dict[str, str | None]]  # the fingerprint of the first of them
 
 
 class RunSummary(TypedDict):
@@ -122,9 +124,18 @@ class ResumeEvent(TypedDict):
     at: str
     status: Literal["resumed"]
     redo: list[str]
+    message: NotRequired[str]  # from whoever resumed it, for the agents
 
 
 LedgerEvent = StartEvent | OutcomeEvent | ResumeEvent
+
+
+class Accepted(TypedDict):
+    """A person's yes to changed rules, retired tests or an overruled rejection."""
+
+    at: str
+    by: str
+    questions: dict[str, str]  # the gate's ids, each with its text
 
 
 class AdvisorCall(TypedDict):
@@ -135,8 +146,11 @@ class AdvisorCall(TypedDict):
     streak: int | None
 
 
-def resume_event(redo: Iterable[str]) -> ResumeEvent:
-    return {"at": now(), "status": "resumed", "redo": list(redo)}
+def resume_event(redo: Iterable[str], message: str = "") -> ResumeEvent:
+    event: ResumeEvent = {"at": now(), "status": "resumed", "redo": list(redo)}
+    if message:
+        event["message"] = message
+    return event
 
 
 def now() -> str:
@@ -245,6 +259,12 @@ def is_work(event: LedgerEvent) -> TypeGuard[OutcomeEvent]:
 def advisor_calls(folder: Path) -> list[AdvisorCall]:
     lines = lines_in(read_bytes(folder, ADVISOR))
     return [cast(AdvisorCall, line) for line in lines if isinstance(line.get("node"), str)]
+
+
+def acceptances(folder: Path) -> list[Accepted]:
+    lines = lines_in(read_bytes(folder, ACCEPTED))
+    whole = (line for line in lines if isinstance(line.get("by"), str))
+    return [cast(Accepted, line) for line in whole if isinstance(line.get("questions"), dict)]
 
 
 def append(path: Path, *lines: Mapping[str, Any]) -> None:

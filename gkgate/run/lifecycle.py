@@ -2,21 +2,21 @@
 
 import os
 import re
-import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from gkgate.base.errors import GkError, some
+from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, create, locked, write_atomic
 from gkgate.git.project import local_dir, state_dir
 from gkgate.git.snapshot import Worktree, at_worktree
 from gkgate.graph.load import read_graph
-from gkgate.graph.plan import Plan
+from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run import ledger
-from gkgate.run.active import POINTER, RUNS_DIR, active_run
+from gkgate.run.active import POINTER, active_run
 from gkgate.run.history import INDEX
 from gkgate.run.inputs import as_input, as_text, complete_inputs, map_texts, masker_for
 from gkgate.run.ledger import (
@@ -30,6 +30,9 @@ from gkgate.run.ledger import (
     sealed,
 )
 from gkgate.run.run import LOCAL_INPUTS, Run, evidence_stamp
+
+if TYPE_CHECKING:
+    from gkgate.run.verdict import RunVerdict
 
 STATUSES = ("merged", "blocked", "failed", "stopped")
 
@@ -101,7 +104,8 @@ def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]
     folders = {key: node["evidence_dir"] for node in plan["nodes"] for key in node["evidence"]}
     fingerprint: dict[str, str | None] = {"head": None, "tree": None}
     if isinstance(snapshot, Worktree):
-        tree = snapshot.fingerprint((), tuple(sorted({node["evidence_dir"] for node in plan["nodes"]})))
+        tree = snapshot.fingerprint((), evidence_folders(plan))
+        snapshot.repository.keep_with_files(tree)  # the verdict reads the criteria as they are now
         fingerprint = {"head": snapshot.head, "tree": tree.hex()}
     # A default needs no mask: the graph shows it anyway.
     defaults = {each["name"]: as_input(each["type"], each.get("default")) for each in plan["inputs"]}
@@ -122,18 +126,23 @@ def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]
     if secrets:
         meta["secret_inputs"] = secrets
     if parents:
-        meta["resumes"], meta["parents"] = parents[0], list(parents)
+        meta["resumes"] = parents[0]
+        meta["parents"] = list(parents)
+        with suppress(GkError):  # its folder may be gone
+            meta["start"] = Run(root, ledger.run_folder(root, parents[0])).start_point
     return meta
 
 
-def end_run(run: Run, status: str) -> RunSummary:
-    """Returns the run's line of the index. `merged` is refused on BLOCK, and after a failed check."""
+def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSummary:
+    """Returns the run's line of the index. `merged` needs MERGE; pass `verdict` if you have it."""
     if status not in STATUSES:
         raise GkError("BAD_STATUS", f"a run cannot end as '{status[:100]}'", f"use {', '.join(STATUSES)}")
     unfinished = []
     if status == "merged":
-        _require_merge(run)
-        unfinished = _require_no_objection(run)
+        _require_merge(run, verdict)
+        if "format" in run.meta:  # not GraphKit's
+            states = run.node_states()
+            unfinished = [name for name, state in states.items() if state not in ("ok", "skipped")]
     with locked(run.folder.parent), locked(run.folder):
         if run.ended:
             raise GkError("RUN_ENDED", f"run {run.id} has ended already")
@@ -161,47 +170,17 @@ def end_run(run: Run, status: str) -> RunSummary:
     return summary
 
 
-def _require_merge(run: Run) -> None:
-    """By the graph as it is and as the run began, so that no node can edit its own duties away."""
-    from gkgate.evidence.gate import run_gate  # it would slow `gk run start` down
+def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:
+    from gkgate.run.verdict import judge_run  # it would slow `gk run start` down
 
-    graphs = [run.graph_file]
-    snapshot = ledger.read_bytes(run.folder, ledger.SNAPSHOT)
-    if snapshot and snapshot != read_graph(Disk(run.root), run.graph_file):
-        graphs.append(f"{RUNS_DIR}/{run.id}/{ledger.SNAPSHOT}")
-    for graph in graphs:
-        verdict = run_gate(run.root, graph)
-        if not verdict.merge:
-            keys = some(each.key for each in verdict.keys if each.blocks)
-            which = "" if graph == run.graph_file else ", by the graph as the run began"
-            hint = (
-                f"`{shlex.join(['gk', 'gate', graph])}` says what to do; or end the run with --status blocked"
-            )
-            message = f"the run cannot end as merged: the gate blocks on {keys}{which}"
-            raise GkError("GATE_BLOCK", message, hint, verdict.to_json())
-
-
-def _require_no_objection(run: Run) -> list[str]:
-    """Returns the nodes without a success. They are no objection: a ledger kept by hand has such gaps."""
-    if "format" not in run.meta:  # GraphKit's
-        return []
-    with run.held() as scheduler:
-        steps = scheduler.steps()
-        failed = scheduler.failures()
-        asked = [each.dispatch for each in scheduler.open.values()]
-        objections = [f"{name} failed" for name in failed if not scheduler.is_correctable(name)]
-        if steps.status == "failed" and not failed:
-            objections.append(steps.reason)
-        objections += [f"{each['node']} asks for approval" for each in asked if each["kind"] == "approval"]
-        objections += [
-            f"{each['node']} has not passed its checks"
-            for each in asked
-            if each["attempt"] > 1 and (each.get("check") or "smoke" in each)
-        ]
-        if objections:
-            hint = "see `gk run status`; or end the run with --status failed or stopped"
-            raise GkError("RUN_NOT_DONE", f"the run cannot end as merged: {some(objections)}", hint)
-        return [name for name, state in scheduler.of.items() if state.status not in ("ok", "skipped")]
+    verdict = verdict or judge_run(run, allow_gaps=True)
+    message = f"the run cannot end as merged: {verdict.reason}"
+    if not verdict.gate.merge:
+        hint = "`gk run next` says what to do; or end the run with --status blocked"
+        raise GkError("GATE_BLOCK", message, hint, verdict.gate.to_json() | {"reason": verdict.reason})
+    if not verdict.merge:
+        hint = "see `gk run next`; or end the run with --status failed or stopped"
+        raise GkError("RUN_NOT_DONE", message, hint)
 
 
 def _run_markdown(summary: RunSummary, work: list[OutcomeEvent]) -> str:

@@ -40,6 +40,7 @@ def resume_run(
     dry_run: bool = False,
     force: bool = False,
     inputs: Sequence[str] = (),
+    message: str = "",
 ) -> Resumption:
     """If the run is still the active one, as after a crash, it is ended as `stopped` first."""
     parent = Run(root, ledger.run_folder(root, run_id, "RESUME_RUN_NOT_FOUND"))
@@ -55,7 +56,7 @@ def resume_run(
     redo = dict(_unfinished(scheduler)) | dict(_without_evidence(root, scheduler, events))
     if from_node is not None:
         redo |= dict.fromkeys(_first_steps(scheduler, from_node), "--from-node")
-    resumed = ledger.resume_event(redo)
+    resumed = ledger.resume_event(redo, parent.masked(message))
     scheduler.apply(resumed)
 
     def those(*statuses: str) -> list[str]:

@@ -95,6 +95,11 @@ class Run:
         return dict((local or self.meta).get("inputs", {}))
 
     @property
+    def start_point(self) -> dict[str, str | None]:
+        """The `head` and `tree` that the work began from, before any resume."""
+        return {"head": None, "tree": None} | self.meta.get("start", self.meta.get("fingerprint") or {})
+
+    @property
     def timeout(self) -> float:
         return self.plan["limits"]["timeout"]
 
@@ -225,7 +230,8 @@ class Run:
         blank = {"at": now(), "node": None, "wave": None, "agent": None, "model": None, "status": None}
         line: dict[str, Any] = {**blank, "evidence": [], "duration_ms": None, "notes": None, **event}
         node = self._scheduler.nodes.get(line["node"])
-        line |= {key: self.masked(line[key]) for key in ("notes", "items", "agent", "model") if line.get(key)}
+        texts = ("notes", "items", "agent", "model", "message")
+        line |= {key: self.masked(line[key]) for key in texts if line.get(key)}
         if line.get("output"):
             most = MAX_EVIDENCE if node and "record" in node else MAX_OUTPUT
             line["output"] = clip(self._mask(line["output"]), most)
