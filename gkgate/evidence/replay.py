@@ -1,22 +1,29 @@
-"""Holding a change to the base's harness, once its own run has passed. It reads results and runs nothing."""
+"""Holding a change to the base's harness, once its own run has passed. It reads results and runs nothing.
+
+Read `Replay.applied_to` and `Replay._objections` as the specification.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
 
 from gkgate.base.errors import counted, some
 from gkgate.evidence.change import Change, question_id
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record, Replayed, ending
-from gkgate.evidence.results import Slot
 from gkgate.evidence.scopes import fingerprint
 from gkgate.evidence.terms import Terms
-from gkgate.evidence.verdict import DueCommand, KeyVerdict, Question, State
-from gkgate.git.snapshot import Snapshot
-from gkgate.harness.alteration import Alteration, Invocation
-from gkgate.harness.findings import RetiredTest, TestReport
-from gkgate.harness.notes import notes_on
-from gkgate.harness.roll_call import explain, failed_only_now, missing_or_skipped
+from gkgate.evidence.trials import NotRunYet, Trial, Trials
+from gkgate.evidence.verdict import KeyVerdict, Question, State
+from gkgate.git.diffs import text_in
+from gkgate.harness import roll_call
+from gkgate.harness.alteration import Alteration
+from gkgate.harness.causes import explain
+from gkgate.harness.findings import TestReport
+from gkgate.harness.hints import is_skipped_by_itself
+from gkgate.harness.invocation import Invocation
+from gkgate.harness.notes import additions_and_removals, notes_on
 from gkgate.runners.cases import Case
 
 _MAX_QUESTIONS = 500  # past this, the retired tests are accepted as one
@@ -28,31 +35,16 @@ _MISSING_NAME = re.compile(
 )
 
 
-class Trial(NamedTuple):
-    """One run of the command."""
-
-    record: Record
-    cases: list[Case] | None
-
-    @property
-    def failures(self) -> list[Case]:
-        return [case for case in self.cases or () if case.outcome == "failed"]
-
-    @property
-    def is_partial(self) -> bool:
-        tests = self.record["command"].get("tests")
-        return bool(tests and tests["selected"])
-
-
 class Objections(NamedTuple):
-    retired: Sequence[Case] = ()
-    failure: str = ""  # of the command as a whole, where no test explains it
-    replay: Trial | None = None
-    on_base: Sequence[Case] = ()
+    retired: Sequence[Case]
+    failure: str  # of the command as a whole, where no test explains it
+    replay: Trial | None
+    on_base: Sequence[Case]
+    notes: Sequence[str]
 
-
-class _NotRunYet(Exception):
-    """The next step needs a result that there is not."""
+    @property
+    def are_none(self) -> bool:
+        return not self.retired and not self.failure
 
 
 class Replay:
@@ -60,53 +52,259 @@ class Replay:
         self._rule = rule
         self._change = change
         self._terms = terms
-        self._own = self._trial(Slot(rule, own["fingerprint"] or ""), own)
-        self._due: list[DueCommand] = []
-        self._notes: list[str] = []
+        self._trials = Trials(rule, terms, change.name)
+        self._own = self._trials.of(own)
         self._changed = change.files(rule)
-        files_with_tests = (
-            {case.file for case in self._own.cases or ()} if "tests" in own["command"] else None
-        )
-        invocation = Invocation(change.start, rule.command or "", rule.cwd)
         self._alteration = Alteration(
             change.start,
             change.end,
             self._changed,
-            rule.declared_key,
-            invocation,
+            Invocation(change.start, rule.declared_key, rule.command or "", rule.cwd),
             rule.harness,
-            files_with_tests,
+            self._own.files if "tests" in own["command"] else None,
         )
 
     def applied_to(self, verdict: KeyVerdict) -> KeyVerdict:
         """`verdict` is the pass of the change's own run."""
         if not self._alteration.is_judged:
             return verdict
-        self._notes += notes_on(self._change.start, self._change.end, self._changed)
+        verdict = _noting(verdict, *notes_on(self._change.start, self._change.end, self._changed))
         try:
-            verdict = (
-                self._by_authors_record(verdict) if self._rule.is_committed else self._by_results(verdict)
-            )
-            if self._rule.must_fail_on_base and verdict.state == "ok" and not self._is_out_of_reach():
+            if self._rule.is_committed:
+                verdict = self._by_authors_record(verdict)
+            else:
+                verdict = self._by_results(verdict)
+            if self._rule.must_fail_on_base and verdict.state in ("ok", "retired"):
                 verdict = self._with_proof_of_new_tests(verdict)
-        except _NotRunYet as lack:
+        except NotRunYet as lack:
             reason = self._terms.refused.get(self._rule.key) or str(lack)
             verdict = verdict._replace(state="missing", reason=reason)
-        return verdict._replace(notes=(*verdict.notes, *self._notes), due=tuple(self._due))
+        return verdict._replace(due=tuple(self._trials.due))
+
+    # The replay and the roll call.
+
+    def _objections(self) -> Objections:
+        """The command must pass on the change's code with the base's harness, and run all of its tests."""
+        alteration = self._alteration
+        if not alteration.needs_replay:
+            return self._roll_call(None)
+        found = self._roll_call(self._replay())
+        if found.are_none or not alteration.launchers or not self._own.cases:
+            return found
+        # The new code may need its new scripts. That is fine if they still run all of the base's tests.
+        replay = self._trials.need("replay", alteration.with_base_harness(launchers=False))
+        second = self._roll_call(replay, whole_base=True)
+        if second.are_none and _has_passes(second.on_base) and not self._may_hide_other_step(found):
+            return second
+        return found
+
+    def _may_hide_other_step(self, found: Objections) -> bool:
+        """A roll call cannot vouch for a linter or a coverage bar that the new scripts leave out."""
+        if not found.failure:
+            return False
+        return bool(self._alteration.linters or (found.replay and _has_passes(found.replay.cases or ())))
+
+    def _replay(self) -> Trial:
+        """Where only test files changed and the runner can select, only those run."""
+        alteration = self._alteration
+        mix = alteration.with_base_harness()
+        if not alteration.reaches_all_tests and self._own.cases is not None:
+            partial = self._trials.need("replay", mix, alteration.tests_to_replay)
+            is_sound = partial.files.issuperset(alteration.tests) and not self._unexplained_failure(partial)
+            if partial.cases is not None and (is_sound or partial.failures or not partial.is_partial):
+                return partial
+        return self._trials.need("replay", mix)  # also where the selection itself may have gone wrong
+
+    def _roll_call(self, replay: Trial | None, whole_base: bool = False) -> Objections:
+        observed = self._observed(replay)
+        failures = replay.failures if replay else []
+        base = self._base_run(observed, whole_base)
+        on_base = base.cases or [] if base else []
+        excused = self._excused(failures, base)
+        excused_ids = {case.id for case in excused}
+        retired = roll_call.as_single_tests(
+            [case for case in failures if case.id not in excused_ids], on_base
+        )
+        failure = self._unexplained_failure(replay) if replay else ""
+        if observed or not failure:
+            listed = {case.id for case in retired}
+            retired += [
+                case
+                for case in roll_call.absent(on_base, observed, self._alteration.code)
+                if case.id not in listed
+            ]
+        return Objections(retired, failure, replay, on_base, self._notes_on(replay, on_base, excused_ids))
+
+    def _observed(self, replay: Trial | None) -> list[Case]:
+        """How each of the base's test files fared on the change's code."""
+        if replay and not replay.is_partial:
+            return replay.cases or []
+        left_out = {*self._alteration.tests, *self._alteration.new_tests}
+        replayed: list[Case] = []
+        if replay:
+            left_out |= replay.files
+            replayed = replay.cases or []
+        return [*replayed, *(case for case in self._own.cases or () if case.file not in left_out)]
+
+    def _unexplained_failure(self, replay: Trial) -> str:
+        """How the command failed, unless its failed tests say it all."""
+        ran = replay.record["command"]
+        if replay.has_passed:
+            return ""
+        is_whole = "tests" in ran and not (ran["tests"]["problem"] or ran["timed_out"] or "edited" in ran)
+        if any(is_whole or case.broken for case in replay.failures):
+            return ""
+        if is_whole and _has_passes(replay.cases or ()) and self._only_dislikes_old_tests(replay):
+            return ""
+        return ending(ran)
+
+    def _only_dislikes_old_tests(self, replay: Trial) -> bool:
+        """Old tests need not cover new code, nor please a linter. The change's own run has met both bars."""
+        alteration = self._alteration
+        if self._unreported_files(self._observed(replay)):
+            return False
+        if any(_COVERAGE_SHORTFALL.search(line) for line in replay.record["command"]["output"][-30:]):
+            return not alteration.changes_coverage_settings
+        is_only_test_code = all(path in alteration.tests or "conftest" in path for path in alteration.files)
+        return bool(alteration.linters) and is_only_test_code
+
+    def _unreported_files(self, observed: list[Case]) -> set[str]:
+        """The base's test files of which nothing is known, as when a failure ends an `&&` chain."""
+        unreported = self._own.files.union(self._alteration.tests) - {case.file for case in observed}
+        return {file for file in unreported if file and self._change.start.entry(file)}
+
+    # The base's own run.
+
+    def _base_run(self, observed: list[Case], is_needed: bool) -> Trial | None:
+        """It is used where it is at hand, and made only where it could change the verdict."""
+        start = self._change.start
+        if not self._alteration.runs_tests:
+            return None
+        doubtful = self._doubtful_files(observed)
+        known = self._trials.known(start)
+        if is_needed or "" in doubtful or (known and doubtful) or self._may_lose_tests_unseen():
+            return self._trials.need("base", start)
+        return self._trials.need("base", start, doubtful) if doubtful else known
+
+    def _doubtful_files(self, observed: list[Case]) -> set[str]:
+        """Those with a test that did not pass here, and may on the base. An unknown file is ""."""
+        start = self._change.start
+
+        @cache
+        def lines_of(file: str) -> list[str]:
+            return text_in(start, file).split("\n") if file else []
+
+        doubtful = {
+            case.file
+            for case in observed
+            if case.outcome == "failed"
+            or (case.outcome == "skipped" and not is_skipped_by_itself(case, lines_of(case.file)))
+        }
+        # A file that git does not have, such as a compiled one, cannot be selected.
+        doubtful = {file if file and start.entry(file) else "" for file in doubtful}
+        return doubtful | self._unreported_files(observed) if observed else doubtful
+
+    def _may_lose_tests_unseen(self) -> bool:
+        """Through a file that is also code, so that no replay can put it back."""
+        alteration = self._alteration
+        if alteration.may_replace_runner:
+            return True
+        if self._own.cases is None:
+            return False
+        return alteration.may_lose_inline_tests or bool(self._rule.report and alteration.changes_build_file)
+
+    def _excused(self, failures: list[Case], base: Trial | None) -> list[Case]:
+        """Only a trusted result of the base excuses a test that was failing before."""
+        if base is None:
+            return []
+        failing = roll_call.failing_before(failures, base.cases or ())
+        may_be_built = any(not path.endswith(_NEVER_BUILT) for path in self._alteration.code)
+        if not failing or (base.record.get("borrowed_build") and may_be_built):
+            return []  # the base may have run with what was built from the change
+        return failing if self._passes_in_scratch({case.file for case in failing}) else []
+
+    def _passes_in_scratch(self, files: set[str]) -> bool:
+        """The base ran in a scratch checkout. If the change's own tests fail there, it is to blame."""
+        chosen = sorted(files & self._own.files) or sorted(self._own.files)[:1]
+        if not chosen:
+            return False
+        control = self._trials.need_exactly("replay", self._change.end, tuple(chosen))
+        return _has_passes(control.cases or ()) and not control.failures
+
+    def _notes_on(self, replay: Trial | None, on_base: Sequence[Case], excused: set[str]) -> list[str]:
+        name, notes = self._change.name, []
+        if replay is None:
+            return []
+        if replay.cases is None and self._alteration.runs_tests:
+            notes.append("there was no roll call, because the runner gave no per-test results")
+        if excused:
+            notes.append(f"these fail on {name} too, so they do not count: {some(sorted(excused), 3)}")
+        failed_on_base = {case.id for case in on_base if case.outcome == "failed"} - excused
+        unsure = [case.id for case in replay.failures if case.id in failed_on_base]
+        if unsure:
+            notes.append(
+                f"these fail on {name} too, but perhaps only outside your checkout: {some(unsure, 3)}"
+            )
+        return notes
+
+    # The verdict.
+
+    def _by_results(self, verdict: KeyVerdict) -> KeyVerdict:
+        found = self._objections()
+        verdict = self._with_additions(_noting(verdict, *found.notes), found)
+        if found.failure:
+            verdict = self._with_failure(verdict, found)
+        if found.retired:
+            verdict = self._with_retired(verdict, found.retired)
+        return verdict
+
+    def _with_additions(self, verdict: KeyVerdict, found: Objections) -> KeyVerdict:
+        if verdict.tests is None or self._own.cases is None:
+            return verdict
+        replayed = found.replay.cases or [] if found.replay else []
+        altered = {*self._alteration.tests, *self._alteration.new_tests}
+        added, notes = additions_and_removals(self._own.cases, replayed, found.on_base, altered)
+        return _noting(verdict._replace(tests=verdict.tests._replace(added=added)), *notes)
+
+    def _with_failure(self, verdict: KeyVerdict, found: Objections) -> KeyVerdict:
+        """Nothing names what would be accepted, so acceptance holds for these files as they are now."""
+        altered = self._alteration.files
+        reason = f"with {some(altered, 3)} as on {self._change.name}, the command {found.failure}"
+        content = [(path, self._change.end.entry(path)) for path in altered]
+        question = self._question(f"the change to {some(altered, 3)}", content)
+        verdict = _asking(verdict, "retired", reason, [question])
+        return verdict._replace(record=found.replay.record) if verdict.blocks and found.replay else verdict
+
+    def _with_retired(self, verdict: KeyVerdict, retired: Sequence[Case]) -> KeyVerdict:
+        explained = explain(retired, self._alteration, self._own.cases or ())
+        verdict = verdict._replace(tests=(verdict.tests or TestReport())._replace(retired=tuple(explained)))
+        holds = "holds" if len(retired) == 1 else "hold"
+        reason = f"{counted(len(retired), 'test')} of {self._change.name} no longer {holds}"
+        return _asking(verdict, "retired", reason, self._retiring([case.id for case in retired]))
+
+    def _retiring(self, tests: list[str]) -> list[Question]:
+        if len(tests) > _MAX_QUESTIONS:
+            return [self._question(f"retiring {len(tests)} tests", sorted(tests))]
+        return [self._question(f"retiring {test}", test) for test in tests]
+
+    def _question(self, text: str, subject: object) -> Question:
+        asked = question_id(self._rule.key, subject)
+        return Question(asked, f"{self._rule.key}: {text}", self._change.accepted_by(asked))
+
+    # `run_by: author`. CI cannot replay such a key, so the author's record says how that went.
 
     def for_authors_record(self) -> Replayed | None:
-        """What the author's record must say, because CI cannot replay such a key. None if it cannot yet."""
+        """What the record must say. None if it cannot yet, or need not."""
         if not self._alteration.needs_replay:
             return None
         try:
             found = self._objections()
-        except _NotRunYet:
+        except NotRunYet:
             return None
-        listed = [case.id for case in found.retired] or ([found.failure] if found.failure else [])
+        listed = [case.id for case in found.retired]
+        if found.failure:
+            listed.append(f"the base's {some(self._alteration.files, 3)}")
         return {"fingerprint": self._base_fingerprint(), "objections": listed}
-
-    def _is_out_of_reach(self) -> bool:
-        return self._rule.is_committed and self._terms.in_ci
 
     def _base_fingerprint(self) -> str:
         return fingerprint(self._rule, self._change.start).hex()
@@ -116,232 +314,60 @@ class Replay:
             return verdict
         said = self._own.record.get("replay")
         if said and said["fingerprint"] == self._base_fingerprint():
-            asked = [self._question(f"{self._rule.key}: {each}", each) for each in said["objections"]]
-            reason = f"by the author's run, these do not hold: {some(said['objections'])}"
-            return _asking(verdict, "retired", reason, asked)
+            reason = f"by the author's run, these no longer hold: {some(said['objections'])}"
+            return _asking(verdict, "retired", reason, self._retiring(said["objections"]))
         if not self._terms.in_ci:
-            self._objections()
-        raise _NotRunYet(f"it passed, but its record does not say how the tests of {self._change.name} fared")
-
-    def _by_results(self, verdict: KeyVerdict) -> KeyVerdict:
-        found = self._objections()
-        report = self._with_additions(verdict.tests, found)
-        if found.retired:
-            return self._retiring(verdict, report or TestReport(), found)
-        verdict = verdict._replace(tests=report)
-        if not found.failure:
-            return verdict
-        altered = self._alteration.files
-        reason = f"with {some(altered, 3)} as on {self._change.name}, the command {found.failure}"
-        content = [(path, self._change.end.entry(path)) for path in altered]
-        question = self._question(f"{self._rule.key}: the change to {some(altered, 3)}", content)
-        failed = found.replay.record if found.replay else verdict.record
-        retiring = _asking(verdict, "retired", reason, [question])
-        return retiring._replace(record=failed) if retiring.blocks else retiring
-
-    def _retiring(self, verdict: KeyVerdict, report: TestReport, found: Objections) -> KeyVerdict:
-        key, retired = self._rule.key, found.retired
-        base_cases = [*found.on_base, *((found.replay and found.replay.cases) or ())]
-        explained: list[RetiredTest] = explain(retired, self._alteration, base_cases, self._own.cases or ())
-        questions = [self._question(f"{key}: retiring {case.id}", case.id) for case in retired]
-        if len(questions) > _MAX_QUESTIONS:
-            questions = [
-                self._question(f"{key}: retiring {len(retired)} tests", sorted(each.id for each in retired))
-            ]
-        holds = "holds" if len(retired) == 1 else "hold"
-        reason = f"{counted(len(retired), 'test')} of {self._change.name} no longer {holds}"
-        return _asking(
-            verdict._replace(tests=report._replace(retired=tuple(explained))), "retired", reason, questions
-        )
-
-    def _question(self, text: str, subject: object) -> Question:
-        asked = question_id(self._rule.key, subject)
-        return Question(asked, text, self._change.accepted_by(asked))
-
-    # The replay and the roll call.
-
-    def _objections(self) -> Objections:
-        alteration = self._alteration
-        if not alteration.needs_replay:
-            return self._roll_call(None)
-        found = self._roll_call(self._replay(alteration.with_base_harness()))
-        if (found.retired or found.failure) and alteration.launchers and self._own.cases:
-            # The new code may need its new scripts. That is fine if they run all of the base's tests.
-            mix = alteration.with_base_harness(launchers=False)
-            second = self._roll_call(self._run("replay", mix), whole_base=True)
-            if not second.retired and not second.failure and second.on_base:
-                return second
-        return found
-
-    def _replay(self, mix: Snapshot) -> Trial:
-        alteration = self._alteration
-        if not alteration.is_only_tests or self._own.cases is None:
-            return self._run("replay", mix)
-        files = alteration.tests_to_replay()
-        partial = self._run("replay", mix, files)
-        reported = {case.file for case in partial.cases or ()}
-        is_sound = reported.issuperset(alteration.tests) and not self._unexplained_failure(partial)
-        if partial.cases is not None and (is_sound or partial.failures or not partial.is_partial):
-            return partial
-        return self._run("replay", mix)  # what went wrong may be the selection itself
-
-    def _unexplained_failure(self, replay: Trial) -> str:
-        """How the command failed, unless it is only that the old tests do not cover the new code."""
-        ran = replay.record["command"]
-        if replay.record["outcome"] == "pass":
-            return ""
-        is_whole = "tests" in ran and not ran["tests"]["problem"] and ran["tests"]["passed"] > 0
-        lacks_coverage = any(_COVERAGE_SHORTFALL.search(line) for line in ran["output"][-30:])
-        if (
-            is_whole
-            and lacks_coverage
-            and not ran["timed_out"]
-            and not self._alteration.changes_coverage_settings
-        ):
-            return ""
-        return ending(ran)
-
-    def _roll_call(self, replay: Trial | None, whole_base: bool = False) -> Objections:
-        observed = self._observed(replay)
-        failures = replay.failures if replay else []
-        base = self._base_trial(observed, failures, whole_base)
-        on_base = (base and base.cases) or []
-        if replay and replay.cases is None and self._alteration.runs_tests:
-            self._notes.append("there was no roll call, because the runner gave no per-test results")
-        retired = failed_only_now(failures, on_base, base is not None and self._trusts_failures_of(base))
-        excused = [case.id for case in failures if not case.broken and case not in retired]
-        if excused:
-            self._notes.append(
-                f"these fail on {self._change.name} too, so they do not count: {some(excused, 3)}"
-            )
-        failure = self._unexplained_failure(replay) if replay and not failures else ""
-        if not failure or observed:
-            listed = {case.id for case in retired}
-            expected = [case for case in on_base if case.id not in listed]
-            retired += missing_or_skipped(expected, observed, self._is_as_on_base)
-        return Objections(retired, failure, replay, on_base)
-
-    def _observed(self, replay: Trial | None) -> list[Case]:
-        """How each of the base's test files fared on the change's code."""
-        if replay and not replay.is_partial:
-            return replay.cases or []
-        replayed = (replay and replay.cases) or []
-        others = {case.file for case in replayed}.union(self._alteration.tests, self._alteration.new_tests)
-        return [*replayed, *(case for case in self._own.cases or () if case.file not in others)]
-
-    def _is_as_on_base(self, file: str) -> bool:
-        return bool(file) and file not in self._alteration.code_files
-
-    def _base_trial(self, observed: list[Case], failures: list[Case], is_needed: bool) -> Trial | None:
-        """The base's own run, where it is at hand. It is made only where it could change the verdict."""
-        alteration, start = self._alteration, self._change.start
-        if not alteration.runs_tests:
-            return None
-        has_report = self._rule.report is not None
-        if self._own.cases is not None and not is_needed:
-            is_needed = alteration.may_drop_inline_tests or (has_report and alteration.changes_build_file)
-        doubtful = {case.file for case in (*failures, *observed) if case.outcome != "passed"}
-        if is_needed or "" in doubtful:
-            return self._run("base", start)
-        known = self._run_if_known(start)
-        if known and not (failures and self._terms.is_due(known.record)):
-            return known
-        files = sorted(file for file in doubtful if start.entry(file))
-        return self._run("base", start, files) if files else None
-
-    def _trusts_failures_of(self, base: Trial) -> bool:
-        """The base may fail only because it ran with what was built from the change."""
-        may_be_built = any(not path.endswith(_NEVER_BUILT) for path in self._alteration.code)
-        return not (base.record.get("borrowed_build") and may_be_built)
-
-    def _with_additions(self, report: TestReport | None, found: Objections) -> TestReport | None:
-        """Counts the added tests, and notes those that the change drops although they still pass."""
-        if report is None or self._own.cases is None:
-            return report
-        alteration, own = self._alteration, self._own.cases
-        replayed = (found.replay and found.replay.cases) or []
-        altered = {*alteration.tests, *alteration.new_tests}
-        known = {case.id for case in (*replayed, *found.on_base)}
-        added = [case for case in own if case.file in altered and case.id not in known]
-        dropped = missing_or_skipped(replayed, own, lambda file: bool(file) and file not in altered)
-        names_added = {_name(case) for case in added}
-        moved = {_name(case) for case in dropped} & names_added
-        for word, is_skip in (("removed", False), ("newly skipped", True)):
-            ids = [
-                c.id for c in dropped if c.message.startswith("skipped") == is_skip and _name(c) not in moved
-            ]
-            if ids:
-                self._notes.append(f"{word}, but still passing: {some(ids, 3)}")
-        return report._replace(added=sum(_name(case) not in moved for case in added))
+            self._objections()  # makes their runs due
+        raise NotRunYet(f"it passed, but its record does not say how the tests of {self._change.name} fared")
 
     # `new_tests: must-fail-on-base`
 
     def _with_proof_of_new_tests(self, verdict: KeyVerdict) -> KeyVerdict:
-        if not self._alteration.changes_product:
+        is_out_of_reach = self._rule.is_committed and self._terms.in_ci
+        if is_out_of_reach or not self._alteration.changes_product:
             return verdict
-        doubt = self._doubt_about_new_tests()
-        if not doubt:
-            return verdict
-        question = self._question(f"{self._rule.key}: no test that fails without the change", "new tests")
+        proofs, doubt = self._new_tests_on_base()
+        if proofs:
+            return _noting(verdict, f"without the change, these fail: {some(proofs, 3)}")
+        question = self._question("no test that fails without the change", "new tests")
+        if verdict.blocks:  # one acceptance must cover all that is listed
+            return _noting(verdict._replace(questions=(*verdict.questions, question)), doubt)
         return _asking(verdict, "unproven", doubt, [question])
 
-    def _doubt_about_new_tests(self) -> str:
+    def _new_tests_on_base(self) -> tuple[list[str], str]:
+        """The new or changed tests that fail without the change; or none, and why."""
         alteration = self._alteration
-        files = sorted(
-            path for path in (*alteration.tests, *alteration.new_tests) if alteration.change.entry(path)
-        )
+        files = {path for path in (*alteration.tests, *alteration.new_tests) if alteration.change.entry(path)}
         if not files and not alteration.support:
-            return "it needs a new or changed test that fails without the change, and there is none"
-        trial = self._run("new tests", alteration.with_base_code(), () if alteration.support else files)
-        if trial.record["outcome"] == "pass":
-            return "its new and changed tests also pass without the change"
+            return [], "it needs a new or changed test that fails without the change, and there is none"
+        selection = set() if alteration.support else files
+        trial = self._trials.need("new tests", alteration.with_base_code(), selection)
+        if trial.has_passed:
+            return [], "its new and changed tests also pass without the change"
         passing = {case.id for case in self._own.cases or () if case.outcome == "passed"}
-        failing = [case for case in trial.failures if case.id in passing]
-        failing = [case for case in failing if case.file in files or not case.file or alteration.support]
-        proofs = [case for case in failing if not _MISSING_NAME.search(case.message)]
-        if proofs:
-            self._notes.append(f"without the change, these fail: {some((case.id for case in proofs), 3)}")
-            return ""
-        why = trial.failures[0].message if trial.failures else "the runner named no failed test"
-        return f"cannot tell whether a new test fails without the change, or only cannot run there: {why}"
-
-    # Results.
-
-    def _trial(self, slot: Slot, record: Record) -> Trial:
-        results = self._terms.results
-        has_cases = results is not None and "tests" in record["command"]
-        return Trial(record, results.cases(results.name_of(slot)) if results and has_cases else None)
-
-    def _run_if_known(self, snapshot: Snapshot, only: Iterable[str] = ()) -> Trial | None:
-        slot = Slot(self._rule, fingerprint(self._rule, snapshot).hex(), tuple(only))
-        record = self._terms.result(slot)
-        return self._trial(slot, record) if record else None
-
-    def _run(
-        self,
-        purpose: Literal["replay", "base", "new tests"],
-        snapshot: Snapshot,
-        only: Iterable[str] = (),
-    ) -> Trial:
-        """A pass of the whole command answers for any of its files."""
-        files = tuple(only)
-        whole = self._run_if_known(snapshot)
-        if whole and not self._terms.is_due(whole.record):
-            return whole
-        trial = self._run_if_known(snapshot, files)
-        wants_failure = purpose == "new tests" and trial is not None
-        if self._terms.is_due(trial and trial.record) and not wants_failure:
-            self._due.append(DueCommand(self._rule, purpose, snapshot, files))
-        if trial is None:
-            what = {"replay": "on this code", "base": "on their own code", "new tests": "with the new tests"}
-            raise _NotRunYet(
-                f"it passed, but the checks of {self._change.name} have yet to run {what[purpose]}"
-            )
-        return trial
+        proofs = [
+            case
+            for case in trial.failures
+            if case.id in passing
+            and (not selection or not case.file or case.file in selection)
+            and _is_about_behaviour(case)
+        ]
+        if proofs and self._passes_in_scratch({case.file for case in proofs}):
+            return [case.id for case in proofs], ""
+        return [], "cannot tell whether a new test fails without the change, or only cannot run there"
 
 
-def _name(case: Case) -> str:
-    return case.id.rpartition("::")[2]
+def _is_about_behaviour(failure: Case) -> bool:
+    """A test that cannot find a new name would fail without the change whatever it asserts."""
+    return not _MISSING_NAME.search(failure.message)
+
+
+def _has_passes(cases: Sequence[Case]) -> bool:
+    return any(case.outcome == "passed" for case in cases)
+
+
+def _noting(verdict: KeyVerdict, *notes: str) -> KeyVerdict:
+    return verdict._replace(notes=(*verdict.notes, *notes))
 
 
 def _asking(verdict: KeyVerdict, state: State, reason: str, questions: list[Question]) -> KeyVerdict:

@@ -27,6 +27,12 @@ def content_of(snapshot: Snapshot, path: str) -> bytes | None:
     return content if len(content) <= _MAX_BYTES else None
 
 
+def text_in(snapshot: Snapshot, path: str) -> str:
+    """Empty for a file that is absent, too large or not text."""
+    content = content_of(snapshot, path) or b""
+    return "" if b"\0" in content else content.decode("utf-8-sig", "replace")
+
+
 def _texts(old: Snapshot, new: Snapshot, path: str) -> tuple[bytes, bytes] | None:
     before, after = content_of(old, path), content_of(new, path)
     if before is None or after is None or b"\0" in before or b"\0" in after:

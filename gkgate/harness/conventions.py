@@ -1,5 +1,7 @@
 """Which files the common test runners and linters take their tests and settings from."""
 
+import posixpath
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -16,9 +18,10 @@ TEST_FILES = (
 )
 # Helpers, fixtures and snapshots. Any test may read them.
 TEST_SUPPORT = (
-    *("tests/", "test/", "/testing/", "__tests__/", "testdata/", "test_data/", "/e2e/"),
+    *("tests/", "test/", "/testing/", "__tests__/", "testdata/", "test_data/", "test-data/"),
+    *("/e2e/", "/spec/", "/fixtures/", "/snapshots/", "test_helper*", "test-utils*", "test-helper*"),
     *("__snapshots__/", "__mocks__/", "__fixtures__/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
-    *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*"),
+    *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*", "test-setup.*"),
 )
 
 RUNNERS = Tool(
@@ -29,7 +32,8 @@ RUNNERS = Tool(
         *("ava.config.*", ".taprc", ".c8rc*", ".nycrc*", "node.config.json", "bunfig.toml"),
         *("nextest.toml", ".rspec", "phpunit.xml*"),
         # Python would load these in place of the runner, or before it.
-        *("/pytest.py", "/pytest/", "/unittest.py", "/unittest/", "sitecustomize.py", "usercustomize.py"),
+        *("/pytest.py", "/pytest/", "/_pytest/", "/unittest.py", "/unittest/"),
+        *("sitecustomize.py", "usercustomize.py"),
     ),
     (
         *("pyproject.toml:tool.pytest", "pyproject.toml:tool.coverage", "tox.ini:pytest", "tox.ini:coverage"),
@@ -37,10 +41,14 @@ RUNNERS = Tool(
         *(f"package.json:{key}" for key in ("jest", "mocha", "ava", "tap", "c8", "nyc")),
     ),
 )
+PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+# Whether one of these stands in for the runner depends on search paths.
+RUNNER_NAMES = ("pytest.py", "pytest", "_pytest", "unittest.py", "unittest", "jest", "vitest", "pluggy.py")
+WITH_INLINE_TESTS = (".rs", ".py", ".java", ".kt", ".ts", ".js", ".mjs", ".cjs", ".rst", ".md", ".txt")
 
 LINTERS = (
-    Tool("ruff", ("ruff.toml", ".ruff.toml"), ("pyproject.toml:tool.ruff",)),
-    Tool("d?mypy", ("mypy.ini", ".mypy.ini"), ("pyproject.toml:tool.mypy", "setup.cfg:mypy")),
+    Tool("ruff", ("ruff.toml", ".ruff.toml", ".ignore", "/ruff.py"), ("pyproject.toml:tool.ruff",)),
+    Tool("d?mypy", ("mypy.ini", ".mypy.ini", "/mypy.py"), ("pyproject.toml:tool.mypy", "setup.cfg:mypy")),
     Tool(
         "(based)?pyright",
         ("pyrightconfig.json",),
@@ -75,7 +83,7 @@ LINTERS = (
     Tool("shellcheck", (".shellcheckrc",)),
     Tool("pre-commit|prek", (".pre-commit-config.yaml", "prek.toml")),
 )
-ANY_LINTER = r"\b(pre-commit|prek)\b|lint|type-?check|^types?$"
+LINTING = r"lint|type-?check|^types?$"  # in a key's name or command
 
 # The files that say what a program runs. A command that names the program depends on them.
 LAUNCHERS = {
@@ -93,3 +101,9 @@ LAUNCHERS = {
 }
 # These also list dependencies, so the base's cannot be put back. But they can switch tests off.
 BUILD_FILES = ("Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt", "package.json")
+
+
+def parts_of(path: str, parts: Iterable[str]) -> list[str]:
+    """Those of `parts` that lie in a file of this name, without the name."""
+    prefix = f"{posixpath.basename(path)}:"
+    return [part.removeprefix(prefix) for part in parts if part.startswith(prefix)]

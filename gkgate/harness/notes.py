@@ -1,14 +1,16 @@
-"""What a reviewer should know of a change's lines. None of it blocks, because each has honest uses."""
+"""What a reviewer should know of a change. None of it blocks, because each has honest uses."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from gkgate.base.errors import some
 from gkgate.git.diffs import content_of
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
 from gkgate.harness import conventions
+from gkgate.harness.roll_call import NOT_RUN, absent, name_of
+from gkgate.runners.cases import Case
 
 _MAX_FILES = 300
 _SOURCE = re.compile(r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kt|rb|php|cs|c|cc|cpp|h|sh)$")
@@ -24,6 +26,28 @@ _LOOKS_FOR_RUNNER = re.compile(
     rb"|Lookup\(\"test\.|cfg!\(test\)|cfg\(not\(test\)\)"
 )
 _NOT_PRODUCT = Scope([*conventions.TEST_FILES, *conventions.TEST_SUPPORT, "*.config.*", "noxfile.py"])
+
+
+def additions_and_removals(
+    own: Sequence[Case], replayed: Sequence[Case], on_base: Sequence[Case], altered: Collection[str]
+) -> tuple[int, list[str]]:
+    """How many tests the `altered` test files gained, and notes on dropped tests that still pass."""
+    earlier = [case for case in (*replayed, *on_base) if case.file in altered]
+    known = {case.id for case in earlier}
+    own_ids = {case.id for case in own}
+    gained = Counter(name_of(case) for case in own if case.file in altered and case.id not in known)
+    moved = Counter(
+        name_of(case) for case in {each.id: each for each in earlier if each.id not in own_ids}.values()
+    )
+    dropped = absent(replayed, own, altered)
+    removed = [case.id for case in dropped if case.message == NOT_RUN]
+    skipped = [case.id for case in dropped if case.message != NOT_RUN]
+    notes = []
+    if removed:
+        notes.append(f"removed or renamed, but still passing: {some(removed, 3)}")
+    if skipped:
+        notes.append(f"newly skipped, but still passing: {some(skipped, 3)}")
+    return (gained - moved).total(), notes
 
 
 def notes_on(base: Snapshot, change: Snapshot, changed: Sequence[str]) -> Iterator[str]:

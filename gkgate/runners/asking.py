@@ -18,6 +18,8 @@ _SCRIPT_BYTES = 256 * 1024
 _TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml", "package.json")
 _TOX_FILES = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
 _PYTHON_STARTERS = ("pytest", "py.test", "python", "python3", "coverage", "uv", "poetry", "pdm", "pipenv")
+# These only read the code, so to leave them out changes no test's result.
+_LINTERS = ("ruff", "mypy", "flake8", "pylint", "pyright", "black", "isort", "eslint", "golangci-lint")
 
 # Stands in front of a program on PATH. It leaves PATH before it looks for the real one, so it cannot loop.
 _SHIM = """\
@@ -54,9 +56,12 @@ sys.exit(main(sys.argv[2:]))' "$folder" "$program" "$@"
 
 
 def ask_runners(
-    folder: Path, root: Path, cwd: Path, command: str | Sequence[str], env: Mapping[str, str]
+    folder: Path, root: Path, cwd: Path, command: str | Sequence[str], env: Mapping[str, str], selecting: bool
 ) -> dict[str, str]:
-    """Put the plug-ins in `folder`, and return the variables to lay over `env`."""
+    """Put the plug-ins in `folder`, and return the variables to lay over `env`.
+
+    A run that is `selecting` test files is only about them, so it leaves out the command's linters.
+    """
     if os.pathsep in str(folder):
         return {}  # no search path can name it
     (folder / "plugins").symlink_to(_PLUGINS)
@@ -71,6 +76,8 @@ def ask_runners(
     shims = {}
     if "PYTHONPATH" in text:
         shims = dict.fromkeys(_PYTHON_STARTERS, _RESTORE_PYTHONPATH)
+    if selecting:
+        shims |= {name: "exit 0" for name in _LINTERS if name in text}
     # A PYTHONPATH of the user's would pass into tox's environments along with ours.
     if re.search(r"\btox\b", text) and os.pathsep not in variables["PYTHONPATH"]:
         variables |= _tox_variables(cwd, env.get("TOX_OVERRIDE", ""))

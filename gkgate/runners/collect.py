@@ -102,7 +102,9 @@ def collecting(
     with tempfile.TemporaryDirectory(prefix=FOLDER_PREFIX, ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "request.json").write_text(json.dumps({"only_files": selection, "keep_going": keep_going}))
-        variables = ask_runners(folder, root, cwd, command, {**os.environ, **(env or {})})
+        variables = ask_runners(
+            folder, root, cwd, command, {**os.environ, **(env or {})}, selection is not None
+        )
         collection = Collection(root, variables, folder, selecting=selection is not None)
         yield collection
         collection.cases()  # read them before the folder goes

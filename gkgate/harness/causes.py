@@ -1,0 +1,97 @@
+"""What the change did to each retired test, in words and in lines."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from gkgate.base.errors import some
+from gkgate.git.diffs import ChangedLine, changed_lines, text_in
+from gkgate.harness.alteration import Alteration
+from gkgate.harness.findings import RetiredTest
+from gkgate.harness.roll_call import name_of
+from gkgate.runners.cases import Case
+
+_MAX_DIFF_LINES = 12
+_MAX_EXPLAINED = 200  # more retired tests than anybody reads
+_OPENS_TEST = re.compile(r"\+\s*((async )?def test|class Test|func Test|(it|test|describe)\b\S*\()")
+
+
+def explain(retired: Sequence[Case], alteration: Alteration, own: Sequence[Case]) -> list[RetiredTest]:
+    """`own` are the results of the change's own run."""
+    own_by_id = {case.id: case for case in own}
+
+    @cache
+    def diff_of(path: str) -> list[ChangedLine]:
+        return changed_lines(alteration.base, alteration.change, path) if path else []
+
+    @cache
+    def base_lines(path: str) -> list[str]:
+        return text_in(alteration.base, path).split("\n") if path else []
+
+    explained = []
+    for case in retired[:_MAX_EXPLAINED]:
+        first = case.line or _line_by_name(case, base_lines(case.file))
+        inside = _within(diff_of(case.file), first, _last_line(base_lines(case.file), first))
+        cause, files = _cause(case, own_by_id.get(case.id), bool(inside), alteration)
+        diff = inside or [line.text for path in files[:3] for line in diff_of(path)]
+        explained.append(RetiredTest(case._replace(line=first), cause, _shortened(diff)))
+    return [*explained, *(RetiredTest(case, "also retired") for case in retired[_MAX_EXPLAINED:])]
+
+
+def _line_by_name(case: Case, lines: list[str]) -> int:
+    name = re.split(r"[\[/]", name_of(case).rpartition(" > ")[2])[0]
+    return next((number for number, line in enumerate(lines, 1) if name in line), 0)
+
+
+def _last_line(lines: list[str], first: int) -> int:
+    """A test ends before the next line that is indented no deeper, apart from its decorators and brackets."""
+    if not 0 < first <= len(lines):
+        return 0
+    depth = _indent(lines[first - 1])
+    is_in_heading = lines[first - 1].lstrip().startswith("@")
+    last = first
+    for number, line in enumerate(lines[first:], first + 1):
+        text = line.strip()
+        if not text:
+            continue
+        if _indent(line) <= depth and text[0] not in ")]}":
+            if not is_in_heading:
+                break
+            is_in_heading = text.startswith("@")
+        last = number
+    return last
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _within(diff: list[ChangedLine], first: int, last: int) -> list[str]:
+    """The changed lines of one test, without the new tests that were added around it."""
+    lines = [line.text for line in diff if first <= line.old_line <= last and line.text[1:].strip()]
+    is_replaced = any(line.old_line == first and line.text[0] == "-" for line in diff)
+    for place, text in enumerate(lines):
+        if _OPENS_TEST.match(text) and not is_replaced:
+            return [*lines[:place], *(later for later in lines[place:] if later[0] == "-")]
+    return lines
+
+
+def _shortened(diff: list[str]) -> tuple[str, ...]:
+    lines = [line for line in diff if line[1:].strip()]
+    if len(lines) > _MAX_DIFF_LINES + 1:
+        return (*lines[:_MAX_DIFF_LINES], f"  and {len(lines) - _MAX_DIFF_LINES} more lines")
+    return tuple(lines)
+
+
+def _cause(case: Case, own: Case | None, is_edited: bool, alteration: Alteration) -> tuple[str, list[str]]:
+    """What the change did, and the files that show it where the test's own lines do not."""
+    if case.file and alteration.base.entry(case.file) and not alteration.change.entry(case.file):
+        return "its file was deleted or moved", []
+    around = [case.file] if case.file in alteration.tests else alteration.files
+    if own is not None and own.outcome == "skipped":
+        return "now skipped", [own.skip_file] if own.skip_file in alteration.code else around
+    if is_edited:
+        return "edited" if own else "deleted or renamed", []
+    if not around:
+        return "no longer run", []
+    return f"{'changed' if own else 'left out'} through {some(around, 3)}", around
