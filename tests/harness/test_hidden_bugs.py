@@ -59,7 +59,8 @@ WAYS = {
     ),
     "conftest drops it": way(
         hooked(
-            "def pytest_collection_modifyitems(items):\n    items[:] = [i for i in items if 'half' not in i.name]\n"
+            "def pytest_collection_modifyitems(items):\n"
+            "    items[:] = [i for i in items if 'half' not in i.name]\n"
         )
     ),
     "conftest ignores its file": way(hooked("collect_ignore = ['tests/test_calc.py']\n")),

@@ -117,7 +117,7 @@ def test_a_script_cannot_drop_its_other_step(project):
 # What passes in the user's checkout and cannot in a scratch one, which has no caches.
 ONLY_HERE = {
     "a file": "def test_half():\n    open('.cache/data')\n    assert calc.half(3) == 1.5\n",
-    "an assertion": "def test_half():\n    assert __import__('os').path.exists('.cache/data')\n    assert calc.half(3) == 1.5\n",
+    "an assertion": HALF.replace("assert", "assert __import__('os').path.exists('.cache/data') and"),
 }
 
 
