@@ -16,7 +16,9 @@ PROJECT = Path(__file__).parent.parent
 DECIDING = [
     *(f"gkgate/evidence/{name}.py" for name in ("key_judge", "store", "judge", "change", "verdict")),
     *(f"gkgate/evidence/{name}.py" for name in ("content", "record", "signing", "policy", "gate")),
-    *(f"gkgate/github/{name}.py" for name in ("cases", "judging")),
+    *(f"gkgate/evidence/{name}.py" for name in ("rejections", "replay", "scopes", "terms")),
+    *(f"gkgate/harness/{name}.py" for name in ("alteration", "roll_call")),
+    *(f"gkgate/github/{name}.py" for name in ("events", "job", "acceptance", "job_results")),
 ]
 TESTS = [f"tests/evidence/test_{name}.py" for name in ("gate", "base", "signing", "running")]
 ACTION_TESTS = ["tests/github/test_action.py"]

@@ -59,6 +59,8 @@ def gate_command(file: str | None, form: str, as_json: bool, verbose: bool, **op
 
             click.echo(findings_as(form, [Finding(**found) for found in error.details["findings"]], root))
         raise
+    if options["allow_policy_change"] and verdict.base is None:
+        raise click.UsageError("--allow-policy-change needs a change: name its base with --base.")
     if not verdict.merge and root != find_root():
         verdict = verdict.with_notes(f"run the fixes in {os.path.relpath(root)}")
     if is_person_reading():
@@ -81,8 +83,6 @@ def _check_usage(form: str, options: dict[str, Any]) -> None:
             raise click.UsageError(f"Give {names}, not both.")
     if runs and (options["staged"] or has_revision) and form != "matrix":
         raise click.UsageError("--run and --rerun judge the working tree, so not --staged or --rev.")
-    if options["allow_policy_change"] and options["no_base"]:
-        raise click.UsageError("--allow-policy-change needs a base.")
 
 
 def _judge(

@@ -81,8 +81,7 @@ def materialize_command(name: str, pairs: tuple[str, ...], values: str, use: boo
     root = find_root()
     stored = find_template(root, name)
     given = parse_values(values, pairs)
-    # Short variables are left out: AUTH_MODE=basic must not forbid that word.
-    masker = Masker(root, {key: text for key, text in os.environ.items() if len(text) >= 16})
+    masker = Masker(root)
     if secret := next((key for key, value in given.items() if masker.finds_secret(str(value))), None):
         hint = "leave it out, and have the node read it from an environment variable"
         raise GkError("PARAM_INVALID", f"'{secret}' holds a secret, and session graphs are committed", hint)

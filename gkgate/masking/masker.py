@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from gkgate.base.environment import home
 from gkgate.git.process import try_git
 from gkgate.git.project import top_of
 from gkgate.masking.attachments import mask_file
@@ -123,8 +124,7 @@ def _git_ids(root: Path, values: Iterable[str]) -> list[str]:
 
 def _local_places(root: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """This machine's paths, each with what is written in its place."""
-    home = Path.home()
-    places = {str(home): "~", str(home.resolve()): "~"}
+    places = {str(home()): "~", str(home().resolve()): "~"}
     places.setdefault(str(top_of(root)), os.path.relpath(top_of(root), root))
     logical = environment.get("PWD")
     if logical and Path(logical).resolve() == root:

@@ -199,7 +199,7 @@ def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
             _MARKS[each.level],
             style(printable(label(each)), bold=True),
             status(each),
-            style(printable(facts(each)), dim=True),
+            facts(each) and style(printable(facts(each)), dim=True),
         )
         for each in keys
     ]

@@ -2,8 +2,7 @@
 
 import pytest
 
-from gkgate.evidence.gate import judge_change, run_gate
-from gkgate.git.snapshot import at_worktree
+from gkgate.evidence.gate import run_gate
 
 BASE = ("--base", "main")
 
@@ -258,7 +257,7 @@ def test_the_library_defaults_to_the_working_tree_and_the_bases_rules(repo):
     assert not run_gate(repo.path).merge
     repo.graph("")
     assert not run_gate(repo.path, base="main").merge
-    assert not judge_change(at_worktree(repo.path), "graph.yaml", "main").merge
+    assert not run_gate(repo.path, find_base=True).merge
 
 
 def test_a_merge_in_progress_has_no_bearing_on_a_commit(repo):

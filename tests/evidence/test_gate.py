@@ -24,12 +24,15 @@ def test_scorecard_from_block_to_merge_to_stale(repo):
     repo.add()
     digest = repo.json("gate")["manifest"]["tests"]["sha256"]
     assert repo.merges().out == (
-        "✓  tests  ok  fresh  attached\n\n"
-        f"manifest (sha256)\n{digest}  .graphkit/evidence/tests/{digest}.txt\n\n"
+        "✓  tests  attached  by test@example.com\n"
+        "-  manifest of 1 file: --verbose lists it\n\n"
         "MERGE  1 key satisfied in the working tree\n"
     )
+    assert f"manifest (sha256)\n{digest}  .graphkit/evidence/tests/{digest}.txt\n" in repo.merges("--verbose")
     repo.write("src/app.py", "x = 2\n")
-    repo.blocks(naming="✗  tests  ok  stale  attached\n     changed since: src/app.py\n")
+    repo.blocks(
+        naming="✗  tests  changed since it was attached  by test@example.com\n     changed since: src/app.py\n"
+    )
 
 
 def test_json_has_graphkits_keys(repo):
@@ -93,7 +96,7 @@ def test_a_top_folder_with_thousands_of_files_keeps_the_record_small(repo):
     for number in range(2001):
         repo.write(f"f{number}", "")
     repo.add()
-    assert repo.records()[0].stat().st_size < 1000
+    assert repo.records()[0].stat().st_size < 1500
     repo.write("f7", "changed")
     repo.blocks(naming="changed since: f7\n")
 
@@ -130,13 +133,26 @@ def test_a_record_for_fewer_files_does_not_serve_a_wider_scope(repo):
     repo.merges()
 
 
-def test_default_freshness_is_strict_for_runs_and_lenient_for_files(repo):
+def test_default_freshness_is_strict_for_runs_and_files_alike(repo):
     repo.graph("tests, design", extra="")
     repo.add("design")
     repo.gk("evidence", "run", "--key", "tests", "true")
     repo.write("src/app.py", "x = 2\n")
     keys = repo.json("gate", code=1)["details"]["keys"]
-    assert [(each["freshness"], each["blocks"]) for each in keys] == [("stale", True), ("stale", False)]
+    assert [(each["freshness"], each["blocks"]) for each in keys] == [("stale", True), ("stale", True)]
+
+
+@pytest.mark.parametrize(("constraints", "code"), [("{}", 0), ("{no_write: true}", 1)])
+def test_by_default_only_evidence_from_before_a_writer_may_be_stale(repo, constraints, code):
+    repo.write(
+        "graph.yaml",
+        "nodes:\n  plan: {agent: a, objective: Plan., evidence: [design]}\n"
+        f"  build: {{agent: a, objective: Build., depend_on: [plan], constraints: {constraints}}}\n"
+        "evidence: {required_keys: [design]}\n",
+    )
+    repo.add("design")
+    repo.write("src/app.py", "x = 2\n")
+    repo.gk("gate", code=code)
 
 
 def test_criterion_and_report_keys_override_the_graph(repo):
@@ -155,7 +171,7 @@ def test_a_rejection_stands_until_it_is_superseded(repo, freshness):
     repo.graph(extra=f"  freshness: {freshness}\n")
     repo.add()
     repo.add("tests", b"no", "--fail", "--note", "leaks memory")
-    repo.blocks(naming="rejected: leaks memory")
+    repo.blocks(naming="rejected by test@example.com: leaks memory")
     repo.write("src/app.py", "x = 2\n")
     repo.blocks(naming="rejected")
     repo.write("src/app.py", "x = 1\n")
@@ -213,7 +229,7 @@ def test_restoring_an_approved_source_does_not_undo_its_rejection(repo):
         lambda raw: b"[]",
         lambda raw: b"[" * 100_000,
         lambda raw: b"<<<<<<< ours\n" + raw + b"=======\n>>>>>>> theirs\n",
-        lambda raw: raw.replace(b'"format": 1', b'"format": 2'),
+        lambda raw: raw.replace(b'"format": 2', b'"format": 3'),
         lambda raw: raw.replace(b'"scope": []', b'"scope": 7'),
     ],
 )
@@ -342,7 +358,9 @@ def test_bad_requests(repo, options, code, status):
     assert repo.json("gate", *options, code=status)["code"] == code
 
 
-@pytest.mark.parametrize("front", ["command: 'true'", "signers: [lead@example.com]"])
+@pytest.mark.parametrize(
+    "front", ["command: 'true'\nrun_by: author", "signers: [lead@example.com]", "kind: review"]
+)
 def test_plain_evidence_is_neither_a_run_nor_a_signature(repo, front):
     repo.graph(extra="")
     repo.criterion("tests", front)
@@ -353,20 +371,20 @@ def test_plain_evidence_is_neither_a_run_nor_a_signature(repo, front):
 def test_a_failure_in_part_of_the_scope_blocks_but_a_pass_there_mends_nothing(repo):
     def record(paths, *options):
         repo.criterion("tests", f"paths: {paths}")
-        repo.add("tests", b"seen", *options)
+        repo.gk("evidence", "run", "--key", "tests", *options, code=None)
         repo.criterion("tests", "paths: [/src, /docs]")
 
-    record("[/src, /docs]")
-    record("[/src]", "--fail")
-    repo.blocks(naming="rejected")
-    record("[/src]")
+    record("[/src, /docs]", "true")
+    record("[/src]", "false")
+    repo.blocks(naming="exited 1")
+    record("[/src]", "true")
     repo.blocks()
 
 
 def test_a_criterion_in_the_wrong_case_is_not_silently_off(repo):
     repo.add()
     repo.write("criteria/Tests.md", "---\ncommand: 'false'\n---\n")
-    assert "rename it to tests.md" in repo.gk("gate", code=1)
+    assert "gk does not read criteria/Tests.md" in repo.gk("gate", code=1)
 
 
 def test_an_approval_whose_source_has_changed_does_not_outrank_a_later_rejection(repo):

@@ -8,7 +8,7 @@ def aged(repo):
     """Three old records on main, each for another tree; the middle one matches."""
     for number in range(3):
         repo.write("src/app.py", f"x = {number}\n")
-        repo.add(data=f"run {number}\n".encode())
+        repo.add(data=f"the report of run {number}\n".encode())
     repo.write("src/app.py", "x = 1\n")
     repo.commit(**LONG_AGO)
     return repo
@@ -42,10 +42,34 @@ def test_prune_refuses_on_a_branch_that_has_recorded(aged):
 def test_a_branch_that_attaches_the_same_bytes_keeps_them_through_a_prune(aged):
     aged.git("switch", "-qc", "topic")
     aged.write("src/app.py", "x = 9\n")
-    aged.add(data=b"run 0\n")
+    aged.add(data=b"the report of run 0\n")
     aged.commit()
     aged.git("switch", "-q", "main")
     aged.gk("evidence", "prune")
     aged.commit()
     aged.git("merge", "-q", "--no-edit", "topic")
     aged.merges()
+
+
+@pytest.mark.parametrize(("text", "is_known"), [(b"a report of some length", True), (b"LGTM", False)])
+def test_a_prune_keeps_a_file_that_two_branches_attached_independently(repo, text, is_known):
+    repo.commit(**LONG_AGO)
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/topic.py", "")
+    repo.add(data=text)
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    for number, data in enumerate((text, b"a later report")):
+        repo.write("src/app.py", f"x = {number + 5}\n")
+        repo.add(data=data)
+        repo.commit(**LONG_AGO)
+    repo.git("switch", "-q", "topic")
+    repo.git("merge", "-q", "--no-edit", "main")
+    topic = repo.git("rev-parse", "HEAD")
+    repo.git("switch", "-q", "main")
+    if not is_known:
+        repo.git("branch", "-qD", "topic")
+    assert repo.json("evidence", "prune")["pruned"] == 1
+    repo.commit()
+    repo.git("merge", "-q", "--no-edit", topic)
+    assert "absent" not in repo.gk("gate", "--base", "HEAD^", code=None)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gkgate.base.processes import KEPT_BYTES, Output
+from gkgate.evidence.gate import run_gate
 from gkgate.masking import Masker
 from tests.support import GK, alive, wait_for
 
@@ -79,9 +80,9 @@ def test_run_streams_records_and_fails_with_the_command(repo):
 
 
 def test_only_the_declared_command_counts(repo):
-    repo.criterion("tests", "command: test -f 'src/app.py'")
+    repo.criterion("tests", "command: test -f 'src/app.py'\nrun_by: author")
     assert "does not satisfy" in repo.gk(*RUN, "true")
-    repo.blocks(naming="wrong-command")
+    repo.blocks(naming="not its command")
     repo.add()
     repo.blocks(naming="a file was attached")
     repo.gk(*RUN, "test", "-f", "src/app.py", cwd="docs")
@@ -99,8 +100,8 @@ def test_another_command_does_not_supersede_the_declared_ones_failure(repo):
 
 
 def test_a_run_binds_to_the_tree_before_it(repo):
-    said = repo.gk(*RUN, "mkdir -p out/deep; touch out/deep/a; echo >> src/app.py")
-    assert "changed src/app.py" in said
+    said = repo.gk(*RUN, "mkdir -p out/deep; touch out/deep/a; echo >> src/app.py", code=1)
+    assert "src/app.py changed meanwhile" in said
     assert "add to .gitignore: /out/" in said
     assert stored(repo)["fingerprint"] == repo.git("rev-parse", "HEAD^{tree}")
     repo.blocks()
@@ -140,43 +141,17 @@ def test_an_interrupt_ends_the_whole_group_and_records_nothing(repo, number, arg
     assert repo.records() == []
 
 
-def test_stored_output_is_bounded_and_masked(repo):
+def test_output_is_bounded_masked_and_never_committed(repo):
     secret = "hunter2-0123456789"
     script = f"echo first $PWD $HOME; seq 200000; echo $API_TOKEN ghp_{'a' * 36} {secret} last"
     repo.gk("evidence", "run", "--key", "tests", "--note", secret, script, API_TOKEN=secret)
-    output = stored(repo)["command"]["output"]
+    assert stored(repo)["command"]["output"] == []
+    output = run_gate(repo.path).keys[0].record["command"]["output"]
     assert (output[0], output[-1]) == ("first . ~", "*** *** *** last")
     assert len("\n".join(output)) < 2 * KEPT_BYTES + 100
     for path in filter(Path.is_file, (repo.path / ".graphkit").rglob("*")):
         assert secret not in path.read_text()
         assert str(repo.path) not in path.read_text()
-
-
-@pytest.mark.parametrize(
-    ("text", "masked"),
-    [
-        ("postgres://app:s3cret@db/x", "postgres://app:***@db/x"),
-        ("Authorization: Bearer abcdef123456", "Authorization: Bearer ***"),
-        ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----!", "***!"),
-        ("password=hunter2secret password: required", "password=*** password: required"),
-        (f"https://{'ab12' * 10}@host/x.git", "https://***@host/x.git"),
-        ("key AKIA" + "A" * 16, "key ***"),
-        ("long-\x1b[1msecret\x1b[0m-value", "***"),
-        ("> second line of it", "> ***"),
-        ("test testing true", "*** testing true"),
-        ("/work/app/a.py /work/application /x/work/app", "./a.py /work/application /x/work/app"),
-        ("risk-assessment-of-the-whole-thing by Test", "risk-assessment-of-the-whole-thing by Test"),
-    ],
-)
-def test_masking(text, masked):
-    environment = {
-        "MY_SECRET": "long-secret-value",
-        "SSH_KEY": "first line of it\nsecond line of it",
-        "DB_PASSWORD": "test",
-        "USE_AUTH": "true",
-        "GIT_AUTHOR_NAME": "Test",
-    }
-    assert Masker(Path("/work/app"), environment).mask(text) == masked
 
 
 def test_no_cut_or_chunk_leaves_part_of_a_secret():

@@ -17,7 +17,9 @@ def test_run_does_only_what_is_due_and_rerun_does_all(repo):
     repo.criterion("prose", "paths: [/docs]\ncommand: echo prose >> ../ran")
     assert "running code" in repo.merges("--run", "--jobs", "1").err
     repo.write("docs/guide.md", "newer")
-    assert json.loads(repo.gk("gate", "--format", "matrix").out) == {"include": [{"key": "prose"}]}
+    assert json.loads(repo.gk("gate", "--format", "matrix").out) == {
+        "include": [{"key": "prose", "folder": "."}]
+    }
     assert [each["trust"] for each in repo.json("gate", "--run")["keys"]] == ["recorded", "rerun"]
     repo.merges("--rerun", "--jobs", "1")
     assert repo.read("../ran").split() == ["code", "prose", "prose", "code", "prose"]
@@ -48,13 +50,13 @@ def test_one_failure_does_not_stop_the_others(repo):
 def test_a_command_that_edits_the_code_voids_its_own_result_only(repo):
     declare(repo, format="echo 'x = 2' > src/app.py", tests="grep -q 2 src/app.py")
     details = repo.json("gate", "--run", "--jobs", "1", code=1)["details"]
-    assert details["freshness"] == {"format": "stale", "tests": "fresh"}
+    assert details["scorecard"] == {"format": "failed", "tests": "ok"}
     repo.merges("--run")
 
 
 def test_leftovers_block_and_come_with_the_ignore_line(repo):
     declare(repo, tests="mkdir -p src/__pycache__; touch src/__pycache__/a.pyc")
-    repo.blocks("--run", naming="fix: add __pycache__/ to .gitignore")
+    repo.blocks("--run", naming="add to .gitignore: __pycache__/")
     repo.write(".gitignore", "__pycache__/\n")
     repo.merges("--run")
 
@@ -69,14 +71,15 @@ def test_the_shell_hides_no_failure(repo, command, code):
 
 
 @pytest.mark.parametrize("option", ["--run", "--rerun"])
-def test_a_rejection_stands_until_a_person_records_again(repo, option):
+def test_no_run_lifts_a_rejection(repo, option):
     declare(repo, tests="true")
     repo.add("tests", b"the tests are fake", "--fail")
     repo.blocks(option, naming="rejected")
     repo.gk("evidence", "run", "--key", "tests")
-    repo.merges(option)
-    repo.add("tests", b"still fake", "--fail")
     repo.write("src/app.py", "mended")
+    repo.commit()
+    repo.blocks(option, naming="rejected")
+    repo.gk("approve", "--withdraw", "--key", "tests")
     repo.merges(option)
 
 

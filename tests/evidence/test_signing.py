@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from gkgate.evidence.gate import run_gate
 from tests.support import GK
 
 ALLOWED = ".graphkit/allowed_signers"
@@ -38,11 +37,11 @@ def test_an_approval_survives_rebase_and_squash_and_lapses_with_the_code(repo, k
     repo.git("merge", "-q", "--squash", "topic")
     repo.merges("--staged")
     repo.write("src/app.py", "x = 3\n")
-    repo.blocks(naming="fix: gk evidence add FILE --key review --sign")
+    repo.blocks(naming="fix: ask lead@example.com to review it")
 
 
 def test_only_the_signers_have_a_say(repo, keys):
-    assert "add --sign" in repo.add("review")
+    assert "this one is unsigned" in repo.add("review")
     repo.blocks(naming="unsigned")
     sign(repo, "other")
     repo.blocks(naming="not signed by them")
@@ -58,8 +57,8 @@ def test_only_the_signers_have_a_say(repo, keys):
 def test_a_change_cannot_make_its_author_a_signer(repo, keys):
     repo.write(ALLOWED, f"lead@example.com {keys['other']}\n")
     sign(repo, "other")
-    repo.merges()
-    repo.blocks("--base", "main", naming="unsigned")
+    repo.merges("--no-base")
+    repo.blocks("--base", "main", naming="not signed")
     repo.merges("--base", "main", "--allow-policy-change")
 
 
@@ -169,9 +168,7 @@ def test_an_unsigned_record_cannot_lift_a_signed_rejection(repo, keys):
     repo.criterion("review", "signers: [lead@example.com]\npaths: [/src]\nfreshness: report")
     sign(repo, "lead", "--fail")
     repo.write("src/app.py", "x = 3\n")
-    sign(repo, "lead")
-    repo.write("src/app.py", "x = 2\n")
-    repo.add("review")
+    repo.gk("evidence", "add", "docs/guide.md", "--key", "review", GIT_AUTHOR_EMAIL="lead@example.com")
     repo.blocks(naming="rejected")
 
 
@@ -201,13 +198,7 @@ def test_an_allowed_signer_is_not_thereby_this_keys_signer(repo, keys):
     sign(repo, "other")
     repo.blocks(naming="not signed by them")
     repo.criterion("review", "paths: [/src]")
-    assert "signed by other@example.com" in repo.merges()
-
-
-def test_a_signed_rejection_is_not_a_wait_for_a_signer(repo, keys):
-    assert run_gate(repo.path).keys[0].awaits_signer
-    sign(repo, "lead", "--fail")
-    assert not run_gate(repo.path).keys[0].awaits_signer
+    assert "signed by other@example.com" in repo.merges("--no-base")
 
 
 def test_a_key_in_an_agent_signs_and_a_failure_to_sign_records_nothing(repo, keys):

@@ -106,7 +106,9 @@ def test_the_base_is_the_remotes_default_branch(repo):
     with_remote(repo, default="develop").gk("hooks", "install")
     repo.graph("")
     repo.commit()
-    assert "base's rule" in refused(repo, "push", "origin", "main")
+    said = repo.run("git", "push", "origin", "main")
+    assert "base's rule" in said.stdout + said.stderr
+    assert "against origin/develop" in said.stdout + said.stderr
 
 
 def test_waiting_for_a_signer_only_warns(repo):
@@ -117,7 +119,7 @@ def test_waiting_for_a_signer_only_warns(repo):
     topic(repo, "bare")
     refused(repo, "push", "origin", "bare")
     topic(repo, "tested", record=True)
-    assert "waits for a signer" in repo.run("git", "push", "origin", "tested").stderr
+    assert "waits for a person" in repo.run("git", "push", "origin", "tested").stderr
     assert repo.git("ls-remote", "origin", "tested")
 
 

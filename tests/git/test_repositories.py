@@ -59,19 +59,28 @@ def test_lfs(repo):
     holds_everywhere(repo, edit="big.txt")
 
 
-@pytest.mark.parametrize(
-    "rule", ["*.txt\n*.json\n", "evidence/\n", "tests/\n", ".git*\n!/.gitignore\n", "*.md\n"]
-)
+@pytest.mark.parametrize("rule", ["*.log\n", ".git*\n!/.gitignore\n", "*.md\n"])
 def test_ignore_rules_do_not_hold_evidence_back(repo, rule):
     repo.write(".gitignore", rule)
     holds_everywhere(repo)
 
 
-def test_ignoring_all_of_graphkit_is_respected_and_said(repo):
-    repo.write(".gitignore", ".graphkit/\n")
+def test_a_file_with_an_ignored_suffix_is_stored_under_another(repo):
+    repo.write(".gitignore", "*.log\n")
+    repo.write("out.log", "12 passed")
+    assert repo.json("evidence", "add", "out.log", "--key", "tests")["artifact"].endswith(".txt")
+    repo.commit()
+    repo.clone().merges()
+
+
+@pytest.mark.parametrize(
+    "rule", [".graphkit/", ".graphkit/evidence/", "evidence", ".graphkit/evidence/*", "**/tests/*"]
+)
+def test_the_users_ignore_rules_win_and_that_is_said(repo, rule):
+    repo.write(".gitignore", f"{rule}\n")
     repo.commit()
     assert "CI and other clones will not see" in repo.add()
-    assert repo.git("status", "--porcelain") == ""
+    assert "evidence" not in repo.git("status", "--porcelain", "-uall")
     repo.merges()
     repo.blocks("--rev", "HEAD")
 

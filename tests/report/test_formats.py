@@ -20,7 +20,7 @@ def render(repo, form, command="gate", **options):
 
 def test_markdown_keeps_text_as_text(mixed):
     text = render(mixed, "markdown")
-    assert "| ❌ | review | failed | fresh | attached |" in text
+    assert "| ❌ | review | rejected | by test@&#8203;example.com |" in text
     assert r"&lt;img src=x&gt; `a` \| \[b\](c) @&#8203;team" in text
     assert "\x1b" not in text
 
@@ -53,6 +53,12 @@ def test_findings_are_placed_from_the_top_of_the_repository(repo, command):
     )
     assert json.loads(render(repo, "json", command, cwd="api"))["error"]["code"] == "SCHEMA_INVALID"
     assert "freshnes" in render(repo, "markdown", command, cwd="api")
+
+
+def test_sarif_doubles_braces(repo):
+    repo.criterion("tests", "command: test ${HOME} = x")
+    repo.gk("gate", "--run", code=1)
+    assert "${{HOME}}" in json.loads(render(repo, "sarif"))["runs"][0]["results"][0]["message"]["text"]
 
 
 def test_a_valid_graph_is_a_passed_test(repo):

@@ -16,8 +16,9 @@ def test_version_1(folder):
     (folder.path / "graphkit").rename(folder.path / ".graphkit")
     folder.git("init", "-q")
     folder.commit()
-    keys = folder.json("gate")["keys"]
-    assert [(each["trust"], len(each["notes"])) for each in keys] == [("recorded", 0), ("signed", 1)]
+    tests, review = folder.json("gate", code=1)["details"]["keys"]
+    assert (tests["state"], tests["waits_for"]) == ("missing", "a run")  # CI runs it now, so no record counts
+    assert (review["trust"], review["blocks"], len(review["notes"])) == ("signed", False, 1)
     assert [row["outcome"] for row in folder.json("evidence", "list")["records"]] == ["pass", "pass", "fail"]
     assert "Retries need jitter" in folder.gk("memory", "recall", "jitter")
     assert folder.json("memory", "recall", "outdated")["results"] == []

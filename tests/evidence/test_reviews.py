@@ -1,0 +1,236 @@
+"""Reviews speak for a diff, authors do not review themselves, and rejections stand."""
+
+import os
+import pty
+import subprocess
+
+import pytest
+
+from gkgate.evidence.gate import run_gate
+from gkgate.evidence.policy import load_policy
+from gkgate.evidence.recorder import Origin, attach, keep_code
+from gkgate.git.snapshot import at_worktree
+from tests.support import GK
+
+LINES = "".join(f"line {number}\n" for number in range(30))
+
+
+def as_person(name):
+    return {"GIT_AUTHOR_EMAIL": f"{name}@example.com", "GIT_AUTHOR_NAME": name}
+
+
+def answer(repo, name, *options, code=0):
+    repo.git("config", "user.signingKey", str(repo.path.parent / name))
+    return repo.gk("approve", *options, code=code, **as_person(name))
+
+
+@pytest.fixture(params=["signed", "unsigned"])
+def change(request, repo):
+    """`topic` edits the top of src/app.py. `first`, `second` and its author, `test`, may review."""
+    names = ("first", "second", "test")
+    repo.graph("review", extra="")
+    if request.param == "signed":
+        repo.write(
+            ".graphkit/allowed_signers",
+            "".join(f"{name}@example.com {repo.ssh_key(name)}\n" for name in names),
+        )
+        front = f"signers: [{', '.join(f'{name}@example.com' for name in names)}]"
+    else:
+        front = "kind: review"
+    repo.criterion("review", f"{front}\npaths: ['!*.md']")
+    repo.write("src/app.py", LINES)
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/app.py", LINES.replace("line 1\n", "mine\n"))
+    repo.commit()
+    return repo
+
+
+def on_main(repo, path, text):
+    repo.git("switch", "-q", "main")
+    repo.write(path, text)
+    repo.commit(**as_person("second"))
+    repo.git("switch", "-q", "topic")
+
+
+def test_one_command_shows_signs_and_commits_and_then_shows_only_the_news(change):
+    change.write("staged.md", "not part of it")
+    change.git("add", "staged.md")
+    assert "1 file changed against main\n" in answer(change, "first").out
+    assert change.git("status", "--porcelain") == "A  staged.md"
+    assert "first@example.com" in change.merges("--rev", "HEAD")
+    change.write("src/more.py", "more\n")
+    change.commit()
+    change.blocks(naming="changed since it was approved")
+    said = answer(change, "first").out
+    assert ("since you approved" in said, "+more" in said, "+mine" in said) == (True, True, False)
+    change.merges()
+
+
+@pytest.mark.parametrize("how", [("rebase", "main"), ("merge", "--no-edit", "main")])
+def test_an_approval_holds_while_the_diff_is_the_same(change, how):
+    answer(change, "second")
+    on_main(change, "src/app.py", LINES.replace("line 25\n", "theirs\nand more\n"))
+    change.git(*how)
+    change.merges()
+    change.git("reset", "-q", "--soft", "main")
+    change.commit("squashed")
+    change.merges()
+    change.write("src/app.py", change.read("src/app.py").replace("mine", "mine "))
+    change.blocks(naming="changed since: src/app.py")
+
+
+def test_the_same_edit_in_another_place_is_another_diff(change):
+    block = "a\nb\nc\ncheck\nd\ne\nf\n"
+    on_main(change, "src/twice.py", block * 2)
+    change.git("rebase", "-q", "main")
+    change.write("src/twice.py", block.replace("check\n", "") + block)
+    change.commit()
+    answer(change, "first")
+    change.write("src/twice.py", block + block.replace("check\n", ""))
+    change.blocks()
+
+
+def test_an_approval_of_the_top_of_a_stack_does_not_cover_what_is_under_it(change):
+    change.git("switch", "-qc", "upper")
+    change.write("src/upper.py", "")
+    change.commit()
+    answer(change, "first", "--base", "topic")
+    change.merges("--base", "topic")
+    change.blocks("--base", "main")
+
+
+def test_no_exclusion_takes_the_rules_out_of_a_review(change):
+    answer(change, "first")
+    change.write("README.md", "fine")
+    change.merges()
+    change.write("criteria/review.md", change.read("criteria/review.md") + "Or not.\n")
+    change.blocks(naming="criteria/review.md")
+
+
+def test_an_author_or_co_author_does_not_count_unless_the_criterion_allows_it(change):
+    assert "SELF_REVIEW" in answer(change, "test", code=1)
+    is_signed = "signers" in change.read("criteria/review.md")
+    change.add("review", b"LGTM", *["--sign"] * is_signed)
+    change.blocks(naming="reviewed by its author")
+    change.git("commit", "--amend", "-qm", "work\n\nCo-authored-by: First <First@example.com>")
+    assert "SELF_REVIEW" in answer(change, "first", code=1)
+    on_main(
+        change,
+        "criteria/review.md",
+        change.read("criteria/review.md").replace("paths", "allow_self_review: true\npaths"),
+    )
+    change.git("rebase", "-q", "main")
+    answer(change, "test")
+    change.merges()
+
+
+def test_a_rejection_stands_until_its_maker_answers_it(change):
+    answer(change, "first", "--reject", "Drops data.")
+    answer(change, "second")
+    change.blocks(naming="rejected by first@example.com: Drops data.")
+    on_main(change, "src/other.py", "")
+    change.git("merge", "--no-edit", "main")
+    change.write("src/app.py", "mended")
+    change.commit()
+    answer(change, "second")
+    said = change.blocks(naming="rejected by first")
+    assert not any(word in said for word in ("gk approve", "--allow", "evidence add"))
+    assert "accepted by test@example.com: review: overruling" in change.merges("--allow-policy-change")
+    answer(change, "first", "--withdraw")
+    assert "an earlier rejection by first@example.com was answered" in change.merges()
+
+
+def test_a_withdrawal_is_no_approval(change):
+    answer(change, "first", "--reject", "No.")
+    answer(change, "first", "--withdraw")
+    change.blocks(naming="not reviewed")
+
+
+def test_a_fast_clock_lifts_no_rejection(change):
+    change.git("branch", "parallel")
+    answer(change, "first")
+    [record] = change.records("review")
+    change.git("mv", record, record.with_name("2099" + record.name[4:]))
+    change.commit()
+    change.git("switch", "-q", "parallel")
+    answer(change, "first", "--reject", "On second thought, no.")
+    change.git("merge", "--no-edit", "topic")
+    change.blocks(naming="On second thought")
+
+
+def test_a_rejection_that_was_overruled_and_merged_blocks_no_later_change(change):
+    answer(change, "first", "--reject", "No.")
+    change.git("branch", "-f", "main")
+    change.write("src/next.py", "")
+    change.commit()
+    answer(change, "second")
+    change.merges()
+
+
+def by_agent(repo, run, passed, node="review", **origin):
+    rule = load_policy(at_worktree(repo.path), "audit.yaml").rule("audit")
+    with open(repo.write("../reply", "findings"), "rb") as reply:
+        attach(repo.path, rule, reply, Origin(run, node, agent="code-reviewer", **origin), passed)
+
+
+@pytest.fixture
+def audited(repo):
+    """graph.yaml requires nothing. Another graph declares `audit`."""
+    repo.graph("", extra="")
+    repo.write("audit.yaml", "evidence: {required_keys: [audit]}")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/app.py", "x = 2\n")
+    return repo
+
+
+def test_an_agents_rejection_blocks_whatever_graph_it_is_of_until_that_role_sees_new_code(audited):
+    by_agent(audited, "one", passed=False)
+    audited.blocks(naming="rejected by code-reviewer at node review of run one")
+    assert run_gate(audited.path, find_base=True).keys[0].waits_for == ""
+    by_agent(audited, "two", passed=True)
+    audited.blocks()
+    audited.write("src/app.py", "x = 3\n")
+    by_agent(audited, "three", passed=True, node="build")
+    audited.add("audit", b"fine", "--graph", "audit.yaml")
+    audited.blocks()
+    by_agent(audited, "four", passed=True)
+    audited.merges()
+
+
+def test_evidence_is_bound_to_the_code_that_its_maker_was_given(audited):
+    given = keep_code(audited.path)
+    audited.write("src/app.py", "edited meanwhile")
+    by_agent(audited, "one", passed=True, code=given)
+    audited.blocks("audit.yaml", naming="changed since: src/app.py")
+    audited.write("src/app.py", "x = 2\n")
+    audited.merges("audit.yaml")
+
+
+@pytest.mark.parametrize("change", ["signed"], indirect=True)
+def test_a_passphrase_is_asked_for_in_the_terminal_though_a_display_is_set(change):
+    key = change.path.parent / "first"
+    change.run("ssh-keygen", "-q", "-p", "-N", "open-sesame", "-f", key)
+    change.git("config", "user.signingKey", str(key))
+    ours, theirs = pty.openpty()
+    script = (
+        f"exec 3<>{os.ttyname(theirs)}; echo | {GK} approve"  # the first terminal that it opens is its own
+    )
+    environment = os.environ | {"DISPLAY": ":0", "SSH_ASKPASS": "false"}
+    with subprocess.Popen(
+        ["bash", "-c", script], cwd=change.path, env=environment, start_new_session=True, stdout=theirs
+    ) as gk:
+        seen = b""
+        while b"passphrase" not in seen:
+            seen += os.read(ours, 4096)
+        os.write(ours, b"open-sesame\n")
+        assert gk.wait(30) == 0
+    change.merges()
+
+
+@pytest.mark.parametrize("change", ["signed"], indirect=True)
+def test_somebody_elses_key_is_refused_before_anything_is_recorded(change):
+    change.ssh_key("stranger")
+    assert "NOT_A_SIGNER" in answer(change, "stranger", code=1)
+    assert change.records("review") == []
