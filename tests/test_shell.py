@@ -28,6 +28,8 @@ FAILING = [
     "cat <<END | false | cat\ntext\nEND",
     "false &&\n  true\ntrue",
     "yes | false",
+    "false && exit 0\ntrue",
+    "for n in 1 2; do false && break; true; done",
 ]
 PASSING = [
     "yes | head -1",
@@ -35,6 +37,7 @@ PASSING = [
     "x=$(yes | head -1); test $x = y",
     "true && yes 2>&1 | head -1",
     "false || true\ntrue",
+    "for n in 1 2; do [ $n = 2 ] && break; done\necho | grep FIXME && exit 1\ntrue",
     "false | cat || true",
     "false && true || true\ntrue",
     "{ false && true; false; } || true",

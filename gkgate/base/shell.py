@@ -21,6 +21,11 @@ _HOLDS_STATEMENTS = frozenset(
 _COMPOUND = ("list", "pipeline", "negated_command")
 _FAIL_IF_FAILED = b"(exit $?)"  # a plain command, which `set -e` does not overlook
 _FORGIVE_CLOSED_PIPE = b"( trap '[ $? != 141 ] || exit 0' EXIT; "  # 141 is death by SIGPIPE
+# A chain that only steers the script: its first link asks a question, and "no" is not a failure.
+_GUARD = re.compile(
+    rb"(test|\[\[?) [^|;]* && *(break|continue|exit|return)( \d+)?|.* && *(continue|(exit|return) [1-9]\d*)",
+    re.DOTALL,
+)
 
 Insertion = tuple[int, bytes]
 
@@ -77,7 +82,7 @@ def _insertions(node: "Node") -> Iterator[Insertion]:
 
 def _may_hide_failure(statement: "Node") -> bool:
     following = statement.next_sibling
-    if following is not None and following.type == "&":
+    if (following is not None and following.type == "&") or _GUARD.fullmatch(statement.text or b""):
         return False
     if statement.type == "redirected_statement":
         return _has_here_document(statement) or statement.named_children[0].type in _COMPOUND

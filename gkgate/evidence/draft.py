@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ from gkgate.evidence.signing import Keyring, SigningKey
 from gkgate.evidence.store import Store, entry_text, left_out, remember
 from gkgate.evidence.view import write_view
 from gkgate.git.process import ignored
-from gkgate.git.project import STATE_DIR, own_folder, state_dir
+from gkgate.git.project import GRAPH_FILE, STATE_DIR, own_folder, state_dir
 from gkgate.git.snapshot import Snapshot
 from gkgate.masking import Masker
 
@@ -112,6 +113,8 @@ class Draft:
         self, root: Path, files: Files, rule: Rule, origin: Origin, masker: Masker, source: str | None = None
     ) -> None:
         own_folder(root, rule.records)
+        if origin.signing_key and not rule.is_review:  # it may be for the base's rule, which has signers
+            rule = rule._replace(kind="review", graph=GRAPH_FILE)
         self._root = root
         self._rule = rule
         self._signing_key = origin.signing_key
@@ -138,7 +141,7 @@ class Draft:
     def _supersede_same_code(self, current: list[Name]) -> None:
         record, store = self.record, self._store
         tree = short(record["fingerprint"])
-        same_code = {name for name in store.names if name.tree == tree}.union(current)
+        same_code = {*store.for_tree(tree), *current}
         standing, failures = store.standing(same_code)
         earlier = [found for found in map(store.read, standing) if found]
         failures += sum(found["outcome"] == "fail" for found in earlier)
@@ -172,7 +175,7 @@ class Draft:
     def _stamp(self) -> str:
         """Later than every record here, even if another machine's clock is ahead."""
         now = datetime.now(UTC)
-        for newest in self._store.names[-1:]:
+        for newest in islice(self._store.newest_first(), 1):
             try:
                 then = datetime.fromisoformat(f"{newest.stamp[:15]}.{newest.stamp[15:]}Z")
                 now = max(now, then + timedelta(milliseconds=1))

@@ -43,7 +43,11 @@ def open_gate(snapshot: Files, graph_file: str, terms: Terms, keys: Sequence[str
         terms = terms._replace(results=Results.of(snapshot.repository))
     if change is None:
         return Gate(snapshot, terms, _requiring(load_policy(snapshot, graph_file), keys, None), None, keys)
-    if change.end.exists(graph_file) and same_rules(change.base, change.end, graph_file):
+    if (
+        change.base.exists(GRAPH_FILE)
+        and change.end.exists(graph_file)
+        and same_rules(change.base, change.end, graph_file)
+    ):
         own = base = load_policy(change.end, graph_file)
         return Gate(snapshot, terms, _requiring(own, keys, None), base, keys)
     base_policy = change.base_policy(graph_file)

@@ -17,7 +17,7 @@ from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
 from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
-from gkgate.git.snapshot import Snapshot
+from gkgate.git.snapshot import Snapshot, added_names
 
 _ALONE = Terms()
 _DEFAULT_FOLDER = f"{STATE_DIR}/evidence"
@@ -91,7 +91,8 @@ class _Bench:
 
     def under_own_rules(self) -> Iterator[KeyVerdict]:
         for rule in self._own:
-            if self._change is None or self._is_accepted(rule) or not self._base_keyring.text:
+            brings_first_signers = not self._base_keyring.text and rule not in self._their_set
+            if self._change is None or not rule.signers or self._is_accepted(rule) or brings_first_signers:
                 yield KeyJudge(rule, self._snapshot, self._own_keyring, self._terms).verdict()
                 continue
             consent = self._consent(rule) if rule in self._their_set else None
@@ -210,8 +211,7 @@ def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
 
 
 def _carried_runs(snapshot: Files, change: Change) -> Iterator[tuple[str, str]]:
-    held = {*change.base.names(_RUNS), *change.by_itself().start.names(_RUNS)}
-    for run in sorted(set(snapshot.names(_RUNS)) - held):
+    for run in sorted(added_names(snapshot, _RUNS, (change.base, change.by_itself().start))):
         with suppress(GkError, ValueError, KeyError, TypeError):
             if snapshot.exists(f"{_RUNS}/{run}/meta.json"):
                 end = snapshot.read(f"{_RUNS}/{run}/end.json", MIB)

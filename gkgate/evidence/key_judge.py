@@ -14,7 +14,7 @@ from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Record, ending, is_rejection, sha256
 from gkgate.evidence.rejections import author_of, in_words, rejections_in
 from gkgate.evidence.results import Slot
-from gkgate.evidence.scopes import as_meant, diff_of, fingerprint, not_code, why_package_changed
+from gkgate.evidence.scopes import as_meant, diff_of, fingerprint, not_code, scope_of, why_package_changed
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.store import Store, changed_since, source_changed
 from gkgate.evidence.terms import Terms
@@ -201,12 +201,16 @@ class KeyJudge:
     @cached_property
     def _store(self) -> Store:
         """All of them, unless only those that the change carries can count."""
-        return self._carried if self._needs_own_evidence else Store(self.files, self.rule)
+        return self._carried if self._needs_own_evidence else self._all
+
+    @cached_property
+    def _all(self) -> Store:
+        return Store(self.files, self.rule)
 
     @cached_property
     def _carried(self) -> Store:
         change = self.change
-        return Store(self.files, self.rule, held_by=(change.base, change.start) if change else ())
+        return Store(self.files, self.rule, held_by=(change.base, change.start)) if change else self._all
 
     @property
     def _needs_own_evidence(self) -> bool:
@@ -229,8 +233,7 @@ class KeyJudge:
         store = self._store
         for newest in islice(self._newest_first(), _MAX_STALE_READ):
             if self._may_decide(newest, must_match=False):
-                same_code = [name for name in store.names if name.tree == newest.tree]
-                standing, failures = store.standing(same_code, self._qualifies)
+                standing, failures = store.standing(store.for_tree(newest.tree), self._qualifies)
                 verdict = self._decide([name for name in standing if self._may_decide(name, False)], failures)
                 if verdict:
                     return verdict
@@ -246,7 +249,7 @@ class KeyJudge:
 
     def _nothing_counts(self) -> KeyVerdict:
         rule = self.rule
-        offered = (self._store.read(name) for name in self._store.names[::-1][:_MAX_STALE_READ])
+        offered = (self._store.read(name) for name in islice(self._store.newest_first(), _MAX_STALE_READ))
         record = next((each for each in offered if each and _is_evidence(each)), None)
         if record and not self._right_command(record):
             what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
@@ -267,7 +270,9 @@ class KeyJudge:
 
     def _why_missing(self, record: Record | None) -> str:
         rule, change = self.rule, self.change
-        if change and (self._store.has_left_out or self._plain_is_inherited()):
+        if change and (
+            (self._needs_own_evidence and self._all.families and not record) or self._plain_is_inherited()
+        ):
             return f"its evidence comes from {change.name}, and this change touches its paths"
         if self._plain is not None:
             return (
@@ -306,7 +311,16 @@ class KeyJudge:
         """A failure in part of the scope is a failure; a pass must cover all of it."""
         if not self._matches(record) or not self._qualifies(record):
             return False
-        return record["outcome"] == "fail" or self._store.covers(record)
+        return record["outcome"] == "fail" or self._covers(record)
+
+    def _covers(self, record: Record) -> bool:
+        rule, store = self.rule, self._store
+        if store.covers(record, scope_of(rule, self.files)):
+            return True
+        # Format 1 knew only `paths`. That is enough while the change leaves the rest of the scope alone.
+        paths = Scope(rule.paths)
+        is_rest_changed = self.change and not all(map(paths.holds, self.change.files(rule)))
+        return record["format"] == 1 and not is_rest_changed and store.covers(record, rule.paths)
 
     def _matches(self, record: Record) -> bool:
         """A review speaks for a diff, and all other evidence for a tree."""
@@ -343,9 +357,9 @@ class KeyJudge:
         possible = {
             family for family, each in families.items() if _is_evidence(each) and self._right_command(each)
         }
-        own = self._carried.names if self.change and store is not self._carried else []
-        for names in (own, store.names):
-            yield from (name for name in reversed(names) if name.family in possible)
+        if self.change and store is not self._carried:
+            yield from self._carried.newest_first(possible)
+        yield from store.newest_first(possible)
 
     @cached_property
     def _plain(self) -> bytes | None:
@@ -422,7 +436,7 @@ class KeyJudge:
                 rule.freshness == "strict" or "command" in record or rule.is_review
             )
             return verdict._replace(reason="freshness is unknown outside a git repository", strict=is_strict)
-        if not self._store.covers(record):
+        if not self._covers(record):
             return verdict._replace(
                 freshness="stale", reason="it was recorded for fewer files than its scope holds"
             )
@@ -440,9 +454,7 @@ class KeyJudge:
         """One that stands blocks the key, whatever else was recorded, until a person overrules it."""
         if self.rule.package:
             return verdict
-        rejections = rejections_in(self._carried, self.keyring)
-        if self.terms.landed:
-            rejections = [each for each in rejections if each.is_fresh]
+        rejections = self._rejections(verdict.state != "skipped")
         standing = [each for each in rejections if not each.is_answered]
         questions = [self._question_about(each) for each in standing]
         verdict = verdict._replace(rejections=tuple(rejections), questions=(*verdict.questions, *questions))
@@ -463,6 +475,23 @@ class KeyJudge:
             proof=check_artifact(self.files, path, artifact["sha256"], "text").proof,
             due=() if newest.is_fresh else verdict.due,
         )
+
+    def _rejections(self, is_required: bool) -> list[Rejection]:
+        """Those that the change carries. One of the base's was settled, unless the change returns to its code."""
+        if self.terms.landed:
+            return self._rejections_of_this_code()
+        rejections = rejections_in(self._carried, self.keyring)
+        if is_required and self._is_touched and not self.terms.merged:
+            carried = {each.record["id"] for each in rejections}
+            rejections += [
+                each for each in self._rejections_of_this_code() if each.record["id"] not in carried
+            ]
+        return rejections
+
+    def _rejections_of_this_code(self) -> list[Rejection]:
+        if not any(map(is_rejection, self._all.families.values())):
+            return []
+        return [each for each in rejections_in(self._all, self.keyring, self._all.current) if each.is_fresh]
 
     def _question_about(self, rejection: Rejection) -> Question:
         asked = question_id("rejection", rejection.record["id"])

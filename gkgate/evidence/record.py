@@ -14,6 +14,8 @@ FORMAT = 2
 MAX_RECORD_BYTES = 4 * MIB
 
 _NAME = re.compile(r"(\d{8}T\d{9})-([0-9a-f]{12})-([0-9a-f]{8})-([0-9a-f]{20})\.json")
+# Where a record's file name has the "T" of its time, and two of its parts.
+MARK_IN_NAME, TREE_IN_NAME, FAMILY_IN_NAME = slice(8, 9), slice(19, 31), slice(32, 40)
 _EVIDENCE_FILE = re.compile(
     rf"[^/]+/({_NAME.pattern}|[0-9a-f]{{64}}[-.\w]*)|([^/]+/)?\.git(ignore|attributes)"
 )

@@ -1,6 +1,6 @@
 """Who made a record, and which rejections their makers have not taken back."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gkgate.evidence.record import Name, Record, is_rejection
@@ -33,12 +33,14 @@ def in_words(record: Record, author: Author) -> str:
     return author.name
 
 
-def rejections_in(store: Store, keyring: Keyring) -> list[Rejection]:
+def rejections_in(store: Store, keyring: Keyring, only: Collection[Name] | None = None) -> list[Rejection]:
     """Oldest first. For a key with signers, only theirs have a say."""
     families = {family for family, record in store.families.items() if is_rejection(record)}
+    if only is None:
+        only = list(store.newest_first(families)) if families else []
     signers = store.rule.signers
     found = []
-    for place, name in enumerate(store.names if families else ()):
+    for name in sorted(only):
         record = store.read(name) if name.family in families else None
         if record is None:
             continue
@@ -46,9 +48,7 @@ def rejections_in(store: Store, keyring: Keyring) -> list[Rejection]:
         if signers and not author.is_signer:
             continue
         # A record's name sorts after those of all the records that its maker had.
-        is_answered = any(
-            _answers(store, keyring, later, record, author) for later in store.names[place + 1 :]
-        )
+        is_answered = any(_answers(store, keyring, later, record, author) for later in store.later_than(name))
         found.append(Rejection(record, in_words(record, author), is_answered, store.matches(record)))
     return found
 

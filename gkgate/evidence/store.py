@@ -1,14 +1,18 @@
 """One key's records in one snapshot: which speak of its code, which still stand, and what changed since."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import (
+    FAMILY_IN_NAME,
+    MARK_IN_NAME,
     MAX_RECORD_BYTES,
+    TREE_IN_NAME,
     Name,
     Record,
     Unreadable,
@@ -17,9 +21,9 @@ from gkgate.evidence.record import (
     parse,
     short,
 )
-from gkgate.evidence.scopes import fingerprint, not_code, scope_of
+from gkgate.evidence.scopes import fingerprint, not_code
 from gkgate.git.scope import Pattern, Scope
-from gkgate.git.snapshot import Snapshot
+from gkgate.git.snapshot import Snapshot, added_names
 from gkgate.git.trees import EMPTY_TREE, TREE, Entry
 
 
@@ -45,12 +49,27 @@ class Store:
         self.files = files
         self.snapshot = files if isinstance(files, Snapshot) else None
         self.rule = rule
-        listed = files.names(rule.records)
-        own = set(listed).difference(*(side.names(rule.records) for side in dict.fromkeys(held_by)))
-        self.names = names_among(own)
-        self.has_left_out = len(own) < len(listed)
+        # A year leaves tens of thousands. So names are sliced, and parsed only where a record is wanted.
+        self._file_names = sorted(added_names(files, rule.records, held_by))
         self.faults: dict[Name, str] = {}
         self._records: dict[Name, Record | None] = {}
+
+    @cached_property
+    def names(self) -> list[Name]:
+        """Oldest first."""
+        return names_among(self._file_names)
+
+    def newest_first(self, families: Collection[str] | None = None) -> Iterator[Name]:
+        for file in reversed(self._file_names):
+            if families is None or file[FAMILY_IN_NAME] in families:
+                yield from names_among([file])
+
+    def later_than(self, name: Name) -> Iterator[Name]:
+        for file in self._file_names[bisect_right(self._file_names, name.file) :]:
+            yield from names_among([file])
+
+    def for_tree(self, tree: str) -> list[Name]:
+        return names_among(file for file in self._file_names if file[TREE_IN_NAME] == tree)
 
     def path(self, name: Name) -> str:
         return f"{self.rule.records}/{name.file}"
@@ -77,9 +96,12 @@ class Store:
     def families(self) -> dict[str, Record]:
         """One record to stand for each family; none for a family that is wholly unreadable."""
         found: dict[str, Record] = {}
-        for name in reversed(self.names):
-            if name.family not in found and (record := self.read(name)):
-                found[name.family] = record
+        for file in reversed(self._file_names):
+            if file[FAMILY_IN_NAME] not in found and file[MARK_IN_NAME] == "T":
+                for name in names_among([file]):
+                    record = self.read(name)
+                    if record:
+                        found[name.family] = record
         return found
 
     def fingerprint(self, scope: Iterable[str], source: str | None = None) -> str | None:
@@ -97,9 +119,8 @@ class Store:
             return False
         return not source_changed(self.snapshot, record)
 
-    def covers(self, record: Record) -> bool:
-        """Whether the record's scope includes every file in the rule's."""
-        scope = scope_of(self.rule, self.files)
+    def covers(self, record: Record, scope: tuple[str, ...]) -> bool:
+        """Whether the record's scope includes every file in that one."""
         if self.snapshot is None or tuple(record["scope"]) == scope:
             return True
         theirs = self.snapshot.fingerprint(tuple(record["scope"]), left_out(self.rule, self.snapshot))
@@ -109,7 +130,12 @@ class Store:
     def current(self) -> list[Name]:
         """The records that may speak of this code, going by their names. An unknown family may."""
         now = {family: short(self._now(record)) for family, record in self.families.items()}
-        return [name for name in self.names if now.get(name.family, name.tree) == name.tree]
+        records = (file for file in self._file_names if file[MARK_IN_NAME] == "T")
+        return names_among(
+            file
+            for file in records
+            if now.get(file[FAMILY_IN_NAME], file[TREE_IN_NAME]) == file[TREE_IN_NAME]
+        )
 
     def standing(
         self, names: Collection[Name], has_say: Callable[[Record], bool] = lambda record: True

@@ -85,6 +85,10 @@ class KeyVerdict(NamedTuple):
         return self.rule.key
 
     @property
+    def label(self) -> str:
+        return f"{self.key} (base's rule)" if self.of_base else self.key
+
+    @property
     def satisfied(self) -> bool:
         if self.state == "ok":
             return self.freshness == "fresh" or not self.strict

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from gkgate.base.files import Disk, not_a_file, outside_project, too_large
+from gkgate.base.files import Disk, Files, not_a_file, outside_project, too_large
 from gkgate.git.changes import Overlooked, WorktreeStatus, overlooked_files, staged_changes, worktree_status
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
@@ -17,6 +17,7 @@ from gkgate.git.scope import Scope
 from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE, Entry
 
 _MAX_LINKS = 40
+_MANY_NAMES = 2000
 
 
 class Snapshot:
@@ -122,7 +123,8 @@ class Snapshot:
         return self.repository.read(entry[1])
 
     def names(self, folder: str) -> list[str]:
-        return [os.fsdecode(name) for name in self._folder(folder or ".")]
+        entry = self._resolve(f"{folder or '.'}/")
+        return self.repository.trees.names(entry[1]) if entry and entry[0] == TREE else []
 
     def exists(self, path: str) -> bool:
         return self._resolve(path) is not None
@@ -164,11 +166,22 @@ class Worktree(Snapshot):
 
     def names(self, folder: str) -> list[str]:
         on_disk = self._disk.names(folder)
+        if len(on_disk) > _MANY_NAMES and not self._is_sparse_checkout:
+            return on_disk  # to ask git is then cheaper than to compare
         absent = set(super().names(folder)).difference(on_disk)
         return [*on_disk, *absent] if absent and self._is_sparse_checkout else on_disk
 
     def exists(self, path: str) -> bool:
         return self._disk.exists(path) or self._is_sparse(path)
+
+
+def added_names(files: Files, folder: str, sides: Iterable[Snapshot]) -> Collection[str]:
+    """What the folder holds, and holds in none of `sides`."""
+    by_tree = {side.entry(folder): side for side in sides}
+    if isinstance(files, Snapshot) and files.kind != "worktree" and files.entry(folder) in by_tree:
+        return ()
+    names = files.names(folder)
+    return set(names).difference(*(side.names(folder) for side in by_tree.values())) if by_tree else names
 
 
 def at_commit(repository: Repository, revision: str) -> Snapshot:

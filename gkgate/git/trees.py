@@ -19,6 +19,7 @@ EMPTY_TREE = hashlib.sha1(b"tree 0\0").digest()
 EMPTY_BLOB = hashlib.sha1(b"blob 0\0").digest()
 
 _ROW = re.compile(rb"0?([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)  # old tools wrote the tree mode as 040000
+_NAME_IN_ROW = re.compile(rb"[0-7]+ ([^\0]+)\0.{20}", re.DOTALL)
 
 
 def blob_id(content: bytes) -> bytes:
@@ -30,11 +31,18 @@ class Trees:
         self._read_object = read_object
         self.built: dict[bytes, bytes] = {EMPTY_TREE: b""}  # trees that git may not have, by id
         self._indexed: dict[bytes, dict[bytes, Entry]] = {}
+        self._names: dict[bytes, list[str]] = {}
         self._symlinks: dict[bytes, list[tuple[str, bytes]]] = {}
 
     def rows(self, tree: bytes) -> list[Row]:
         """The tree's entries in git's order."""
         return _ROW.findall(self._raw(tree))
+
+    def names(self, tree: bytes) -> list[str]:
+        if tree not in self._names:
+            listed = b"\0".join(_NAME_IN_ROW.findall(self._raw(tree)))
+            self._names[tree] = os.fsdecode(listed).split("\0") if listed else []
+        return self._names[tree]
 
     def _raw(self, tree: bytes) -> bytes:
         return self.built[tree] if tree in self.built else self._read_object(tree)

@@ -33,7 +33,7 @@ def judge_subject(
     ci_run: str,
     log: JobLog,
 ) -> Verdict:
-    ran = results.gather(inputs.records, ci_run) if inputs.records and inputs.records.is_dir() else set()
+    ran = results.gather(inputs.records) if inputs.records and inputs.records.is_dir() else set()
     terms = Terms(ran=ran, rerun=inputs.rerun, merged=subject.merged, in_ci=True, results=results)
     gate = _open(subject, inputs, checkout, terms, acceptance)
     verdict = gate.verdict()
@@ -66,6 +66,9 @@ def _open(subject: Subject, inputs: Inputs, checkout: Checkout, terms: Terms, ac
         acceptance = Acceptance(everything_by="its pull request")
     change = Change(subject.base_name, base, start, judged, acceptance)
     gate = open_gate(judged, inputs.graph, terms._replace(change=change), inputs.keys)
+    is_untouched = subject.head is not None and base.tree == judged.tree
+    if is_untouched and not at_commit(repository, subject.head or "").exists(inputs.graph):
+        return gate._replace(own=None, base=None)  # a branch from before the project existed owes it nothing
     policies = filter(None, (gate.own, gate.base))
     if subject.head is None or not any(
         each.rules[key].is_committed for each in policies for key in each.required

@@ -91,7 +91,7 @@ class JobResults(Results):
         self._own[name] = result
         super().keep(name, result, cases)
 
-    def gather(self, folder: Path, ci_run: str) -> set[str]:
+    def gather(self, folder: Path) -> set[str]:
         """Take in what other jobs of this workflow exported. Returns the ids of what they ran."""
         ran = set()
         for exported in map(Results, sorted(path for path in folder.iterdir() if path.is_dir())):
@@ -100,14 +100,15 @@ class JobResults(Results):
                 has_failed = name in self._own and self._own[name]["outcome"] == "fail"
                 if result and not has_failed:
                     self.keep(name, result, exported.cases(name))
-                    ran |= {result["id"]} if result.get("ci_run", "") == ci_run else set()
+                    ran |= {result["id"]} if exported.folder.name.startswith("ran-") else set()
         return ran
 
     def export(self, folder: Path, masker: Callable[[], Masker]) -> None:
         """For the job that gathers. Each job has a folder of its own, so that uploads can be merged."""
-        target = Results(folder / os.urandom(8).hex())
-        for name in [*self._own, *self._reused]:
-            self._copy(name, target, masker)
+        for kind, names in (("ran", self._own), ("reused", self._reused - self._own.keys())):
+            target = Results(folder / f"{kind}-{os.urandom(8).hex()}")
+            for name in names:
+                self._copy(name, target, masker)
 
     def save_cache(self, memo: Memo | None, masker: Callable[[], Masker]) -> bool:
         """Leave only this workflow's passes in the cache's folder. Returns whether it is worth saving."""

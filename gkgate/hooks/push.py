@@ -111,7 +111,7 @@ def _check(
     try:
         gate = open_gate(commit, path, Terms(target and change_against(commit, target.commit, target.name)))
         verdict = gate.verdict()
-        adds_code = verdict.merge or _adds_code(push, commit, verdict)
+        adds_code = verdict.merge or _adds_code(push, settings.remote, commit, verdict)
         left_to_ci = _why_left_to_ci(commit, settings) if verdict.due else ""
         if verdict.due and adds_code and not left_to_ci and not is_wip:
             from gkgate.evidence.due import RunSettings, settle  # a push with nothing due needs neither
@@ -135,10 +135,14 @@ def _check(
     return CheckedPush(push, graph, _with_advice(verdict, whole.repository, folder), excuse)
 
 
-def _adds_code(push: Push, commit: Snapshot, verdict: Verdict) -> bool:
+def _adds_code(push: Push, remote: str, commit: Snapshot, verdict: Verdict) -> bool:
     """A reviewer who pushes an approval does not answer for the branch."""
     repository = commit.repository
-    if not push.before.strip("0") or not repository.is_commit(push.before):
+    # pre-commit also gives one for a new branch, which then has no copy on the remote.
+    is_update = git_line(
+        repository.top, "rev-parse", "-q", "--verify", f"refs/remotes/{remote}/{push.branch}"
+    )
+    if not is_update or not push.before.strip("0") or not repository.is_commit(push.before):
         return True
     folders = tuple({each.rule.folder for each in verdict.keys})
     return at_commit(repository, push.before).fingerprint((), folders) != commit.fingerprint((), folders)

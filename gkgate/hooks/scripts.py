@@ -52,7 +52,7 @@ gk_hook() {{
   elif gk hooks --help </dev/null >/dev/null 2>&1; then # other programs are called gk too
     gk hooks "$@"
   elif git config gk.graph >/dev/null; then # only a clone that asked for the hooks is stopped
-    echo "$0: gk is not on PATH; install it, or use --no-verify" >&2
+    echo "$0: gk is not on PATH; install it" >&2
     return 1
   fi
 }}

@@ -15,7 +15,7 @@ _MAX_DEPTH = 4
 _GZIP = b"\x1f\x8b\x08"
 _ZIP = b"PK\x03\x04"
 _UTF16_TEXT = re.compile(rb"\0[ -~]\0[ -~]\0[ -~]")
-_HINT = "attach it as plain text, or pass --safe if it holds nothing secret"
+_HINT = "attach it as plain text, or have a person say that it holds no secret (docs/secrets.md)"
 
 
 def text_encoding(data: bytes) -> str:

@@ -60,7 +60,7 @@ def of_verdict(verdict: Verdict, prefix: str) -> list[Annotation]:
             Annotation(
                 f"gate-{state}",
                 _LEVELS[each.level],
-                scorecard.label(each),
+                each.label,
                 "\n".join([f"{each.key}: {state}", *said, *([f"fix: {each.fix}"] if each.fix else [])]),
                 posixpath.normpath(posixpath.join(prefix, file)),
                 line,

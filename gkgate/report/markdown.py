@@ -98,14 +98,14 @@ def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = Tr
     ]
     keys, counted_keys = scorecard.shown_keys(verdict)
     rows = [
-        (_MARKS[each.level], text(scorecard.label(each)), scorecard.status(each), text(scorecard.facts(each)))
+        (_MARKS[each.level], text(each.label), scorecard.status(each), text(scorecard.facts(each)))
         for each in keys
     ]
     if rows:
         parts.append(_table(("", "Key", "Status", "Evidence"), rows))
     parts += [f"{text(line)}." for line in counted_keys]
     for each in keys:
-        title, details = f"**{text(scorecard.label(each))}**", key_details(each, with_output)
+        title, details = f"**{text(each.label)}**", key_details(each, with_output)
         if scorecard.explanation(each):
             parts += [f"{title}: {details[0]}", *details[1:]]
         elif details:

@@ -36,10 +36,6 @@ _STATES = {
 }
 
 
-def label(each: KeyVerdict) -> str:
-    return f"{each.key} (base's rule)" if each.of_base else each.key
-
-
 def status(each: KeyVerdict) -> str:
     """The one plain thing that there is to say of a key."""
     record, rule = each.record, each.rule
@@ -142,10 +138,12 @@ def shown_keys(verdict: Verdict, in_full: bool = False) -> tuple[list[KeyVerdict
     ]
     passed = passed if len(passed) > _MAX_PASSED_PACKAGES else []
     folded = {id(each) for each in (*skipped, *passed)}
-    lines = [f"{counted(len(passed), 'package')} passed: {some(map(label, passed))}"] if passed else []
+    lines = (
+        [f"{counted(len(passed), 'package')} passed: {some(each.label for each in passed)}"] if passed else []
+    )
     if skipped:
         lines.append(
-            f"{len(skipped)} not required, as the change leaves them alone: {some(map(label, skipped))}"
+            f"{len(skipped)} not required, as the change leaves them alone: {some(each.label for each in skipped)}"
         )
     return [each for each in verdict.keys if id(each) not in folded], lines
 
@@ -197,7 +195,7 @@ def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
     rows = [
         (
             _MARKS[each.level],
-            style(printable(label(each)), bold=True),
+            style(printable(each.label), bold=True),
             status(each),
             facts(each) and style(printable(facts(each)), dim=True),
         )

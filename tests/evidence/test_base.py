@@ -29,7 +29,7 @@ def test_a_change_cannot_weaken_its_own_rules(repo, weaken):
     weaken(repo)
     repo.gk("evidence", "run", "--key", "tests", "true", code=None)
     repo.blocks(*BASE, naming="tests (base's rule)")
-    assert "the change of rules is allowed" in repo.merges(*BASE, "--allow-policy-change", "--run")
+    assert "accepted by test@example.com: tests: " in repo.merges(*BASE, "--allow-policy-change", "--run")
     repo.blocks(*BASE, "--run", naming="exited 1")
 
 
@@ -47,7 +47,7 @@ def test_a_change_cannot_loosen_freshness_or_scope(repo, weaken):
     weaken(repo)
     repo.add()
     repo.write("src/pay.py", "z = 2\n")
-    repo.merges()
+    repo.merges("--no-base")
     repo.blocks(*BASE, naming="base's rule")
 
 
@@ -119,12 +119,12 @@ def test_an_old_approval_does_not_cover_a_return_to_its_tree(repo):
     repo.commit()
     repo.git("switch", "-qc", "topic")
     repo.git("rm", "-q", "src/fix.py")
-    repo.merges()
+    repo.merges("--no-base")
     repo.blocks(*BASE)
 
 
 def test_a_newer_record_from_the_base_does_not_hide_the_branchs_own(repo):
-    repo.graph(extra="")
+    repo.graph(extra="  freshness: report\n")
     branch(repo)
     repo.add()
     repo.commit()
@@ -148,7 +148,7 @@ def test_when_changed_goes_by_the_merge_base(repo):
     repo.commit()
     data = repo.json("gate", *BASE)
     assert (data["scorecard"], data["uncovered"]) == ({"tests": "skipped"}, ["docs/guide.md"])
-    repo.blocks()
+    repo.blocks("--no-base")
     repo.git("merge", "-q", "--no-commit", "main")
     repo.merges(*BASE, "--staged")
     repo.git("rm", "-qf", "src/app.py")

@@ -146,7 +146,7 @@ def test_default_freshness_is_strict_for_runs_and_files_alike(repo):
 def test_by_default_only_evidence_from_before_a_writer_may_be_stale(repo, constraints, code):
     repo.write(
         "graph.yaml",
-        "nodes:\n  plan: {agent: a, objective: Plan., evidence: [design]}\n"
+        "metadata: {name: a}\ntopology: custom\nnodes:\n  plan: {agent: a, objective: Plan., evidence: [design]}\n"
         f"  build: {{agent: a, objective: Build., depend_on: [plan], constraints: {constraints}}}\n"
         "evidence: {required_keys: [design]}\n",
     )

@@ -132,7 +132,7 @@ def test_a_base_without_allowed_signers_has_none(repo, keys):
     repo.write(ALLOWED, allowed)
     repo.write("src/app.py", "x = 2\n")
     sign(repo, "lead")
-    repo.blocks("--base", "main", naming="base's rule")
+    repo.blocks("--base", "main", naming="must approve that")
 
 
 def test_a_signer_whom_the_base_has_removed_no_longer_counts(repo, keys):
@@ -196,8 +196,9 @@ def test_a_rejection_counts_under_whatever_rules_it_was_signed(repo, keys):
 def test_an_allowed_signer_is_not_thereby_this_keys_signer(repo, keys):
     repo.write(ALLOWED, f"lead@example.com {keys['lead']}\nother@example.com {keys['other']}\n")
     sign(repo, "other")
-    repo.blocks(naming="not signed by them")
+    repo.blocks("--no-base", naming="not signed by them")
     repo.criterion("review", "paths: [/src]")
+    sign(repo, "other")
     assert "signed by other@example.com" in repo.merges("--no-base")
 
 

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from gkgate.evidence.gate import run_gate
+from tests.github.forge import Cache, pull_request, push
 from tests.support import LONG_AGO
 
 # The default tier takes a sample; .ci/run sets 200.
@@ -65,3 +66,37 @@ def test_history(repo, seed, monkeypatch):
     assert "corrupt" not in [state for _, state, *_ in expected]
     assert outcome(repo, staged=True) == outcome(repo, revision="HEAD") == expected
     assert outcome(repo.clone("--depth=1")) == expected
+
+
+@pytest.mark.parametrize("seed", range(HISTORIES // 4))
+def test_the_action_never_merges_what_fails_in_a_clean_checkout(repo, seed, tmp_path):
+    """Authors run the gate with ignored files that mend their code, and branches break only together."""
+    chance, cache = random.Random(seed), Cache(tmp_path / "cache")
+    command = "for use in src/use-*; do test -f src/$(cat $use) -o -f build/$(cat $use); done"
+    repo.criterion("tests", f"command: {command}\nwhen: changed\npaths: ['!/docs']")
+    repo.write("src/use-main", "app.py")
+    for name in "ab":
+        repo.write(f"src/{name}", "")
+        repo.write(f"build/{name}", "")
+    repo.commit()
+    for branch in ("one", "two"):
+        repo.git("branch", branch)
+    for step in range(7):
+        branch, name = chance.choice(["one", "two"]), chance.choice("ab")
+        repo.git("switch", "-q", branch)
+        match chance.randrange(4):
+            case 0:
+                (repo.path / "src" / name).unlink(missing_ok=True)
+            case 1:
+                repo.write(f"docs/{step}.md", "")
+            case _:
+                repo.write(f"src/use-{step}", name)
+        repo.merges("--run")
+        repo.commit()
+        job = pull_request(repo, branch)
+        passes = job.workspace.run("bash", "-ec", command).returncode == 0
+        job.run(cache=cache, code=0 if passes else 1)
+        if passes and chance.random() < 0.6:
+            repo.git("switch", "-q", "main")
+            repo.git("merge", "-q", "--no-ff", "--no-edit", branch)
+            push(repo).run(cache=cache)

@@ -2,9 +2,11 @@
 
 import json
 import re
+import shutil
 import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ import yaml
 from tests.support import PROJECT, Repo, Said
 
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
+_IDS = count(1000)
 INPUTS = yaml.safe_load((PROJECT / "action.yml").read_text())["inputs"]
 
 
@@ -22,6 +25,7 @@ class Api(ThreadingHTTPServer):
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
         self.comments, self.status = [], None
+        self.pull, self.events = None, []  # the pull request as it is now, and its history
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -39,6 +43,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         if self.path == "/user" or self.headers["Authorization"] != "Bearer dummy":
             return self.reply(403, {"message": "Resource not accessible by integration"})
+        if "/pulls/" in self.path:
+            return self.reply(200 if self.server.pull else 404, self.server.pull)
+        if "/events" in self.path:
+            return self.reply(200, self.server.events)
         page = int(found[1]) if (found := re.search(r"[?&]page=(\d+)", self.path)) else 1
         following = f'<{self.server.url}{self.path.partition("?")[0]}?page={page + 1}>; rel="next"'
         comments = self.server.comments
@@ -52,12 +60,37 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.status:
             return self.reply(self.server.status, {"message": "no"})
         if self.command == "PATCH":
-            comments[int(self.path.rpartition("/")[2])]["body"] = body
+            self.comment()["body"] = body
         else:
-            comments.append({"id": len(comments), "user": BOT, "body": body})
+            comments.append({"id": next(_IDS), "user": BOT, "body": body})
         return self.reply(200 if self.command == "PATCH" else 201, {})
 
     do_PATCH = do_POST
+
+    def do_DELETE(self):
+        self.server.comments[:] = [each for each in self.server.comments if each is not self.comment()]
+        self.reply(200, None)
+
+    def comment(self):
+        return next((each for each in self.server.comments if self.path.endswith(f"/{each['id']}")), None)
+
+
+class Cache:
+    """The steps of action.yml around the gate. A ref reads its own entries and main's, and writes its own."""
+
+    def __init__(self, folder):
+        self.folder, self.entries = folder, []  # each has its ref and key
+
+    def restore(self, ref, prefix, target):
+        for scope in (ref, "refs/heads/main"):
+            found = [key for owner, key in self.entries if owner == scope and key.startswith(prefix)]
+            if found and prefix:
+                return shutil.copytree(self.folder / found[-1], target, dirs_exist_ok=True)
+        return None
+
+    def save(self, ref, key, source):
+        shutil.copytree(source, self.folder / key)
+        self.entries.append((ref, key))
 
 
 class Job(NamedTuple):
@@ -67,33 +100,49 @@ class Job(NamedTuple):
     payload: dict
     workspace: Repo
 
-    def run(self, code=0, api=None, event=None, **inputs):
+    def run(self, code=0, api=None, event=None, cache=None, **inputs):
+        """`event` holds variables of the runner."""
+        ref = "refs/pull/7/merge" if "pull_request" in self.payload else self.payload.get("ref", "")
+        variables = {
+            "GITHUB_SHA": self.workspace.git("rev-parse", "HEAD"),
+            "GITHUB_REF": ref,
+            "GITHUB_RUN_ID": str(next(_IDS)),
+        }
+        variables |= {"GITHUB_API_URL": api.url if api else "", **(event or {})}
+        if not cache:
+            return self.step([], code, variables, inputs)
+        names = self.step(["--prepare-cache"], 0, variables, inputs).outputs
+        for prefix in (names["base"], names["own"]):
+            cache.restore(ref, prefix, self.workspace.path / names["path"])
+        ran = self.step([], code, variables | {"GK_CACHE": names["path"]}, inputs)
+        if ran.outputs.get("save-cache"):
+            cache.save(ref, names["key"], self.workspace.path / names["path"])
+        return ran
+
+    def step(self, arguments, code, variables, inputs):
         temp = Path(tempfile.mkdtemp(dir=self.workspace.path.parent))
         (temp / "event.json").write_text(json.dumps(self.payload))
-        given = (
-            {name.replace("-", "_"): spec["default"] for name, spec in INPUTS.items()}
-            | {"token": "dummy"}
-            | inputs
-        )
+        defaults = {name.replace("-", "_"): spec["default"] for name, spec in INPUTS.items()}
         said = self.workspace.gk(
             "action",
+            *arguments,
             code=code,
             GITHUB_EVENT_NAME=self.name,
             GITHUB_EVENT_PATH=str(temp / "event.json"),
-            **(event or {"GITHUB_SHA": self.workspace.git("rev-parse", "HEAD")}),
             GITHUB_WORKSPACE=str(self.workspace.path),
             GITHUB_REPOSITORY="team/app",
-            GITHUB_API_URL=api.url if api else "",
             GITHUB_OUTPUT=str(temp / "output"),
             GITHUB_STEP_SUMMARY=str(temp / "summary"),
             RUNNER_TEMP=str(temp),
-            **{f"GK_INPUT_{name.upper()}": str(value) for name, value in given.items()},
+            **variables,
+            **{
+                f"GK_INPUT_{name.upper()}": str(value)
+                for name, value in (defaults | {"token": "dummy"} | inputs).items()
+            },
         )
-        outputs = {
-            name: value
-            for name, _, value in re.findall(r"(\w+)<<(\w+)\n(.*)\n\2", (temp / "output").read_text())
-        }
-        return Ran(said, outputs, (temp / "summary").read_text() if (temp / "summary").exists() else "")
+        written = re.findall(r"([\w-]+)<<(\w+)\n(.*)\n\2", (temp / "output").read_text())
+        summary = (temp / "summary").read_text() if (temp / "summary").exists() else ""
+        return Ran(said, {name: value for name, _, value in written}, summary)
 
 
 class Ran(NamedTuple):
@@ -127,7 +176,8 @@ def pull_request(repo, branch="topic", name="pull_request", **more):
         "merge_commit_sha": merge,
     }
     checked_out = merge if name == "pull_request" else repo.git("rev-parse", "main")
-    return Job(name, {"action": "synchronize", "pull_request": request} | more, _checkout(repo, checked_out))
+    payload = {"action": "synchronize", "pull_request": request, "repository": {"default_branch": "main"}}
+    return Job(name, payload | more, _checkout(repo, checked_out))
 
 
 def merge_group(repo, branch="topic"):

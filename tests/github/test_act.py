@@ -1,4 +1,4 @@
-"""The real action.yml and workflows in act's host mode, offline. ACT names an act installed for this."""
+"""The real action.yml and workflows in act's host mode, offline, with act's cache server."""
 
 import json
 import os
@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from gkgate.setup.workflow import pinned
 from tests.github.forge import pull_request
 from tests.support import OUTER_ENVIRONMENT, PROJECT
+from tests.tools import NODE_MODULES, program
 
 pytestmark = pytest.mark.act
 
@@ -31,6 +33,17 @@ description: stand-in
 inputs: {path: {description: path}}
 runs: {using: composite, steps: [{shell: bash, run: '%s', env: {AT: '${{ inputs.path }}'}}]}
 """
+# actions/cache is not to be had offline. The library that it is made of is.
+CACHE = """
+name: cache
+description: stand-in
+inputs: {path: {description: path}, key: {description: key}, restore-keys: {description: keys}}
+runs: {using: node20, main: main.js}
+"""
+CACHE_CALLS = {
+    "restore": "restoreCache([INPUT_PATH], INPUT_KEY, [process.env['INPUT_RESTORE-KEYS']])",
+    "save": "saveCache([INPUT_PATH], INPUT_KEY)",
+}
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +72,18 @@ def offline(tmp_path_factory):
     ):
         (folder / name).mkdir()
         (folder / name / "action.yml").write_text(ARTIFACTS % script)
+    for name, call in CACHE_CALLS.items():
+        (folder / "cache" / name).mkdir(parents=True)
+        (folder / "cache" / name / "action.yml").write_text(CACHE)
+        library = json.dumps(str(NODE_MODULES / "@actions/cache"))
+        script = f"const {{ INPUT_PATH, INPUT_KEY }} = process.env;\nrequire({library}).{call};\n"
+        (folder / "cache" / name / "main.js").write_text(script)
     return folder
 
 
 def act(job, offline, scratch):
-    (scratch / "home").mkdir()
+    (scratch / "home").mkdir(exist_ok=True)
+    shutil.rmtree(scratch / "artifacts", ignore_errors=True)
     (scratch / "event.json").write_text(json.dumps(job.payload))
     variables = {
         "GITHUB_API_URL": "http://127.0.0.1:8099",
@@ -73,19 +93,21 @@ def act(job, offline, scratch):
     }
     actions = {
         "team/gkgate@v1": "action",
-        "actions/upload-artifact@v7": "upload",
-        "actions/download-artifact@v8": "download",
+        "actions/cache@v5": "cache",
+        pinned("actions/upload-artifact@v7").split()[0]: "upload",
+        pinned("actions/download-artifact@v8").split()[0]: "download",
     }
     command = [
         *("unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])),
         *(sys.executable, "-c", DRIVER, scratch / "comments.json", job.workspace.path),
-        *(os.environ["ACT"], job.name, "-P", "ubuntu-latest=-self-hosted", "-e", scratch / "event.json"),
-        *("-s", "GITHUB_TOKEN=dummy", "--no-cache-server", "--action-offline-mode"),
+        *(program("act"), job.name, "-P", "ubuntu-latest=-self-hosted", "-e", scratch / "event.json"),
+        *("-s", "GITHUB_TOKEN=dummy", "--action-offline-mode"),
+        *("--cache-server-addr", "127.0.0.1", "--cache-server-path", scratch / "cache"),
         *(f"--env={name}={value}" for name, value in variables.items()),
         *(f"--local-repository={name}={offline / folder}" for name, folder in actions.items()),
     ]
     environment = {
-        "PATH": f"{Path(sys.base_prefix, 'bin')}:/usr/bin:/bin:/usr/sbin:/sbin",
+        "PATH": f"{Path(sys.base_prefix, 'bin')}:{Path(shutil.which('node')).parent}:/usr/bin:/bin:/usr/sbin:/sbin",
         "HOME": str(scratch / "home"),
         "ACT_DISABLE_VERSION_CHECK": "1",
         "DOCKER_HOST": f"unix://{scratch}/none.sock",
@@ -107,4 +129,11 @@ def test_the_workflow_that_setup_writes(repo, offline, tmp_path, options, code, 
     assert (status == 0) == (word == "MERGE"), log
     assert f"verdict={word}" in log
     assert [f"gk gate: {word}" in comment["body"] for comment in comments] == [True], log
-    assert "rerun" in comments[0]["body"]
+    assert "run by CI" in comments[0]["body"]
+    if word == "MERGE":
+        status, log, comments = act(pull_request(repo), offline, tmp_path)
+        assert (status, "running tests" in log, "reused from CI" in comments[0]["body"]) == (
+            0,
+            False,
+            True,
+        ), log

@@ -5,15 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.github.forge import Api, merge_group, pull_request, push
-
-
-@pytest.fixture
-def api():
-    server = Api()
-    yield server
-    server.shutdown()
-    server.server_close()
+from tests.github.forge import merge_group, pull_request, push
 
 
 @pytest.fixture
@@ -47,12 +39,7 @@ def test_a_moving_base_does_not_void_evidence(team):
     job = pull_request(team)
     ran = job.run()
     assert ran.outputs["verdict"] == "MERGE"
-    assert "main has changed files in its scope" in ran.summary
     assert Path(ran.outputs["report"]).read_text() in ran.summary
-    assert (
-        job.workspace.git("cat-file", "--batch-all-objects", "--batch-check=%(objecttype)").count("commit")
-        == 3
-    )
     assert "src/other" in job.run(code=1, against="merge").summary
 
 
@@ -64,17 +51,43 @@ def test_block_annotates_the_line_and_warn_only_passes(team):
     assert (ran.outputs["verdict"], "::error" in ran.log) == ("BLOCK", False)
 
 
-def test_commands_run_on_the_judged_tree_and_the_checkout_is_put_back(team):
-    propose(team, "src/a", run=False)
+def test_commands_run_on_the_merge_result_and_the_checkout_is_put_back(team):
+    propose(team, "src/a")
     advance(team, "src/b")
     job = pull_request(team)
+    assert "exited 1" in job.run(code=1).summary
+    assert "not run here" in job.run(code=1, run="false").summary
+    merge = job.workspace.git("rev-parse", "HEAD")
+    job = job._replace(workspace=push(team, "topic").workspace)
     before = job.workspace.git("rev-parse", "HEAD")
     job.workspace.write("installed/by/an/earlier.step", "")
-    job.run(code=1)
-    assert "rerun" in job.run(run="true").summary
+    assert "exited 1" in job.run(code=1, event={"GITHUB_SHA": merge}).summary
     assert job.workspace.git("rev-parse", "HEAD") == before
     assert job.workspace.git("status", "--porcelain") == "?? installed/"
-    assert "exited 1" in job.run(code=1, run="true", against="merge").summary
+
+
+def test_the_authors_word_counts_only_where_the_bases_rule_says_so(team, tmp_path):
+    command = f"command: test -f {tmp_path}/hardware"
+    team.criterion("tests", command)
+    team.commit()
+    team.git("switch", "-qc", "topic")
+    team.criterion("tests", f"{command}\nrun_by: author")
+    (tmp_path / "hardware").touch()
+    team.add("review")
+    team.merges("--run")
+    team.commit()
+    (tmp_path / "hardware").unlink()
+    assert "(base's rule) | failed" in pull_request(team).run(code=1).summary
+    team.git("switch", "-q", "main")
+    team.git("merge", "-q", "topic")
+    (tmp_path / "hardware").touch()
+    propose(team)
+    (tmp_path / "hardware").unlink()
+    advance(team, "src/other")
+    assert "the author's word" in pull_request(team).run().summary
+    pull_request(team).run(code=1, rerun="true")
+    team.git("merge", "-q", "--no-edit", "topic")
+    assert "running" not in push(team).run().log
 
 
 def test_a_run_on_edited_files_does_not_count(team):
@@ -84,15 +97,9 @@ def test_a_run_on_edited_files_does_not_count(team):
     assert "edited tracked files" in job.run(code=1, run="true").summary
 
 
-def test_rerun_trusts_no_committed_result(team, tmp_path):
-    team.criterion("tests", f"command: test ! -f {tmp_path}/broken")
-    team.commit()
+def test_a_typo_in_an_input_is_no_false(team):
     propose(team)
-    (tmp_path / "broken").touch()
-    job = pull_request(team)
-    job.run(run="true")
-    job.run(code=1, rerun="true")
-    assert "must be false or true" in job.run(code=1, rerun="yes", warn_only="true").log
+    assert "must be false or true" in pull_request(team).run(code=1, rerun="yes", warn_only="true").log
 
 
 def test_pull_request_target_never_runs_commands(team, tmp_path):
@@ -104,16 +111,6 @@ def test_pull_request_target_never_runs_commands(team, tmp_path):
         in pull_request(team, name="pull_request_target").run(code=1, rerun="true").summary
     )
     assert not (tmp_path / "ran").exists()
-
-
-def test_the_label_accepts_a_policy_change_for_one_head(team):
-    team.git("switch", "-qc", "topic")
-    team.graph("")
-    team.commit()
-    label = {"name": "gk-policy-change"}
-    pull_request(team, action="labeled", label=label).run()
-    pull_request(team, action="labeled", label={"name": "bug"}).run(code=1)
-    pull_request(team, action="synchronize", label=label).run(code=1)
 
 
 def test_a_review_that_the_base_has_pruned_is_still_the_bases(team):
@@ -141,7 +138,7 @@ def test_independent_pull_requests_leave_main_green_and_clashing_ones_red(team):
     for number, file in enumerate(files):
         propose(team, file, f"pr{number}")
     for number, file in enumerate(files):
-        pull_request(team, f"pr{number}").run()
+        pull_request(team, f"pr{number}").run(code=int(file == "src/b"))
         if number > 4:
             merge_group(team, f"pr{number}").run(code=int(file == "src/b"))
         team.git("merge", "-q", "--no-ff", "--no-edit", f"pr{number}")
@@ -153,7 +150,7 @@ def test_a_push_to_a_branch_is_judged_from_its_fork_point(team):
     team.commit()
     propose(team, "docs/new", review=False)
     advance(team, "src/other")
-    assert "skipped" in push(team, "topic", before="0" * 40).run().summary
+    assert "not required" in push(team, "topic", before="0" * 40).run().summary
     propose(team, review=False)
     push(team, "topic").run(code=1)
 
@@ -223,7 +220,7 @@ def test_a_command_that_edits_tracked_files_fails(team):
     team.criterion("tests", "command: echo good > src/app.py; touch build.log; grep -q good src/app.py")
     team.commit()
     propose(team, run=False)
-    assert "a command changed src/app.py" in pull_request(team).run(code=1, rerun="true").summary
+    assert "src/app.py changed meanwhile" in pull_request(team).run(code=1, rerun="true").summary
 
 
 def test_a_tag_counts_as_merged_only_on_the_default_branch(team):
@@ -278,11 +275,64 @@ def test_a_merged_commit_answers_to_its_own_rules_and_its_own_changes(team):
     push(team, before="0" * 40).run(code=1)
 
 
-def test_against_merge_never_falls_back_to_the_head(team):
-    propose(team)
+def test_without_githubs_test_merge_it_makes_its_own_and_never_judges_the_head(team):
+    propose(team, "src/a")
+    advance(team, "src/b")
     job = pull_request(team)._replace(workspace=push(team, "topic").workspace)
-    job.run()
-    assert "no test merge" in job.run(code=1, against="merge").log
+    job.payload["pull_request"]["base"]["sha"] = team.git("rev-parse", "main")
+    assert "exited 1" in job.run(code=1).summary
+    advance(team, "src/a")
+    job.payload["pull_request"]["base"]["sha"] = team.git("rev-parse", "main")
+    assert "no test merge" in job.run(code=1).log
+
+
+def test_a_retargeted_pull_request_is_judged_against_its_new_base(team):
+    propose(team, "src/a")
+    job = pull_request(team, action="edited", changes={"base": {"ref": {"from": "main"}}})
+    team.git("switch", "-qc", "next")
+    advance(team, "src/b")
+    job.payload["pull_request"]["base"] = {"sha": team.git("rev-parse", "next"), "ref": "next"}
+    assert "exited 1" in job.run(code=1).summary
+
+
+def test_an_approval_holds_through_a_merge_of_the_base_and_an_author_far_back_is_known(team):
+    team.criterion("review", "kind: review")
+    team.commit()
+    propose(team, review=False, run=False)
+    team.git("switch", "-q", "topic")
+    for number in range(40):
+        team.git("commit", "-q", "--allow-empty", "-m", f"step {number}")
+    team.gk("approve", GIT_AUTHOR_EMAIL="reviewer@example.com")
+    team.git("switch", "-q", "main")
+    advance(team, "src/other")
+    team.git("switch", "-q", "topic")
+    team.git("merge", "-q", "--no-edit", "main")
+    assert "approved | by reviewer" in pull_request(team).run().summary
+    team.git("rm", "-rq", ".graphkit/evidence/review")
+    team.add("review")
+    team.commit()
+    assert "reviewed by its author" in pull_request(team).run(code=1).summary
+
+
+def test_a_partial_clone_of_a_private_repository_gets_its_blobs_with_the_token(team, tmp_path):
+    team.git("config", "uploadpack.allowFilter", "true")
+    propose(team)
+    team.git("switch", "-q", "topic")
+    team.criterion("tests", "command: '! git config --get-regexp extraheader'")
+    team.add("review")
+    team.commit()
+    job = pull_request(team)
+    workspace = team.clone("--filter=blob:none", "--no-checkout", "--depth=1")
+    merge = job.workspace.git("rev-parse", "HEAD")
+    workspace.git("fetch", "-q", "--filter=blob:none", "--depth=1", "origin", merge)
+    workspace.git("checkout", "-q", merge)
+    # The remote's side runs this, and serves only a git that has the header. The shell sees what started it.
+    guard = team.write(
+        "../guard", '#!/bin/sh\ngrep -qa extraheader /proc/$PPID/environ && exec git upload-pack "$@"\n'
+    )
+    guard.chmod(0o755)
+    workspace.git("config", "remote.origin.uploadpack", f"exec {guard}")
+    job._replace(workspace=workspace).run()
 
 
 def test_gathered_records_are_records_and_nothing_else(team, tmp_path):

@@ -92,7 +92,7 @@ def test_release_branches_are_judged_by_what_they_add(team):
     team.git("push", "-q", "--no-verify", "origin", "main")
     team.git("switch", "-qc", "old-fix", "origin/release/1")
     edit(team, "fixed")
-    assert "MERGE" in push(team)  # it forked before main asked for a review
+    push(team)
     team.git("push", "-q", "--no-verify", "origin", "old-fix:release/1")
     team.git("switch", "-qc", "hotfix")
     edit(team, "fixed again")

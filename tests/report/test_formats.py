@@ -74,7 +74,7 @@ def test_the_evidence_report_puts_the_criterion_first_and_runs_nothing(mixed):
     mixed.gk("evidence", "add", "../a.svg", "--key", "drawing")
     mixed.add("tests", b"<script>alert(2)</script>")
     page = mixed.read(mixed.json("evidence", "report", "--html")["written"])
-    assert page.index("Asked &lt;b&gt;first") < page.index("rejected")
+    assert page.index("Asked &lt;b&gt;first") < page.index("rejected by")
     assert ("<script" in page, "alert(1)" in page, "<img src=x" in page) == (False, False, False)
     assert 'src="data:image/png;base64,' in page
     assert '.svg" download' in page

@@ -25,3 +25,6 @@ def test_version_1(folder):
     [run] = (folder.path / ".graphkit/runs").glob("2*")
     resumed = folder.json("run", "resume", run.name, "--dry-run")
     assert (resumed["satisfied"], resumed["pending"]) == (["plan"], ["build"])
+    criterion = folder.read("criteria/tests.md")
+    folder.write("criteria/tests.md", criterion.replace("paths:", "run_by: author\npaths:"))
+    assert [each["trust"] for each in folder.json("gate")["keys"]] == ["recorded", "signed"]

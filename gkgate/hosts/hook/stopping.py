@@ -13,7 +13,6 @@ from gkgate.hosts.hook.turn import (
     Turn,
     TurnFile,
     gated_repository,
-    name_of,
     slot_name,
     standing_of,
     turn_from,
@@ -69,7 +68,7 @@ def _since_the_base(standing: Standing) -> Turn:
     """Where the host did not report the turn's beginning, the whole change counts as the agent's."""
     worktree = standing.worktree
     start = standing.start or (at_commit(worktree.repository, worktree.head) if worktree.head else worktree)
-    slots = {name_of(key): slot_name(key.rule, start) for key in standing.keys}
+    slots = {key.label: slot_name(key.rule, start) for key in standing.keys}
     return Turn(0, start.fingerprint().hex(), slots, {}, standing.verdict is not None, [])
 
 
@@ -93,7 +92,7 @@ def _answer(standing: Standing, turn: Turn) -> StopAnswer:
             lines.append(f"`gk gate` lists {len(own) - _MAX_KEYS} more.")
     if lines and turn.tries < MAX_TRIES:
         return StopAnswer(_sending_back(lines, turn.tries + 1))
-    states = some([f"{name_of(key)} ({_state_in_words(key)})" for key in blocking], _MAX_KEYS)
+    states = some([f"{key.label} ({_state_in_words(key)})" for key in blocking], _MAX_KEYS)
     if lines:
         cause = states or lines[0]
         gave_up = f"gk: the agent was sent back {MAX_TRIES} times, and its work still cannot merge: {cause}."
@@ -110,7 +109,7 @@ def _state_in_words(key: KeyVerdict) -> str:
 
 
 def _is_for_the_agent(key: KeyVerdict, standing: Standing, turn: Turn) -> bool:
-    name = name_of(key)
+    name = key.label
     if slot_name(key.rule, standing.worktree) in turn.slots.values():
         return False  # it has left the key's files alone
     if key.state == "retired":
@@ -128,7 +127,7 @@ def _failed_before(key: KeyVerdict, standing: Standing, turn: Turn) -> bool:
     Without a result for that code, the base's speaks for it.
     """
     results = Results.of(standing.worktree.repository)
-    before = turn.slots.get(name_of(key), "")
+    before = turn.slots.get(key.label, "")
     if results.read(before) is None and standing.start:
         before = slot_name(key.rule, standing.start)
     result = results.read(before)
@@ -152,7 +151,7 @@ def _finding(key: KeyVerdict) -> list[str]:
     elif key.state == "failed" and key.record and "command" in key.record:
         details = key.record["command"].get("output", [])[-_OUTPUT_LINES:]
     quoted = [f"  | {' '.join(line.split())[:_MAX_LINE]}" for line in details]
-    return [f"- {name_of(key)}: {summary[:_MAX_LINE]}", *quoted, f"  fix: {key.fix}"]
+    return [f"- {key.label}: {summary[:_MAX_LINE]}", *quoted, f"  fix: {key.fix}"]
 
 
 def _sending_back(lines: list[str], attempt: int) -> str:

@@ -69,10 +69,6 @@ def standing_of(worktree: Worktree) -> Standing:
     return Standing(worktree, terms.change.start if terms.change else None, verdict)
 
 
-def name_of(key: KeyVerdict) -> str:
-    return f"{key.key} (base's rule)" if key.of_base else key.key
-
-
 def slot_name(rule: Rule, snapshot: Snapshot) -> str:
     """It changes with the key's command and with the files in its scope."""
     return Results.of(snapshot.repository).name_of(Slot(rule, fingerprint(rule, snapshot).hex()))
@@ -89,8 +85,8 @@ def turn_from(standing: Standing, earlier: Turn | None) -> Turn:
     return Turn(
         began=int(time.time()),
         tree=worktree.fingerprint().hex(),
-        slots={name_of(key): slot_name(key.rule, worktree) for key in standing.keys},
-        faults={name_of(key): key.state for key in blocking if key.state in _FAULTS},
+        slots={key.label: slot_name(key.rule, worktree) for key in standing.keys},
+        faults={key.label: key.state for key in blocking if key.state in _FAULTS},
         had_verdict=standing.verdict is not None,
         questions=list(dict.fromkeys(questions))[-_MAX_QUESTIONS:],
     )

@@ -76,7 +76,7 @@ def _due(judged: Verdict) -> list[str]:
 def _key(exhibit: Exhibit) -> dict[str, Any]:
     each = exhibit.verdict
     return each.to_json() | {
-        "label": scorecard.label(each),
+        "label": each.label,
         "freshness": each.freshness if each.trust else "",
         "trust": scorecard.facts(each),
         "explanation": scorecard.explanation(each),
