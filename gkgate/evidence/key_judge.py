@@ -477,7 +477,7 @@ class KeyJudge:
         )
 
     def _rejections(self, is_required: bool) -> list[Rejection]:
-        """Those that the change carries. One of the base's was settled, unless the change returns to its code."""
+        """Those that the change carries. The base's are settled, unless the change returns to their code."""
         if self.terms.landed:
             return self._rejections_of_this_code()
         rejections = rejections_in(self._carried, self.keyring)

@@ -142,9 +142,8 @@ def shown_keys(verdict: Verdict, in_full: bool = False) -> tuple[list[KeyVerdict
         [f"{counted(len(passed), 'package')} passed: {some(each.label for each in passed)}"] if passed else []
     )
     if skipped:
-        lines.append(
-            f"{len(skipped)} not required, as the change leaves them alone: {some(each.label for each in skipped)}"
-        )
+        names = some(each.label for each in skipped)
+        lines.append(f"{len(skipped)} not required, as the change leaves them alone: {names}")
     return [each for each in verdict.keys if id(each) not in folded], lines
 
 

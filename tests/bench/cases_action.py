@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from tests.bench.harness import Command, Row
-from tests.github.forge import pull_request
+from tests.github.forge import Cache, pull_request
 from tests.support import GK, OUTER_ENVIRONMENT, PROJECT, seeded
 
 
@@ -27,14 +27,18 @@ def rows(folder):
     yield Row("the action's cold install", install, (empty,), "an empty venv", runs=3)
 
     repo = seeded(folder / "repo")
+    repo.criterion("tests", "command: 'true'")
+    repo.commit()
     repo.git("switch", "-qc", "topic")
     repo.write("src/app.py", "x = 2\n")
-    repo.add()
     repo.commit()
-    job = pull_request(repo)
+    yield Row("the action reuses a result, once fetched", action(pull_request(repo), folder), target=1.5)
+
+
+def action(job, folder):
+    """The gate's step, after one run that filled the cache."""
+    job.run(cache=Cache(folder / "cache"))
     (folder / "event.json").write_text(json.dumps(job.payload))
-    event = {"GITHUB_EVENT_NAME": job.name, "GITHUB_EVENT_PATH": str(folder / "event.json")}
-    yield Row(
-        "the action on a pull request, once fetched",
-        Command([GK, "action"], job.workspace.path, env=runner | event),
-    )
+    variables = {"GITHUB_EVENT_NAME": job.name, "GITHUB_EVENT_PATH": str(folder / "event.json")}
+    variables |= {"GITHUB_SHA": job.workspace.git("rev-parse", "HEAD"), "RUNNER_TEMP": str(folder)}
+    return Command([GK, "action"], job.workspace.path, env=variables | {"GK_CACHE": ".git/gk-cache"})

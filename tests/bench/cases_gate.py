@@ -6,9 +6,10 @@ import random
 import sys
 from unittest import mock
 
+from gkgate.evidence.draft import Draft, Origin
 from gkgate.evidence.policy import load_policy
-from gkgate.evidence.recorder import Draft, Origin
 from gkgate.git.snapshot import at_worktree
+from gkgate.masking import Masker
 from tests.bench.harness import FLOOR, Command, Row
 from tests.support import GK, PROJECT, Repo, seeded
 
@@ -42,12 +43,16 @@ def with_records(path, keys, each):
     repo.graph(", ".join(f"k{number}" for number in range(keys)))
     policy = load_policy(at_worktree(repo.path))
     snapshot = at_worktree(repo.path)
-    with mock.patch("os.fsync"):
+    with (
+        mock.patch("os.fsync"),
+        mock.patch("gkgate.evidence.draft.ignored", return_value=[]),
+        mock.patch("gkgate.evidence.draft.write_view"),
+    ):
         for rule in policy.rules.values():
-            draft = Draft(repo.path, snapshot, rule, Origin())
+            draft = Draft(repo.path, snapshot, rule, Origin(), Masker(repo.path))
             for number in range(each):
                 draft.record["fingerprint"] = os.urandom(20).hex()
-                draft.write_file(repo.path, b"%d passed\n" % number, ".txt", True)
+                draft.attach(b"%d passed\n" % number, ".txt")
     for key in policy.rules:
         repo.add(key)
     repo.commit()
@@ -105,13 +110,19 @@ def rows(folder):
 def hook_rows(repo):
     clone = repo.clone()
     clone.gk("hooks", "install")
+    clone.git("switch", "-qc", "topic")
+    clone.write("src/app.py", "x = 2\n")
+    clone.merges("--run")
+    clone.git("commit", "-qam", "a change")
+    yield Row("`gate` on a branch, against `origin/main`", gk(clone, "gate"), runs=41)
     head = clone.git("rev-parse", "HEAD")
     commit = Command([clone.path / ".git/hooks/pre-commit"], clone.path)
     yield Row("commit hook", commit, (gk(clone, "validate", "--staged"),), "`validate --staged`", 1.1, 41)
-    line = f"refs/heads/main {head} refs/heads/topic {'0' * 40}\n".encode()
+    line = f"refs/heads/topic {head} refs/heads/topic {'0' * 40}\n".encode()
     push = Command([clone.path / ".git/hooks/pre-push", "origin", "url"], clone.path, stdin=line)
     plain = gk(clone, "gate", "--rev", head, "--base", "origin/main")
     yield Row("push hook", push, (plain,), "`gate --rev --base`", 1.1, 41)
+    yield Row("push hook, nothing due", push, target=1.5, runs=41)
     hook = {
         "id": "gk",
         "name": "gk",

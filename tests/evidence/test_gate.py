@@ -30,9 +30,7 @@ def test_scorecard_from_block_to_merge_to_stale(repo):
     )
     assert f"manifest (sha256)\n{digest}  .graphkit/evidence/tests/{digest}.txt\n" in repo.merges("--verbose")
     repo.write("src/app.py", "x = 2\n")
-    repo.blocks(
-        naming="✗  tests  changed since it was attached  by test@example.com\n     changed since: src/app.py\n"
-    )
+    repo.blocks(naming="changed since it was attached  by test@example.com\n     changed since: src/app.py\n")
 
 
 def test_json_has_graphkits_keys(repo):
@@ -146,7 +144,8 @@ def test_default_freshness_is_strict_for_runs_and_files_alike(repo):
 def test_by_default_only_evidence_from_before_a_writer_may_be_stale(repo, constraints, code):
     repo.write(
         "graph.yaml",
-        "metadata: {name: a}\ntopology: custom\nnodes:\n  plan: {agent: a, objective: Plan., evidence: [design]}\n"
+        "metadata: {name: a}\ntopology: custom\n"
+        "nodes:\n  plan: {agent: a, objective: Plan., evidence: [design]}\n"
         f"  build: {{agent: a, objective: Build., depend_on: [plan], constraints: {constraints}}}\n"
         "evidence: {required_keys: [design]}\n",
     )

@@ -106,8 +106,9 @@ def act(job, offline, scratch):
         *(f"--env={name}={value}" for name, value in variables.items()),
         *(f"--local-repository={name}={offline / folder}" for name, folder in actions.items()),
     ]
+    programs = (Path(sys.base_prefix, "bin"), Path(shutil.which("node")).parent)
     environment = {
-        "PATH": f"{Path(sys.base_prefix, 'bin')}:{Path(shutil.which('node')).parent}:/usr/bin:/bin:/usr/sbin:/sbin",
+        "PATH": ":".join([*map(str, programs), "/usr/bin:/bin:/usr/sbin:/sbin"]),
         "HOME": str(scratch / "home"),
         "ACT_DISABLE_VERSION_CHECK": "1",
         "DOCKER_HOST": f"unix://{scratch}/none.sock",
