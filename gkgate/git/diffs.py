@@ -41,14 +41,15 @@ def _texts(old: Snapshot, new: Snapshot, path: str) -> tuple[bytes, bytes] | Non
 
 
 def changed_lines(old: Snapshot, new: Snapshot, path: str) -> list[ChangedLine]:
-    """Empty for a file that is not text."""
+    """Empty for a file that is not text. Lines are matched up by their text, and not by the blank ones."""
     from pygit2 import Patch
+    from pygit2.enums import DiffOption
 
     texts = _texts(old, new, path)
     if texts is None:
         return []
     lines = []
-    for hunk in Patch.create_from(*texts, context_lines=0).hunks:
+    for hunk in Patch.create_from(*texts, flag=DiffOption.PATIENCE, context_lines=0).hunks:
         added_at = hunk.old_start if hunk.old_lines else hunk.old_start + 1
         for line in hunk.lines:
             if line.origin in "+-":

@@ -76,7 +76,7 @@ class Alteration:
         settings = Scope(own_files)
         shared = [part for tool in tools for part in tool.parts]
         for path in changed:
-            if own_files and settings.holds(path):
+            if (own_files and settings.holds(path)) or self._hides_files_from_linter(path):
                 self.settings[path] = _file_in(self.base, path)
             elif self.runs_tests and self._is_test_file(path):
                 self._add_test_file(path)
@@ -85,6 +85,16 @@ class Alteration:
             else:
                 self.code.add(path)
                 self._add_shared_file(path, conventions.parts_of(path, shared))
+
+    def _hides_files_from_linter(self, path: str) -> bool:
+        """Ruff and others pass over what .gitignore names, even if git tracks it."""
+        folder, name = posixpath.split(path)
+        if not self.linters or name != ".gitignore":
+            return False
+        added = set(text_in(self.change, path).splitlines()) - set(text_in(self.base, path).splitlines())
+        patterns = [line.strip() for line in added if line.strip()[:1] not in ("", "#", "!")]
+        trees = self.change.repository.trees
+        return bool(patterns) and Scope(patterns).matches_any(trees, trees.subtree(self.change.tree, folder))
 
     def _add_shared_file(self, path: str, setting_parts: list[str]) -> None:
         with_settings = self._with_base_parts(path, setting_parts)

@@ -8,11 +8,14 @@ from gkgate.base.errors import some
 from gkgate.git.diffs import ChangedLine, changed_lines, text_in
 from gkgate.harness.alteration import Alteration
 from gkgate.harness.findings import RetiredTest
-from gkgate.harness.roll_call import name_of
+from gkgate.harness.roll_call import NOT_RUN, name_of
 from gkgate.runners.cases import Case
 
-_MAX_DIFF_LINES = 12
+_FEW_TESTS = 3
+_DIFF_LINES_OF_FEW = 12
+_DIFF_LINES_OF_MANY = 5
 _MAX_EXPLAINED = 200  # more retired tests than anybody reads
+_FILE_IS_GONE = "its file was deleted or moved"
 _OPENS_TEST = re.compile(r"\+\s*((async )?def test|class Test|func Test|(it|test|describe)\b\S*\()")
 
 
@@ -28,13 +31,17 @@ def explain(retired: Sequence[Case], alteration: Alteration, own: Sequence[Case]
     def base_lines(path: str) -> list[str]:
         return text_in(alteration.base, path).split("\n") if path else []
 
+    is_few = len(retired) <= _FEW_TESTS
     explained = []
     for case in retired[:_MAX_EXPLAINED]:
         first = case.line or _line_by_name(case, base_lines(case.file))
         inside = _within(diff_of(case.file), first, _last_line(base_lines(case.file), first))
         cause, files = _cause(case, own_by_id.get(case.id), bool(inside), alteration)
         diff = inside or [line.text for path in files[:3] for line in diff_of(path)]
-        explained.append(RetiredTest(case._replace(line=first), cause, _shortened(diff)))
+        if cause == _FILE_IS_GONE and not is_few:
+            diff = []  # it would only be the whole file
+        shown = _shortened(diff, _DIFF_LINES_OF_FEW if is_few else _DIFF_LINES_OF_MANY)
+        explained.append(RetiredTest(case._replace(line=first), cause, shown))
     return [*explained, *(RetiredTest(case, "also retired") for case in retired[_MAX_EXPLAINED:])]
 
 
@@ -69,24 +76,25 @@ def _indent(line: str) -> int:
 def _within(diff: list[ChangedLine], first: int, last: int) -> list[str]:
     """The changed lines of one test, without the new tests that were added around it."""
     lines = [line.text for line in diff if first <= line.old_line <= last and line.text[1:].strip()]
-    is_replaced = any(line.old_line == first and line.text[0] == "-" for line in diff)
-    for place, text in enumerate(lines):
-        if _OPENS_TEST.match(text) and not is_replaced:
-            return [*lines[:place], *(later for later in lines[place:] if later[0] == "-")]
-    return lines
+    openings = [place for place, text in enumerate(lines) if _OPENS_TEST.match(text)]
+    if any(line.old_line == first and line.text[0] == "-" for line in diff):
+        openings = openings[1:]  # the first may be this test under a new name
+    if not openings:
+        return lines
+    return [text for place, text in enumerate(lines) if place < openings[0] or text[0] == "-"]
 
 
-def _shortened(diff: list[str]) -> tuple[str, ...]:
+def _shortened(diff: list[str], limit: int) -> tuple[str, ...]:
     lines = [line for line in diff if line[1:].strip()]
-    if len(lines) > _MAX_DIFF_LINES + 1:
-        return (*lines[:_MAX_DIFF_LINES], f"  and {len(lines) - _MAX_DIFF_LINES} more lines")
+    if len(lines) > limit + 1:
+        return (*lines[:limit], f"  and {len(lines) - limit} more lines")
     return tuple(lines)
 
 
 def _cause(case: Case, own: Case | None, is_edited: bool, alteration: Alteration) -> tuple[str, list[str]]:
     """What the change did, and the files that show it where the test's own lines do not."""
     if case.file and alteration.base.entry(case.file) and not alteration.change.entry(case.file):
-        return "its file was deleted or moved", []
+        return _FILE_IS_GONE, []
     around = [case.file] if case.file in alteration.tests else alteration.files
     if own is not None and own.outcome == "skipped":
         return "now skipped", [own.skip_file] if own.skip_file in alteration.code else around
@@ -94,4 +102,6 @@ def _cause(case: Case, own: Case | None, is_edited: bool, alteration: Alteration
         return "edited" if own else "deleted or renamed", []
     if not around:
         return "no longer run", []
-    return f"{'changed' if own else 'left out'} through {some(around, 3)}", around
+    if case.message == NOT_RUN:
+        return f"left out through {some(around, 3)}", around
+    return f"affected by the change to {some(around, 3)}", around

@@ -8,7 +8,7 @@ from gkgate.runners.cases import Case
 
 # Go runs these before any test of the package, and pytest loads plug-ins for all files.
 _RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var \w+ = func\(|^pytest_plugins\b", re.MULTILINE)
-_LASTING_CALLS = frozenset(("setattr", "delattr", "exec", "vars", "MonkeyPatch"))
+_LASTING_CALLS = frozenset(("setattr", "delattr", "exec", "MonkeyPatch"))
 _LASTING_METHODS = frozenset(("update", "insert", "append", "pop", "clear", "remove", "setdefault"))
 _TEST_MARK = re.compile(
     r"^[ \t]*(?:#\[(?:\w+::)?(?:test|cfg\(test)|@Test\b|(?:async )?def test|(?:test|it)\(['\"`]"
@@ -42,34 +42,33 @@ def _lasting_effects(source: str) -> set[str]:
     except (SyntaxError, ValueError, RecursionError):  # it may be for a newer Python than gk's
         return {source}
     imported = {node.asname or node.name.partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
-    effects: list[ast.AST] = []
-    for node in nodes:
-        if isinstance(node, ast.Assign | ast.Delete):
-            effects += [node for target in node.targets if _owner(target) in imported]
-        elif isinstance(node, ast.AugAssign | ast.AnnAssign) and _owner(node.target) in imported:
-            effects.append(node)
-        if isinstance(node, ast.Call) and _is_lasting(node, imported):
-            effects.append(node)
-    return set(map(ast.dump, effects))
+    return {ast.dump(node) for node in nodes if _is_lasting(node, imported, "patch" in source)}
 
 
-def _owner(target: ast.expr) -> str:
-    """`a`, for `a.b[0].c`. A plain name has no owner."""
-    inner = target
-    while isinstance(inner, ast.Attribute | ast.Subscript):
-        inner = inner.value
-    return inner.id if isinstance(inner, ast.Name) and inner is not target else ""
-
-
-def _is_lasting(call: ast.Call, imported: set[str]) -> bool:
-    function = call.func
-    if isinstance(function, ast.Name):
-        return function.id in _LASTING_CALLS
-    if not isinstance(function, ast.Attribute):
+def _is_lasting(node: ast.AST, imported: set[str], may_patch: bool) -> bool:
+    if isinstance(node, ast.Assign | ast.Delete):
+        return any(_is_part_of(target, imported) for target in node.targets)
+    if isinstance(node, ast.AugAssign | ast.AnnAssign):
+        return _is_part_of(node.target, imported)
+    if not isinstance(node, ast.Call):
         return False
-    if function.attr in _LASTING_METHODS:
-        return _owner(function) in imported
-    return function.attr in ("start", "__enter__", "MonkeyPatch")  # a patch that nothing may undo
+    if isinstance(node.func, ast.Name):
+        return node.func.id in _LASTING_CALLS
+    if not isinstance(node.func, ast.Attribute):
+        return False
+    if node.func.attr in _LASTING_METHODS:
+        return _is_part_of(node.func, imported) and ast.unparse(node.func.value) != "sys.path"
+    return node.func.attr == "MonkeyPatch" or (may_patch and node.func.attr in ("start", "__enter__"))
+
+
+def _is_part_of(target: ast.expr, imported: set[str]) -> bool:
+    """As `a.b[0]` is of `a`. A call such as `vars(a)` may give anything."""
+    owner = target
+    while isinstance(owner, ast.Attribute | ast.Subscript):
+        owner = owner.value
+    if isinstance(owner, ast.Call):
+        return isinstance(owner.func, ast.Name) and owner.func.id in ("vars", "__import__", "getattr")
+    return owner is not target and isinstance(owner, ast.Name) and owner.id in imported
 
 
 def has_doctests(text: str) -> bool:

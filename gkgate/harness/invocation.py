@@ -47,7 +47,9 @@ class Invocation:
     def names_runner(self) -> bool:
         """What a linter is pointed at does not count, or `ruff check src tests` would be a test run."""
         rest = re.sub(_program(f"{_ANY_LINTER}|go vet|gofmt") + r"[^\n;&|]*", "", self.text)
-        return bool(re.search(conventions.RUNNERS.words, f"{self._key} {rest}"))
+        if rest == self.text:  # it names no linter, so the key's name is worth something
+            rest += f" {self._key}"
+        return bool(re.search(conventions.RUNNERS.words, rest))
 
     def goes_through(self, path: str) -> bool:
         is_included = path.endswith(".mk") and "Makefile" in self._task_files

@@ -1,19 +1,23 @@
 """The evidence report as one HTML file, with no script and nothing to fetch."""
 
 import base64
+from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
 from urllib.parse import quote
 
-from gkgate.evidence.verdict import Verdict
+from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.harness.findings import RetiredTest
 from gkgate.report import scorecard
-from gkgate.report.evidence_report import Exhibit, status_line
+from gkgate.report.evidence_report import Exhibit, changed_title
 from gkgate.report.terminal import printable
+from gkgate.runners.cases import Case
 
 GENERATOR = '<meta name="generator" content="gk">'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 _TONES = {"pass": "good", "warn": "mild", "skip": "mild", "block": "bad"}
+_DIFF_TONES = {"+": "good", "-": "bad"}
 
 
 def _text(value: str) -> str:
@@ -25,29 +29,86 @@ def _prose(message: str) -> str:
     return "".join(f"<code>{part}</code>" if index % 2 else part for index, part in enumerate(parts))
 
 
-def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
+def _markdown(source: str) -> str:
+    """HTML in the source stays text, unsafe links are dropped, and no image is fetched."""
+    from markdown_it import MarkdownIt  # slow to import, and `gk evidence` has other commands
+
+    parser = MarkdownIt("js-default").disable("image")
+    rendered: str = parser.render(printable(source, keep_lines=True))
+    return rendered
+
+
+def _case_list(cases: Iterable[Case]) -> str:
+    items = [
+        f'<li><code>{_text(case.id)}</code> <span class="why">{_text(scorecard.first_line(case))}</span></li>'
+        for case in cases
+    ]
+    return f'<ul class="tests">{"".join(items)}</ul>'
+
+
+def _retired(group: list[RetiredTest]) -> str:
+    listed = _case_list(test.case for test in group)
+    lines = [f'<span class="{_DIFF_TONES.get(line[0], "")}">{_text(line)}</span>' for line in group[0].diff]
+    return f'{listed}<pre class="diff" tabindex="0">{"".join(lines)}</pre>' if lines else listed
+
+
+def _findings(each: KeyVerdict) -> list[str]:
+    """Why the key stands as it does: the reason, the tests and the files."""
+    parts = []
+    if each.reason:
+        parts.append(f'<p class="reason">{_prose(each.reason)}</p>')
+    if each.tests and each.tests.failures:
+        parts += [f"<h3>Failed ({each.tests.failed})</h3>", _case_list(each.tests.failures)]
+    for cause, tests in scorecard.retired_by_cause(each).items():
+        parts.append(f"<h3>Retired: {_text(cause)} ({len(tests)})</h3>")
+        parts += map(_retired, scorecard.alike(tests))
+    if each.changed:
+        names = _text("\n".join(each.changed))
+        parts += [f"<h3>{changed_title(each)}</h3>", f'<pre tabindex="0">{names}</pre>']
+    parts += [_note(line) for line in scorecard.explanation(each) if line != each.reason]
+    if each.fix:
+        parts.append(f"<p><b>Fix:</b> {_text(each.fix)}</p>")
+    return parts
+
+
+def _note(message: str) -> str:
+    return f'<p class="note">{_prose(message)}</p>'
+
+
+def _content(exhibit: Exhibit) -> str:
     each = exhibit.verdict
-    tags = "".join(f'<span class="tag">{_text(word)}</span>' for word in status_line(each))
-    parts = [f"<header><h2>{_text(each.key)}</h2><div>{tags}</div></header>"]
-    if exhibit.criterion:
-        parts.append(f'<p class="criterion">{_text(exhibit.criterion)}</p>')
-    if said := scorecard.explanation(each):
-        fix = f"<br>Fix: <code>{_text(each.fix)}</code>" if each.fix else ""
-        parts.append(f'<p class="reason">{_prose("; ".join(said))}{fix}</p>')
     if exhibit.image:
         source = f"data:image/{exhibit.image[0]};base64,{base64.b64encode(exhibit.image[1]).decode()}"
-        parts.append(f'<img alt="Evidence for {_text(each.key)}" src="{source}">')
-    elif exhibit.text.strip():
-        parts.append(f'<pre tabindex="0">{_text(exhibit.text)}</pre>')
+        return f'<img alt="Evidence for {_text(each.key)}" src="{source}">'
+    if not exhibit.text.strip():
+        return ""
+    if each.proof and each.proof.path.lower().endswith((".md", ".markdown")):
+        return f'<div class="document markdown" tabindex="0">{_markdown(exhibit.text)}</div>'
+    plain = f'<pre tabindex="0">{_text(exhibit.text)}</pre>'
+    if each.tests:  # the tests say more than the output does
+        return f"<details><summary>Output</summary>{plain}</details>"
+    return plain
+
+
+def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
+    each = exhibit.verdict
+    title = _text(scorecard.label(each))
+    parts = [f'<header><h2>{title}</h2><span class="tag">{scorecard.status(each)}</span></header>']
+    if scorecard.facts(each):
+        parts.append(f'<p class="facts">{_text(scorecard.facts(each))}</p>')
+    if exhibit.criterion:
+        parts.append(f'<div class="markdown">{_markdown(exhibit.criterion)}</div>')
+    parts += [*_findings(each), _content(exhibit)]
     facts = [f"<dt>{name}</dt><dd>{_text(value)}</dd>" for name, value in exhibit.facts.items()]
-    if each.proof:
+    if each.proof and each.rule.is_committed:
         link = quote(f"{to_root}/{each.proof.path}", errors="surrogateescape")
         facts.append(f'<dt>file</dt><dd><a href="{link}" download>{_text(each.proof.path)}</a></dd>')
-    parts.append(f"<dl>{''.join(facts)}</dl>" if facts else "")
+    if facts:
+        parts.append(f"<dl>{''.join(facts)}</dl>")
     return f'<section id="key-{number}" class="{_TONES[each.level]}">{"".join(parts)}</section>'
 
 
-def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str) -> str:
+def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str, subtitle: str = "") -> str:
     """`to_root` leads from the page's folder to the project's, for the links to artifacts."""
     style = files(__package__).joinpath("evidence_page.css").read_text(encoding="utf-8")
     links = "".join(
@@ -65,11 +126,12 @@ def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str)
 <style>{style}</style>
 <main>
 <header class="top {"good" if verdict.merge else "bad"}">
-<div><h1>{_text(name)}</h1><p>{_text(scorecard.summary(verdict))}</p></div>
+<div><h1>{_text(name)}</h1><p>{_text(subtitle)}</p><p>{_text(scorecard.summary(verdict))}</p></div>
 <strong>{verdict.word}</strong>
 </header>
 <nav>{links}</nav>
 {sections}
+{"".join(map(_note, scorecard.all_notes(verdict)))}
 <footer>A hash shows that evidence belongs to this code, not that it is honest.</footer>
 </main>
 </html>

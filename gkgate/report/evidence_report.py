@@ -1,10 +1,14 @@
 """The evidence report: for each required key, what was asked for and then what was shown."""
 
+import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from gkgate.base.errors import counted
 from gkgate.base.files import Files
 from gkgate.evidence.content import MAX_ARTIFACT_BYTES
 from gkgate.evidence.verdict import KeyVerdict, Verdict
+from gkgate.git.snapshot import Worktree
 from gkgate.report import markdown, scorecard
 
 _MAX_SHOWN_CHARACTERS = 100_000
@@ -37,6 +41,19 @@ class Exhibit(NamedTuple):
             "artifact": each.proof.path if each.proof and each.rule.is_committed else None,
             "provenance": self.facts or None,
         }
+
+
+def about(root: Path, files: Files) -> str:
+    """Which project and commit the report is for, and when it was made."""
+    facts = [root.name]
+    if isinstance(files, Worktree) and files.head:
+        commit = f"commit {files.head[:12]}"
+        if files.status.branch:
+            commit += f" on {files.status.branch.removeprefix('refs/heads/')}"
+        if files.tree != files.repository.project_tree(files.head):
+            commit += ", with uncommitted changes"
+        facts.append(commit)
+    return " · ".join([*facts, time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())])
 
 
 def exhibits(verdict: Verdict, files: Files) -> list[Exhibit]:
@@ -79,9 +96,14 @@ def status_line(each: KeyVerdict) -> list[str]:
     return list(filter(None, (scorecard.status(each), scorecard.facts(each))))
 
 
-def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
+def changed_title(each: KeyVerdict) -> str:
+    return f"{counted(len(each.changed), 'file')} changed since"
+
+
+def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit], subtitle: str = "") -> str:
     parts = [
         f"# Evidence: {markdown.text(name)}",
+        markdown.text(subtitle),
         f"**{verdict.word}**: {markdown.text(scorecard.summary(verdict))}.",
     ]
     for exhibit in shown:
@@ -99,7 +121,9 @@ def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit]) -> str:
             )
         )
         parts += markdown.key_details(each._replace(record=None))  # the whole output follows
+        if each.changed:
+            parts.append(markdown.folded(changed_title(each), markdown.block(each.changed)))
         if exhibit.text.strip():
             parts.append(markdown.block(exhibit.text.splitlines()))
     parts += [f"> Note: {markdown.text(note)}" for note in scorecard.all_notes(verdict)]
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
