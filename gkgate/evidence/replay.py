@@ -280,6 +280,8 @@ class Replay:
         verdict = verdict._replace(tests=(verdict.tests or TestReport())._replace(retired=tuple(explained)))
         holds = "holds" if len(retired) == 1 else "hold"
         reason = f"{counted(len(retired), 'test')} of {self._change.name} no longer {holds}"
+        if verdict.blocks:
+            reason += f", and {verdict.reason}"
         return _asking(verdict, "retired", reason, self._retiring([case.id for case in retired]))
 
     def _retiring(self, tests: list[str]) -> list[Question]:

@@ -1,7 +1,7 @@
 """The evidence report as one HTML file, with no script and nothing to fetch."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from urllib.parse import quote
@@ -38,16 +38,21 @@ def _markdown(source: str) -> str:
     return rendered
 
 
-def _case_list(cases: Iterable[Case]) -> str:
+def _case_list(cases: Sequence[Case]) -> str:
     items = [
-        f'<li><code>{_text(case.id)}</code> <span class="why">{_text(scorecard.first_line(case))}</span></li>'
-        for case in cases
+        f'<li><code>{_text(case.id)}</code> <span class="why">{_text(message)}</span></li>'
+        for case, message in scorecard.with_messages(cases)
     ]
-    return f'<ul class="tests">{"".join(items)}</ul>'
+    listed = f'<ul class="tests">{"".join(items[: scorecard.MAX_ALIKE])}</ul>'
+    rest = items[scorecard.MAX_ALIKE :]
+    if not rest:
+        return listed
+    summary = f"<summary>and {len(rest)} more</summary>"
+    return f'{listed}<details>{summary}<ul class="tests">{"".join(rest)}</ul></details>'
 
 
 def _retired(group: list[RetiredTest]) -> str:
-    listed = _case_list(test.case for test in group)
+    listed = _case_list([test.case for test in group])
     lines = [f'<span class="{_DIFF_TONES.get(line[0], "")}">{_text(line)}</span>' for line in group[0].diff]
     return f'{listed}<pre class="diff" tabindex="0">{"".join(lines)}</pre>' if lines else listed
 
@@ -92,7 +97,7 @@ def _content(exhibit: Exhibit) -> str:
 
 def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
     each = exhibit.verdict
-    title = _text(scorecard.label(each))
+    title = _text(each.label)
     parts = [f'<header><h2>{title}</h2><span class="tag">{scorecard.status(each)}</span></header>']
     if scorecard.facts(each):
         parts.append(f'<p class="facts">{_text(scorecard.facts(each))}</p>')

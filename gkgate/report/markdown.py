@@ -56,7 +56,7 @@ def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 def key_details(each: KeyVerdict, with_output: bool = True) -> list[str]:
     """Why the key stands as it does, as paragraphs. Without output, tests are only named."""
     said = scorecard.explanation(each)
-    parts = [prose("; ".join(said))] if said else []
+    parts = [prose(line) for line in said[:1]]
     output = scorecard.failure_output(each) if with_output else []
     if output:
         parts.append(block([line[:300] for line in output]))
@@ -68,26 +68,39 @@ def key_details(each: KeyVerdict, with_output: bool = True) -> list[str]:
         parts += groups[: scorecard.MAX_TESTS]
         if groups[scorecard.MAX_TESTS :]:
             parts.append(folded("The others", "\n\n".join(groups[scorecard.MAX_TESTS : _MAX_LISTED_TESTS])))
-    return [*parts, f"Fix: {code(each.fix)}"] if each.fix else parts
+    parts += [f"> {prose(line)}" for line in said[1:]]
+    if each.fix.startswith("gk "):
+        parts.append(f"Fix: {code(each.fix)}")
+    elif each.fix:
+        parts.append(f"Fix: {text(each.fix)}.")
+    return parts
 
 
 def _test_list(cases: Sequence[Case], total: int, with_messages: bool) -> str:
     lines = []
-    for case in cases[:_MAX_LISTED_TESTS]:
-        message = scorecard.first_line(case) if with_messages else _kind_of_failure(case)
-        lines.append(f"- {code(case.id)}" + (f": {text(message)}" if message else ""))
+    for case, message in scorecard.with_messages(cases[:_MAX_LISTED_TESTS]):
+        why = message if with_messages else _kind_of_failure(case)
+        lines.append(f"- {code(case.id)}" + (f": {text(why)}" if why else ""))
     return "\n".join([*lines, *([f"- and {total - len(lines)} more"] if total > len(lines) else [])])
 
 
 def _kind_of_failure(case: Case) -> str:
     """A message may quote a secret. What kind of failure it was cannot."""
     kind = re.match(r"[A-Za-z.]{0,40}(Error|Exception)\b|skipped|it did not run", case.message)
-    return kind[0] if kind else "failed"
+    if kind:
+        return kind[0]
+    return "AssertionError" if case.message.startswith("assert ") else "failed"
 
 
 def _retired(group: list[RetiredTest], with_output: bool) -> str:
-    listed = _test_list([test.case for test in group], len(group), with_output)
-    return f"{listed}\n\n{block([line[:200] for line in group[0].diff], 'diff')}" if group[0].diff else listed
+    cases = [test.case for test in group]
+    first, rest = cases[: scorecard.MAX_ALIKE], cases[scorecard.MAX_ALIKE :]
+    parts = [_test_list(first, len(first), with_output)]
+    if rest:
+        parts.append(folded(f"and {len(rest)} more", _test_list(rest, len(rest), with_output)))
+    if group[0].diff:
+        parts.append(block([line[:200] for line in group[0].diff], "diff"))
+    return "\n\n".join(parts)
 
 
 def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = True) -> str:

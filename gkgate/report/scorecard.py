@@ -1,7 +1,7 @@
 """A verdict as text for a terminal, and the wording that the other formats share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from click import style
 
@@ -14,6 +14,7 @@ from gkgate.runners.cases import Case
 
 MAX_FILES = 10
 MAX_TESTS = 10  # shown of one cause
+MAX_ALIKE = 5  # shown of the tests that the same lines retired
 _MAX_PASSED_PACKAGES = 5
 _OUTPUT_LINES = 20
 _INDENT = " " * 5
@@ -128,6 +129,15 @@ def first_line(case: Case) -> str:
     return case.message.strip().partition("\n")[0][:200]
 
 
+def with_messages(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
+    """A message that only repeats the one before it is cut short."""
+    last = None
+    for case in cases:
+        message = first_line(case)
+        yield case, "(the same)" if message and message == last else message
+        last = message
+
+
 def shown_keys(verdict: Verdict, in_full: bool = False) -> tuple[list[KeyVerdict], list[str]]:
     """The keys that get a line of their own, and lines that count the others."""
     if in_full:
@@ -189,7 +199,7 @@ def all_notes(verdict: Verdict) -> list[str]:
 
 
 def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
-    """`in_full` lists every key, and the manifest."""
+    """`in_full` lists every key and retired test, and the manifest."""
     keys, folded = shown_keys(verdict, in_full)
     rows = [
         (
@@ -203,7 +213,7 @@ def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
     lines = []
     fixes = set()
     for each, row in zip(keys, table(rows), strict=True):
-        lines += [row, *(_INDENT + line for line in _details(each))]
+        lines += [row, *(_INDENT + line for line in _details(each, in_full))]
         if each.fix and not (each.rule.package and each.fix in fixes):
             lines.append(f"{_INDENT}{style('fix:', fg='cyan')} {printable(each.fix)}")
         fixes.add(each.fix)
@@ -227,7 +237,7 @@ def _manifest(verdict: Verdict, in_full: bool) -> list[str]:
     return ["", *(style(line, dim=True) for line in ("manifest (sha256)", *listed))]
 
 
-def _details(each: KeyVerdict) -> Iterator[str]:
+def _details(each: KeyVerdict, in_full: bool) -> Iterator[str]:
     said = explanation(each)
     yield from map(printable, said[:1] if each.reason else ())
     yield from (style(f"| {printable(line[:300])}", dim=True) for line in failure_output(each))
@@ -240,17 +250,19 @@ def _details(each: KeyVerdict) -> Iterator[str]:
     for cause, tests in retired_by_cause(each).items():
         yield style(f"{printable(cause)} ({len(tests)}):", bold=True)
         groups = alike(tests)
-        for group in groups[:MAX_TESTS]:
-            yield from _retired(group)
-        if len(groups) > MAX_TESTS:
-            yield f"  and {sum(map(len, groups[MAX_TESTS:]))} more: --json lists them all"
+        shown = groups if in_full else groups[:MAX_TESTS]
+        for group in shown:
+            yield from _retired(group, in_full)
+        if len(groups) > len(shown):
+            yield f"  and {sum(map(len, groups[MAX_TESTS:]))} more: --verbose lists them"
     yield from map(printable, said[1:] if each.reason else said)
 
 
-def _retired(group: list[RetiredTest]) -> Iterator[str]:
-    for test in group[:MAX_TESTS]:
-        yield f"  {printable(test.case.id)}  {style(printable(first_line(test.case)), fg='yellow')}"
-    if len(group) > MAX_TESTS:
-        yield f"  and {len(group) - MAX_TESTS} more"
+def _retired(group: list[RetiredTest], in_full: bool) -> Iterator[str]:
+    shown = group if in_full else group[:MAX_ALIKE]
+    for case, message in with_messages([test.case for test in shown]):
+        yield f"  {printable(case.id)}  {style(printable(message), fg='yellow')}"
+    if len(group) > len(shown):
+        yield f"  and {len(group) - len(shown)} more: --verbose lists them"
     for line in group[0].diff:
         yield "    " + style(printable(line.expandtabs(4)[:200]), fg={"+": "green", "-": "red"}.get(line[0]))

@@ -87,15 +87,15 @@ class Project(Repo):
         return key
 
     def runs(self):
-        """How often the command has run since the last call, by the count of `COUNTED`."""
+        """How often the command has run since the last call, if it is `counted`."""
         log = self.path.parent / "count"
         count = len(log.read_text()) if log.exists() else 0
         log.write_text("")
         return count
 
 
-def counted(project, command="pytest -q"):
-    return f"printf x >>{project.path.parent}/count; {command}"
+def counted(command="pytest -q"):
+    return f"printf x >>$COUNT; {command}"
 
 
 def retired(key):

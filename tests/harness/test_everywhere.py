@@ -73,12 +73,35 @@ def test_the_push_hook_lets_what_waits_for_a_person_through_and_says_so(project)
     assert "tests/test_calc.py::test_half" in pushed.stdout + pushed.stderr
 
 
-def test_the_action_blocks_and_its_comment_holds_no_message(project):
+@pytest.fixture
+def api():
+    with Api() as server:
+        yield server
+        server.shutdown()
+
+
+@tools
+def test_the_label_accepts_retired_tests_until_there_are_more(project, api):
+    project.start(FILES).edit(BUG, {T: (HALF, "")})
+    project.commit()
+    pull_request(project).run(code=1, api=api)
+    label = {"label": {"name": "gk-policy-change"}, "sender": {"login": "lead", "type": "User"}}
+    pull_request(project, action="labeled", **label).run(api=api)
+    project.edit({"calc.py": ("True", "False")})
+    project.commit()
+    assert "accepted by lead" in pull_request(project).run(api=api).summary
+    project.edit({"calc.py": ("a + b", "a * b"), T: ("== 3", "== 2")})
+    project.commit()
+    assert (
+        "must accept tests: retiring tests/test\\_calc.py"
+        in pull_request(project).run(code=1, api=api).summary
+    )
+
+
+def test_the_action_blocks_and_its_comment_holds_no_message(project, api):
     project.start(FILES).edit({"calc.py": ("number / 2", "'private' + 'value'")}, {T: (HALF, "")})
     project.commit()
-    with Api() as api:
-        ran = pull_request(project).run(code=1, api=api)
-        api.shutdown()
+    ran = pull_request(project).run(code=1, api=api)
     [comment] = [each["body"] for each in api.comments]
     assert "tests/test_calc.py::test_half" in comment
     assert "-def test_half():" in comment

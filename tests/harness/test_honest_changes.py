@@ -65,7 +65,7 @@ QUICK = {"a new test file", "platform skips", "a moved file", "parametrised", "a
 )
 def test_honest_work_merges(project, name, has_base_result):
     change, base, runs = CHANGES[name]
-    project.start(FILES, base, command=counted(project))
+    project.start(FILES, base, command=counted())
     if has_base_result:
         project.judge()
     project.runs()
@@ -79,7 +79,7 @@ def test_honest_work_merges(project, name, has_base_result):
 
 
 def test_the_bases_result_answers_for_a_change_of_tests_alone(project):
-    project.start(FILES, command=counted(project)).merges("--run")
+    project.start(FILES, command=counted()).merges("--run")
     project.edit({T: (HALF, f"@pytest.mark.skip\n{HALF}{NEW_TEST}"), "tests/test_other.py": None})
     key = project.judge()
     assert project.runs() == 2

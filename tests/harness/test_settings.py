@@ -47,7 +47,7 @@ def test_turning_strict_off_needs_acceptance(project):
 
 @tools
 def test_a_new_dependency_beside_a_linters_table_needs_no_replay(project):
-    project.start(LINTED, {T: "import calc\n\ncalc\n"}, command=counted(project, "ruff check . tests"))
+    project.start(LINTED, {T: "import calc\n\ncalc\n"}, command=counted("ruff check . tests"))
     project.edit({"pyproject.toml": ('"1"', '"1"\ndependencies = ["click"]'), T: None, "tests/a.py": ""})
     project.merges("--run")
     assert project.runs() == 1
