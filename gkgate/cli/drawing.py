@@ -13,6 +13,7 @@ from gkgate.base.files import Disk, write_generated
 from gkgate.cli.output import emit, json_option, warn
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import policy_of
+from gkgate.execute.execution import shown_run
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import raise_errors
 from gkgate.git.project import find_root, local_dir
@@ -27,7 +28,6 @@ from gkgate.report.diagram.run_state import latest_run, with_run
 from gkgate.report.terminal import printable
 from gkgate.run.active import RUNS_DIR
 from gkgate.run.ledger import SNAPSHOT
-from gkgate.run.run import find_run
 
 
 def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: str = "") -> click.Command:
@@ -51,6 +51,8 @@ def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: st
         if not suffix or output == "-":
             emit(as_json, {key: click.unstyle(text)}, text.rstrip())
             return
+        if run_id and graph is None:
+            root = find_root()  # not the worktree of a `gk execute` run
         path = Path(output).absolute() if output else local_dir(root, "diagrams")
         if not output or output.endswith("/"):
             path /= file_stem(diagram.name) + suffix
@@ -64,7 +66,7 @@ def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: st
 
 
 def _diagram(graph: str | None, run_id: str | None, plain: bool) -> tuple[Path, Diagram]:
-    run = find_run(find_root(), run_id) if run_id else None
+    run = shown_run(find_root(), run_id)[1] if run_id else None
     root, path = (run.root, run.graph_file) if run and graph is None else resolve_graph(graph)
     files = Disk(root)
     # A named run is drawn on the graph that it ran. GraphKit's runs kept none.

@@ -16,6 +16,12 @@ _COLOURS = {"started": "cyan", "ok": "green", "failed": "red", "warning": "yello
 _ERASE = "\r\x1b[K"
 
 
+def progress_text(clock: str, word: str, subject: str, remark: str) -> str:
+    label = click.style(printable(word).ljust(7), fg=_COLOURS.get(word), dim=word not in _COLOURS)
+    rest = f"{click.style(printable(subject), bold=True)}  {printable(' '.join(remark.split())[:300])}"
+    return f"{click.style(clock, dim=True)} {label} {rest}".rstrip()
+
+
 class _Live:
     def __init__(self) -> None:
         self.began = time.monotonic()
@@ -24,15 +30,12 @@ class _Live:
         self.lock = Lock()
 
     def __call__(self, word: str, subject: str, remark: str) -> None:
-        clock = click.style(_clock(self.began), dim=True)
-        label = click.style(printable(word).ljust(7), fg=_COLOURS.get(word), dim=word not in _COLOURS)
-        rest = f"{click.style(printable(subject), bold=True)}  {printable(' '.join(remark.split())[:300])}"
         with self.lock:
             if word == "started":
                 self.at_work[subject] = time.monotonic()
             elif word in ("ok", "failed", "stopped"):
                 self.at_work.pop(subject, None)
-            self.write(f"{clock} {label} {rest}".rstrip() + "\n")
+            self.write(progress_text(_clock(self.began), word, subject, remark) + "\n")
         self.redraw()
 
     def write(self, text: str) -> None:

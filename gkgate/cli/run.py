@@ -8,9 +8,10 @@ run_group = LazyGroup(
     "run",
     {
         "run_steps": ("next", "node"),
-        "run_status": ("status", "list", "approve"),
+        "run_status": ("status", "list", "logs", "approve"),
+        "run_executions": ("land", "stop", "rm"),
         "run_lifecycle": ("start", "end"),
-        "run_control": ("stop", "rm", "resume", "perform"),
+        "run_control": ("resume", "perform"),
     },
     help="Drive a run step by step, and keep its ledger.",
 )

@@ -1,15 +1,24 @@
-"""`gk run status`, `list` and `approve`, for the runs of kits and of `gk execute` alike."""
+"""`gk run status`, `list`, `logs` and `approve`, for the runs of kits and of `gk execute` alike."""
+
+import os
+from pathlib import Path
+from typing import Any
 
 import click
 
-from gkgate.cli.output import emit, json_option
-from gkgate.execute.execution import executions, meant_execution
+from gkgate.base.errors import GkError, some
+from gkgate.cli.live import progress_text
+from gkgate.cli.output import emit, is_person_reading, json_option
+from gkgate.execute.execution import Execution, executions, find_execution, meant_execution, shown_run
+from gkgate.execute.listing import NEWEST, execution_row, is_landed, listed_runs
+from gkgate.execute.logs import read_log
+from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.git.project import find_root
-from gkgate.report.runs import execution_text, run_text, runs_text
+from gkgate.report.runs import run_text, runs_text
 from gkgate.report.terminal import printable
 from gkgate.run.active import active_run
-from gkgate.run.history import all_runs
-from gkgate.run.run import find_run, overview
+from gkgate.run.ledger import WORKERS, run_ids
+from gkgate.run.run import Run, find_run, overview
 
 
 @click.command("status")
@@ -24,28 +33,62 @@ def status_command(run_id: str | None, as_json: bool) -> None:
         "advisor_events": 0,
         "resumes_chain": [],
     }
-    execution = meant_execution(root, run_id)
-    if execution:
-        facts = overview(execution.run())
-        summary = execution.summary()
-        text = f"{run_text(facts)}\n\n{execution_text(summary)}"
-        return emit(as_json, data | facts | {"execution": summary}, text)
-    if not run_id and not active:
-        return emit(as_json, data, "no run is active")
-    facts = overview(find_run(root, run_id))
-    return emit(as_json, data | facts, run_text(facts))
+    execution, run = shown_run(root, run_id)
+    if not run:
+        return emit(as_json, data, no_run_text(root))
+    facts, text = described(execution, run)
+    return emit(as_json, data | facts, text)
+
+
+def described(execution: Execution | None, run: Run) -> tuple[dict[str, Any], str]:
+    """Where a run stands, as data and as text."""
+    facts = overview(run)
+    if not execution:
+        return facts, run_text(facts)
+    row = execution_row(execution)
+    facts |= {key: row[key] for key in ("started_at", "tokens", "cost_usd")}
+    return facts | {"execution": row}, run_text(facts, row | {"is_person_reading": is_person_reading()})
+
+
+def no_run_text(root: Path) -> str:
+    ready = [each.id for each in executions(root) if each.status() == "merged" and not is_landed(each)]
+    return "no run is active" + (f"\nready for `gk run land`: {some(ready)}" if ready else "")
 
 
 @click.command("list")
+@click.option("--all", "in_full", is_flag=True, help=f"Not only the newest {NEWEST} runs in the checkout.")
 @json_option
-def list_command(as_json: bool) -> None:
+def list_command(in_full: bool, as_json: bool) -> None:
     """List the project's runs, oldest first."""
     root = find_root()
-    by_id = {run.summary["id"]: run.summary for run in all_runs(root)}
-    for execution in executions(root):  # their ledgers are on their own branches until those are merged
-        by_id[execution.id] = by_id.get(execution.id, {}) | execution.summary()
-    runs = sorted(by_id.values(), key=lambda run: (run["id"][:15], str(run["started_at"])))
-    emit(as_json, {"runs": runs}, runs_text(runs))
+    runs = listed_runs(root, None if in_full else NEWEST, with_older=as_json)
+    older = 0 if in_full else max(0, len(run_ids(root)) - NEWEST)
+    emit(as_json, {"runs": runs}, "" if as_json else runs_text(runs, older))
+
+
+@click.command("logs")
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends or waits.")
+@click.option("--node", help="Print what this node's last attempt wrote instead.")
+@json_option
+def logs_command(run_id: str | None, follow: bool, node: str | None, as_json: bool) -> None:
+    """Show the progress of a `gk execute` run. Default: the newest."""
+    if follow and (as_json or node):
+        raise click.UsageError("--follow goes with neither --json nor --node.")
+    execution = find_execution(find_root(), run_id)
+    if node:
+        tried = [each for each in attempts(execution, node) if each["kind"] in WORKERS]
+        if not tried:
+            names = some(dict.fromkeys(each["node"] for each in attempts(execution)), 20) or "none"
+            raise GkError("ATTEMPT_NOT_FOUND", f"'{node[:100]}' has not run", f"nodes that have: {names}")
+        attempt = read_attempt(execution, tried[-1]["number"])
+        parts = (str(attempt["output"] or attempt["stdout"]), str(attempt["stderr"]))
+        emit(as_json, attempt, printable("\n".join(filter(None, parts)), keep_lines=True))
+    elif as_json:
+        emit(True, {"id": execution.id, "lines": [line._asdict() for line in read_log(execution)]}, "")
+    else:
+        for line in read_log(execution, follow):
+            click.echo(progress_text(line.at[11:19], line.word, line.subject, line.remark))
 
 
 @click.command("approve")
@@ -55,11 +98,20 @@ def list_command(as_json: bool) -> None:
 @click.option("--node", help="Whose question to answer. Default: the oldest.")
 @json_option
 def approve_command(run_id: str | None, answer: str, reject: bool, node: str | None, as_json: bool) -> None:
-    """Answer the question that the run is waiting on."""
+    """Answer the question that the run waits on, or accept the changed rules and retired tests it lists."""
     root = find_root()
+    if "GK_NODE" in os.environ:
+        raise GkError("NOT_A_PERSON", "a run's own node cannot answer in a person's place", "tell the user")
     execution = meant_execution(root, run_id)
+    if execution and execution.facts["questions"]:
+        from gkgate.execute.acceptance import answer_gate  # it loads the gate, which `list` does without
+
+        questions = answer_gate(execution, reject, answer)
+        lines = [printable(f"{'refused' if reject else 'accepted'}: {text}") for text in questions]
+        text = "\n".join([*lines, f"next: gk execute --resume {execution.id}"])
+        return emit(as_json, {"run": execution.id, "questions": questions, "approved": not reject}, text)
     run = execution.run() if execution else find_run(root, run_id)
     asked = run.approve(answer, reject, node)
     data = {"run": run.id, "node": asked["node"], "question": asked["prompt"], "approved": not reject}
     then = f"\nnext: gk execute --resume {execution.id}" if execution and not execution.is_live() else ""
-    emit(as_json, data, f"{'rejected' if reject else 'approved'} {printable(asked['node'])}{then}")
+    return emit(as_json, data, f"{'rejected' if reject else 'approved'} {printable(asked['node'])}{then}")

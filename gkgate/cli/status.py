@@ -7,49 +7,46 @@ import click
 
 from gkgate.base.errors import GkError
 from gkgate.cli.output import emit, json_option
+from gkgate.cli.run_status import described, no_run_text
+from gkgate.execute.execution import shown_run
 from gkgate.git.process import STATUS, start_early
 from gkgate.git.project import find_root
-from gkgate.report.runs import coverage_text, run_text
+from gkgate.report.runs import coverage_text
 from gkgate.report.terminal import printable
-from gkgate.run.active import active_run
 
 
 @click.command("status")
+@click.argument("run_id", metavar="[RUN]", required=False)
 @json_option
-def status_command(as_json: bool) -> None:
-    """Summarise the active run and its evidence. Exits 0 also on BLOCK."""
+def status_command(run_id: str | None, as_json: bool) -> None:
+    """Summarise a run and its evidence. Default: the active run. Exits 0 also on BLOCK."""
     root = find_root()
-    active = active_run(root)
-    # Each import in here waits until it is needed, which keeps the answer "no run is active" quick.
-    if not active:
-        from gkgate.execute.execution import meant_execution
-
-        execution = meant_execution(root, None)
-        if execution:
-            root = execution.root
-            active = active_run(root)
-    if not active:
-        return emit(as_json, {"running": False, "run": None, "coverage": None}, "no run is active")
-    from gkgate.run.run import Run, overview
-
-    facts = overview(Run(root, active.folder))
-    with suppress(GkError):  # the gate meets the same fault and reports it
-        start_early(root, STATUS)  # in a large repository it takes as long as the imports below
-    from gkgate.evidence.gate import run_gate
+    execution, run = shown_run(root, run_id)
+    if not run:
+        return emit(as_json, {"running": False, "run": None, "coverage": None}, no_run_text(root))
+    facts, about = described(execution, run)
+    is_committed = bool(execution and run.ended)
+    if not is_committed:
+        with suppress(GkError):  # the gate meets the same fault and reports it
+            start_early(run.root, STATUS)  # in a large repository it takes as long as the imports below
+    # These wait until they are needed, which keeps the answer "no run is active" quick.
+    from gkgate.execute.final_gate import run_verdict
+    from gkgate.run.verdict import judge_run
 
     data: dict[str, Any] = {
-        "running": True,
+        "running": not run.ended,
         "run": facts,
         "round": facts["round"],
         "coverage": None,
         "gate_error": None,
     }
     try:
-        verdict = run_gate(root, active.graph_file)
-        data["coverage"] = verdict.to_json()
+        verdict = run_verdict(execution) if execution and is_committed else judge_run(run)
+        data["coverage"] = verdict.gate.to_json()
         data["verdict"] = verdict.word
+        data["reason"] = verdict.reason
         text = coverage_text(verdict)
     except GkError as error:
         data["gate_error"] = error.message
         text = f"the gate cannot judge: {printable(error.message)}"
-    return emit(as_json, data, f"{run_text(facts)}\n\n{text}")
+    return emit(as_json, data, f"{about}\n\n{text}")

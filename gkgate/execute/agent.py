@@ -18,6 +18,7 @@ from gkgate.base.files import MIB
 from gkgate.base.processes import Finished, run_command
 from gkgate.base.shell import plain_argv
 from gkgate.execute.execution import Choice
+from gkgate.execute.transcript import KEPT_BYTES, PROMPT, STDERR, STDOUT, TimelineEntry
 from gkgate.graph.plan import APPROVAL, Plan, Task, tasks_of
 from gkgate.hosts import headless
 from gkgate.hosts.agents import find_agent
@@ -30,8 +31,7 @@ from gkgate.run.reply import items_of
 from gkgate.run.schedule.outcome import Outcome
 
 COMMAND = "command"
-PROMPT, STDOUT, STDERR, STATUS = "prompt.md", "stdout.log", "stderr.log", "status/status.jsonl"
-KEPT_BYTES = 2 * MIB  # of each stream
+STATUS = "status/status.jsonl"
 _HOST_BYTES = 256 * MIB  # a host's events are read whole before they are cut
 _MAX_STATUS_BYTES = 16 * MIB
 _MAX_TIMELINE, _MAX_BROKEN = 500, 1000
@@ -49,13 +49,6 @@ _StatusLine = dict[str, Any]  # whatever the agent wrote
 class Usage(TypedDict, total=False):
     tokens: float
     cost_usd: float
-
-
-class TimelineEntry(TypedDict):
-    at: str
-    state: str
-    summary: str
-    is_ending: bool
 
 
 class AgentAnswer(NamedTuple):

@@ -11,16 +11,20 @@ from pathlib import Path
 from threading import Event, RLock
 from typing import cast
 
+from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted, some
 from gkgate.base.processes import Finished
+from gkgate.checkout.own_code import environment_for
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import load_policy
 from gkgate.execute import agent, isolation
-from gkgate.execute.branch import Branch
+from gkgate.execute.branch import Branch, with_markers
 from gkgate.execute.execution import Execution, OnProgress
 from gkgate.execute.local_files import FileTimes
-from gkgate.execute.pool import PooledWorktree, Work, WorktreePool
-from gkgate.execute.transcript import OUTPUT, AttemptFacts, ChangedFile, Transcript
+from gkgate.execute.pool import FileChange, PooledWorktree, Work, WorktreePool
+from gkgate.execute.subjects import SUBJECT_REQUEST, commit_subject
+from gkgate.execute.transcript import OUTPUT, STDERR, STDOUT, AttemptFacts, ChangedFile, Transcript
+from gkgate.git.project import top_of
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.lowering.nodes import section
 from gkgate.graph.plan import APPROVAL, Route
@@ -54,7 +58,14 @@ class RunContext:
         self.pool = WorktreePool(execution, branch, run, progress)
         self.lock = RLock()  # guards the branch, and the files in its worktree
         self.outcomes = list(filter(is_outcome, run.all_events()))
+        self._before_ledger: str | None = None
         self._masker = masker_for(execution.checkout, run.inputs)
+
+    def commit_ledger(self, message: str) -> None:
+        """With the evidence and memory. A second call amends the first one's commit."""
+        before = self.branch.tip
+        if self.branch.commit(message, replacing=self._before_ledger):
+            self._before_ledger = self._before_ledger or before
 
     def mask(self, text: str, root: Path) -> str:
         """For text from the worktree at `root`: the ledger masks only the paths of the run's own."""
@@ -95,6 +106,9 @@ class Attempt:
         context, dispatch = self.context, self.dispatch
         context.pool.prepare(worktree, base, self.stop)
         earlier = context.branch.kept(worktree.job) if self.may_write else None
+        rejected = earlier if earlier and _was_rejected(context.run, dispatch["node"], earlier) else None
+        if rejected:
+            earlier = None
         conflicts = worktree.restore(earlier) if earlier else []
         with context.lock:
             self._shared_files = context.pool.shared.hand_out(context.run.root, worktree.root)
@@ -102,9 +116,10 @@ class Attempt:
             worktree.claim(worktree.job, base)
         began = time.time()
         if dispatch["kind"] == "agent":
-            outcome = self._ask(worktree.root, _situation(context, bool(earlier), conflicts))
+            notes = _workspace_notes(context, self.may_write, earlier, rejected, conflicts)
+            outcome = self.ask(worktree.root, _earlier_files(context) + section("Your workspace", notes))
         else:
-            with open(self.transcript.folder / agent.STDOUT, "wb", buffering=0) as log:
+            with open(self.transcript.folder / STDOUT, "wb", buffering=0) as log:
                 shell = self.shell(worktree.root, agent.log_writer(log))
                 outcome = perform(shell, dispatch, context.run.is_news, with_checks=False)
         if self.stop.is_set():
@@ -123,9 +138,10 @@ class Attempt:
         for entry in entries[-5:]:
             if entry["summary"] and not entry["is_ending"]:
                 self.context.progress(entry["state"], self.dispatch["job"], entry["summary"])
-        agent.trim(self.transcript.folder / agent.STDERR)
+        agent.trim(self.transcript.folder / STDERR)
 
-    def _ask(self, root: Path, situation: str) -> Outcome:
+    def ask(self, root: Path, situation: str) -> Outcome:
+        """Have the agent work in `root`. `situation` is what the executor adds to the prompt."""
         dispatch = self.dispatch
         run = self.context.run
         choice = self.context.execution.choice
@@ -150,10 +166,9 @@ class Attempt:
             left,
         )
         env = self.shell(root).variables(dispatch)
+        env |= self._own_code(root)
         timeout = dispatch.get("timeout") or run.timeout
-        said, finished = agent.ask(
-            host, choice, request, root, self.transcript.folder, timeout, env, self.stop
-        )
+        said, _ = agent.ask(host, choice, request, root, self.transcript.folder, timeout, env, self.stop)
 
         self.follow(is_over=True)
         self.spent = self.status.spent.copy()
@@ -166,17 +181,31 @@ class Attempt:
             self.context.progress(
                 "warning", dispatch["job"], f"{host} refused {some(said.denied)}: {_DENIED}"
             )
-        if said.error and (finished.timed_out or not self.status.ending):
-            return failure(f"{said.error}\n\n{said.text[-4000:]}".strip())
-        return self.status.applied_to(read_reply(said.text))
+        if not said.error:
+            return self.status.applied_to(read_reply(said.text))
+        # A crash is a failure, whatever the agent claimed before it.
+        reply = self.status.applied_to(failure(said.text))["output"]
+        return failure(f"{said.error}\n\n{self.context.mask(reply, root)[-4000:]}".strip())
+
+    def _own_code(self, root: Path) -> dict[str, str]:
+        """The variables under which the tests that an agent runs see its code, and not the checkout's."""
+        try:
+            return environment_for(top_of(root), root, "python3", clean_environment())
+        except GkError as error:  # the gate refuses such a command; the agent may never run one
+            self.context.progress("warning", self.dispatch["job"], f"{error.message}; {error.hint}")
+            return {}
 
     def _checked(
         self, worktree: PooledWorktree, base: str, outcome: Outcome, conflicts: list[str], began: float
     ) -> Outcome:
         """Commit the work, and put it through the build loop's checks."""
         context, dispatch = self.context, self.dispatch
-        subject = context.mask(f"{dispatch['job']}: {outcome['output'].strip() or 'work'}", worktree.root)
-        message = f"{subject.splitlines()[0][:72]}\n\nMade in run {context.run.id} of gk execute."
+        said = outcome["output"] if dispatch["kind"] == "agent" and _is_done(dispatch, outcome) else ""
+
+        def message(changes: list[FileChange]) -> str:
+            subject = commit_subject(said, changes, lambda text: context.mask(text, worktree.root))
+            return f"{subject}\n\nMade by {dispatch['job']} in run {context.run.id} of gk execute."
+
         self.work = work = worktree.snapshot(base, message)
         self.saw = work.commit if self.may_write else base
         if self.may_write:
@@ -217,7 +246,7 @@ class Attempt:
         if self.dispatch["kind"] != "agent" or not self.may_write:
             return ""
         note = self.transcript.note_check
-        marked = worktree.with_markers(conflicts)
+        marked = with_markers(worktree.top, conflicts)
         if marked:
             return note("conflicts", f"Conflict markers are left in {some(marked, 20)}.")
         most = self.dispatch.get("constraints", {}).get("max_files")
@@ -256,8 +285,16 @@ class Attempt:
         self.context.progress("smoke", dispatch["job"], dispatch["smoke"]["command"])
         return self.transcript.note_check("smoke", smoke_fault(shell, dispatch))
 
-    def _as_checked(self, worktree: PooledWorktree, work: Work, message: str) -> Work:
+    def _as_checked(
+        self, worktree: PooledWorktree, work: Work, message: Callable[[list[FileChange]], str]
+    ) -> Work:
         """The work as the checks passed it: with a formatter's edits, without files that they left."""
+        left = worktree.untracked()
+        if left and self.may_write:
+            remark = (
+                f"its checks made {some(left)}, which is not kept; have the agent or a `run` node make it"
+            )
+            self.context.progress("warning", self.dispatch["job"], f"{remark} if it belongs in git")
         worktree.clean()
         if not self.may_write:
             worktree.revert()
@@ -294,27 +331,53 @@ class Attempt:
         return fault
 
 
-def _situation(context: RunContext, has_earlier_work: bool, conflicts: list[str]) -> str:
-    """What the executor adds to the scheduler's prompt."""
+def _was_rejected(run: Run, node: str, commit: str) -> bool:
+    """Whether a person said no when the node asked about this work."""
+    asked_about = None
+    for event in filter(is_outcome, run.all_events()):
+        if event["node"] != node:
+            continue
+        if event.get("result") == APPROVAL:
+            asked_about = event.get("commit")
+        elif event.get("kind") == "approval" and event["status"] == "fail" and asked_about == commit:
+            return True
+    return False
+
+
+def _earlier_files(context: RunContext) -> str:
     changed_by: dict[str, list[str]] = {}
     for event in context.outcomes:
         if event.get("merged") and isinstance(event.get("files"), list):
             changed_by.setdefault(event["node"], []).extend(map(str, event["files"]))
     earlier = [f"- {node}: {some(dict.fromkeys(files), _PROMPT_FILES)}" for node, files in changed_by.items()]
+    return section("Files that earlier steps changed", earlier[-_PROMPT_NODES:])
+
+
+def _workspace_notes(
+    context: RunContext, may_write: bool, earlier: str | None, rejected: str | None, conflicts: list[str]
+) -> list[str]:
+    """`earlier` and `rejected` are commits of the job's last attempt."""
     notes = [
         "The current folder is a git worktree of your own. Work only in it, and put no absolute path or "
         "symlink to anything outside it in a file. Do not commit or push: gk does that."
     ]
-    if has_earlier_work:
-        notes.append("The uncommitted changes here are those of your last attempt. Go on from them.")
+    if context.branch.slim.is_on:
+        notes.append("Old records and runs under .graphkit are left out here. Ignore them in any diff.")
+    if may_write:
+        notes.append(SUBJECT_REQUEST)
+    if rejected:
+        notes.append("The changes of your last attempt were rejected, and are not here. Begin afresh.")
+    if earlier:
+        notes.append(
+            "The uncommitted changes here are those of your last attempt, which has not passed. "
+            "Keep only what is right in them."
+        )
     if conflicts:
         notes.append(
             f"They conflict with the work of other steps in {some(conflicts, _PROMPT_FILES)}. "
             "Resolve the conflict markers so that both sides' work is kept."
         )
-    return section("Files that earlier steps changed", earlier[-_PROMPT_NODES:]) + section(
-        "Your workspace", notes
-    )
+    return notes
 
 
 def _is_done(dispatch: Dispatch, outcome: Outcome) -> bool:
@@ -423,7 +486,7 @@ def _merge_or_keep(attempt: Attempt, work: Work, outcome: Outcome) -> tuple[str,
         is_open = dispatch["id"] in scheduler.open  # a route may have withdrawn it
     conflicts = []
     if is_wanted and is_open and attempt.is_sound:
-        conflicts = context.branch.merge(work.commit, dispatch["job"])
+        conflicts = context.branch.merge_work(work.base, work.commit, dispatch["job"])
         if not conflicts:
             context.branch.drop(job_of(dispatch))
             return "", []

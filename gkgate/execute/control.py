@@ -11,27 +11,33 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 from gkgate.base.errors import GkError, some
-from gkgate.base.files import Disk
+from gkgate.base.files import Disk, locked
 from gkgate.execute.agent import host_of, require_hosts
 from gkgate.execute.attempt import RunContext
-from gkgate.execute.branch import Branch, commit_all, side_branches
+from gkgate.execute.branch import Branch, side_branches
+from gkgate.execute.daemons import end_daemons
 from gkgate.execute.execution import FACTS, Choice, Execution, ExecutionFacts, quietly, store_of
 from gkgate.execute.executor import Ending, close
 from gkgate.execute.local_files import (
+    Definition,
     copy_definition,
-    definition_files,
+    definition_of,
+    hashes_of,
     uncommitted,
     uncommitted_settings,
 )
+from gkgate.execute.picking_up import ResumeOptions
 from gkgate.execute.publish import require_publishing
+from gkgate.execute.slim import SlimCommits, first_checkout
 from gkgate.git import worktrees
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR, state_dir
-from gkgate.git.repository import require_repository
+from gkgate.git.repository import Repository, require_repository
 from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan
+from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run.inputs import complete_inputs, parse_inputs
 from gkgate.run.lifecycle import start_run
 
@@ -41,7 +47,8 @@ _STOP_SECONDS = 60
 def rehearse(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str]) -> dict[str, object]:
     """What a run would do. Nothing is started or written."""
     plan = _checked_plan(root, graph_file, choice, inputs)
-    definition = definition_files(root, plan)
+    definition = definition_of(root, plan)
+    edits = uncommitted(root)
     nodes = [
         {
             "id": node["id"],
@@ -55,53 +62,88 @@ def rehearse(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str])
         for node in plan["nodes"]
         if "task" in node
     ]
-    left_out = _left_out(root, [*definition, *uncommitted_settings(root, definition, choice.command)])
+    left_out = _left_out(
+        edits, [*definition.files, *uncommitted_settings(root, definition, choice.command, edits)]
+    )
     return {"graph_path": graph_file, "setup": plan["setup"], "nodes": nodes, "left_out": left_out}
 
 
 def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = ()) -> Execution:
     """Make the branch, at the checkout's last commit with the graph as it is on disk. No agent starts."""
     plan = _checked_plan(root, graph_file, choice, inputs)
-    definition = definition_files(root, plan)
-    local = uncommitted_settings(root, definition, choice.command)
-    prefix = worktrees.line(root, "rev-parse", "--show-prefix")
-    store = store_of(root)
-    assert store
+    definition = definition_of(root, plan)
+    edits = uncommitted(root)
+    local = uncommitted_settings(root, definition, choice.command, edits)
+    repository = require_repository(root, "gk execute")
+    store = store_of(repository)
     store.mkdir(mode=0o700, parents=True, exist_ok=True)  # transcripts are not masked
     folder = store / os.urandom(3).hex()
-    top = folder / "run"
-    try:
-        worktrees.call(root, "worktree", "add", "--quiet", "--detach", str(top), "HEAD")
-        copy_definition(root, top / prefix, definition)
-        state_dir(top / prefix)
-        start = commit_all(top, f"Add the files that {plan['name']} runs by")
-        run = start_run(top / prefix, plan, parse_inputs(plan, inputs))
-        facts = ExecutionFacts(
-            format=1,
-            id=run.id,
-            runs=[run.id],
-            graph=plan["name"],
-            graph_path=graph_file,
-            started_at=run.meta["started_at"],
-            checkout=str(root),
-            prefix=prefix,
-            base_branch=git_line(root, "branch", "--show-current") or None,
-            start=start,
-            choice=choice._asdict(),
-            local=local,
-            left_out=_left_out(root, [*definition, *local]),
-            verdict=None,
-            reason="",
-            pull_request=None,
-        )
-        execution = Execution(folder, facts)
-        worktrees.call(top, "switch", "--quiet", "--no-track", "--create", execution.branch)
-        execution.save()
-    except BaseException:
-        worktrees.remove_worktrees(root, top)
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+    with locked(store):
+        _sweep(root, store)
+        try:
+            start = _make_worktree(repository, folder / "run", plan, definition, local)
+            run = start_run(folder / "run" / repository.prefix, plan, parse_inputs(plan, inputs))
+            facts = ExecutionFacts(
+                format=1,
+                id=run.id,
+                runs=[run.id],
+                graph=plan["name"],
+                graph_path=graph_file,
+                started_at=run.meta["started_at"],
+                checkout=str(root),
+                prefix=repository.prefix,
+                base_branch=git_line(root, "branch", "--show-current") or None,
+                start=start,
+                choice=choice._asdict(),
+                local=local,
+                left_out=_left_out(edits, [*definition.files, *local]),
+                verdict=None,
+                reason="",
+                pull_request=None,
+                # Git cannot have both a branch `gk` and branches below `gk/`.
+                branch=f"gk-{run.id}" if "gk" in worktrees.branches(root, "gk") else f"gk/{run.id}",
+                definition=hashes_of(root, definition.files),
+                questions={},
+                refusal="",
+                incoming="",
+                witnessed=[],
+                pick_ups=0,
+            )
+            execution = Execution(folder, facts)
+            execution.save()  # before its branch is made, so that no branch is ever unknown to gk
+        except BaseException:
+            _sweep(root, store)
+            raise
     return execution
+
+
+def _sweep(root: Path, store: Path) -> None:
+    """Remove what a start that failed or was killed has left. No agent has worked there."""
+    for folder in store.glob("??????"):
+        if not (folder / FACTS).exists():
+            worktrees.remove_worktrees(root, folder / "run")
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make_worktree(
+    repository: Repository, top: Path, plan: Plan, definition: Definition, local: list[str]
+) -> str:
+    """The run's own, on no branch yet. Returns the commit that the run starts from."""
+    head = repository.commit("HEAD")
+    held = first_checkout(repository, head, {f"{STATE_DIR}/evidence", *evidence_folders(plan)})
+    worktrees.add_worktree(repository.top, top, held)
+    worktrees.call(top, "reset", "--quiet", "--hard")
+    copy_definition(repository.root, top / repository.prefix, definition, local)
+    state_dir(top / repository.prefix)
+    worktrees.call(top, "add", "--all")
+    if not worktrees.attempt(top, "diff-index", "--cached", "--quiet", held).returncode:
+        return head
+    slim = SlimCommits(top, is_detached=held != head)
+    start = slim.commit(
+        worktrees.line(top, "write-tree"), [head], f"Add the files that {plan['name']} runs by"
+    )
+    worktrees.call(top, "update-ref", "HEAD", slim.of(start))
+    return start
 
 
 def _checked_plan(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str]) -> Plan:
@@ -121,20 +163,23 @@ def _checked_plan(root: Path, graph_file: str, choice: Choice, inputs: Sequence[
     return plan
 
 
-def _left_out(root: Path, taken: list[str]) -> list[str]:
-    names = set(uncommitted(root)) - set(taken)
+def _left_out(edits: list[str], taken: list[str]) -> list[str]:
+    names = set(edits) - set(taken)
     return sorted(name for name in names if STATE_DIR not in name.split("/"))
 
 
-def spawn(execution: Execution, from_node: str | None = None, force: bool = False) -> None:
-    """Start or resume it in a process that outlives this one. Returns once that is at work."""
+def spawn(execution: Execution, from_node: str | None = None, force: bool = False, **options: Any) -> None:
+    """Start or resume it in a process that outlives this one. Returns once that is at work.
+
+    `options` are the other fields of `ResumeOptions`.
+    """
+    resume = ResumeOptions(from_node=from_node, force=force, **options)
     with execution.claimed():
-        before = (execution.folder / FACTS).stat()
+        before = _pick_ups(execution)
     argv = [sys.executable, "-P", "-m", "gkgate", "execute", "--json", "--resume", execution.id]
-    if from_node:
-        argv.append(f"--from-node={from_node}")
-    if force:
-        argv.append("--force")
+    values = resume.choice._asdict() | {"from-node": from_node, "force": force, "message": resume.message}
+    argv += [f"--{name}" if value is True else f"--{name}={value}" for name, value in values.items() if value]
+    argv += [f"--input={each}" for each in resume.inputs]
     # A file of its own: the run's last process may still be printing its result.
     with tempfile.TemporaryFile() as result:
         nothing = subprocess.DEVNULL
@@ -144,7 +189,7 @@ def spawn(execution: Execution, from_node: str | None = None, force: bool = Fals
         Thread(target=process.wait, daemon=True).start()
         while True:
             has_exited = process.returncode is not None
-            if (execution.folder / FACTS).stat().st_mtime_ns != before.st_mtime_ns:
+            if _pick_ups(execution) != before:
                 return
             if has_exited:
                 break
@@ -156,6 +201,11 @@ def spawn(execution: Execution, from_node: str | None = None, force: bool = Fals
     raise GkError(error["code"], error["message"], error.get("hint", ""))
 
 
+def _pick_ups(execution: Execution) -> int:
+    execution.reload()
+    return execution.facts["pick_ups"]
+
+
 def stop(execution: Execution) -> bool:
     """Returns when its children are gone and their work is saved. False if it had ended already."""
     was_live = execution.is_live()
@@ -163,6 +213,7 @@ def stop(execution: Execution) -> bool:
         execution.stop_request.touch()
     with execution.claimed(_STOP_SECONDS):
         if execution.run().ended:
+            end_daemons(execution)
             return was_live
         close(_cleared(execution), Ending("stopped"))
     return True
@@ -170,9 +221,8 @@ def stop(execution: Execution) -> bool:
 
 def _cleared(execution: Execution) -> RunContext:
     context = RunContext(execution, Branch(execution), execution.run(), quietly)
-    with context.pool.excludes.applied():
-        context.pool.clear()
-    return context
+    with context.pool.in_use():  # which clears it
+        return context
 
 
 def remove(execution: Execution, force: bool = False) -> list[str]:
@@ -186,6 +236,7 @@ def remove(execution: Execution, force: bool = False) -> list[str]:
             hint = "merge or push it first, or drop it with --force"
             message = f"run {execution.id} has work that is nowhere else: {some(unmerged)}"
             raise GkError("UNMERGED_WORK", message, hint, {"unmerged": unmerged})
+        end_daemons(execution)
         worktrees.remove_worktrees(checkout, *execution.pooled_tops(), execution.top)
         # `branch -D` leaves alone a branch that the user has checked out.
         branches = [execution.branch, *side_branches(execution, checkout)]
@@ -200,8 +251,10 @@ def _unmerged(execution: Execution) -> list[str]:
     if execution.root.is_dir():
         if execution.pooled_tops():
             _cleared(execution)
-        edits = [name for name in uncommitted(execution.root) if not name.startswith(f"{STATE_DIR}/runs/")]
-        found += [f"uncommitted {name}" for name in edits]
+        found += [f"uncommitted {name}" for name in uncommitted(execution.root)]
+        slim = SlimCommits(execution.top, is_detached=not git_line(execution.top, "branch", "--show-current"))
+        if slim.is_on and worktrees.line(execution.top, "rev-parse", "HEAD") != slim.of(slim.anchor):
+            found.append(f"the commits in {execution.top}")
     elsewhere = [
         execution.facts["start"],
         f"--exclude={execution.branch}*",

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, TypedDict, cast
 from gkgate.base.environment import home
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import write_atomic
-from gkgate.git.process import git_line
+from gkgate.git import worktrees
 from gkgate.git.project import top_of
-from gkgate.run.active import active_run
-from gkgate.run.ledger import run_ids
+from gkgate.git.repository import Repository, open_repository
+from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.run import Run, find_run
 
 FACTS = "execution.json"
@@ -55,17 +55,40 @@ class ExecutionFacts(TypedDict):
     verdict: str | None
     reason: str
     pull_request: str | None
+    branch: str
+    definition: dict[str, str]  # the hash of each of the graph's files, as the checkout had it
+    questions: dict[str, str]  # by id: what the gate waits for a person to accept
+    refusal: str  # what the next agent is told, if that person said no
+    incoming: str  # the next `start`, while a merge of the base waits for its conflicts to be resolved
+    pick_ups: int  # how often a process has begun to work on it
+    witnessed: list[str]  # the ids of the passes that gk itself saw, in a bare worktree
 
 
-def store_of(root: Path) -> Path | None:
+def store_of(repository: Repository) -> Path:
     """Outside the checkout, or a worktree would find the checkout's dependencies in a parent folder."""
-    common = git_line(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
-    if common is None:
-        return None
+    project = os.fsencode(repository.common / repository.root.relative_to(top_of(repository.root)))
+    return _states().resolve() / "gkgate" / hashlib.sha256(project).hexdigest()[:10]
+
+
+def _states() -> Path:
     state = os.environ.get("XDG_STATE_HOME", "")
-    states = Path(state) if os.path.isabs(state) else home() / ".local/state"
-    project = os.fsencode(Path(common).resolve() / root.relative_to(top_of(root)))
-    return states.resolve() / "gkgate" / hashlib.sha256(project).hexdigest()[:10]
+    if os.path.isabs(state):
+        return Path(state)
+    if os.access(home(), os.W_OK):
+        return home() / ".local/state"
+    # A container's user may have no home. Others can write in the temporary folder, so this must be ours.
+    folder = Path(os.environ.get("TMPDIR") or "/tmp", f"gkgate-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.getuid():
+        raise GkError("NO_STATE_FOLDER", f"{folder} is another user's", "set HOME or XDG_STATE_HOME")
+    return folder
+
+
+def _read_facts(folder: Path) -> ExecutionFacts:
+    stored = json.loads((folder / FACTS).read_bytes())
+    later: dict[str, object] = {"branch": f"gk/{stored['id']}", "definition": {}, "questions": {}}
+    later |= {"refusal": "", "incoming": "", "pick_ups": 0, "witnessed": []}
+    return cast(ExecutionFacts, later | stored)  # 0.1 wrote none of those
 
 
 class Execution:
@@ -73,7 +96,7 @@ class Execution:
         self.folder = folder
         self.facts = facts
         self.id = facts["id"]
-        self.branch = f"gk/{self.id}"
+        self.branch = facts["branch"]
         self.top = folder / "run"
         self.root = self.top / facts["prefix"]
         self.checkout = Path(facts["checkout"])
@@ -92,11 +115,12 @@ class Execution:
         write_atomic(self.folder / FACTS, json.dumps(self.facts, indent=2).encode())
 
     def reload(self) -> None:
-        self.facts = json.loads((self.folder / FACTS).read_bytes())
+        self.facts = _read_facts(self.folder)
+        self.facts["checkout"] = str(self.checkout)
 
     def run(self) -> Run:
         """The newest of the chain."""
-        if not run_ids(self.root):
+        if not (self.root / RUNS_DIR).is_dir():
             hint = f"its merged work is on the branch {self.branch}; forget it with `gk run rm {self.id}`"
             raise GkError("RUN_NOT_FOUND", f"the worktree of run {self.id} is gone", hint)
         self.reload()
@@ -136,42 +160,69 @@ class Execution:
             self.reload()
             yield
 
-    def summary(self) -> dict[str, Any]:
-        status = "unreadable"
-        run_id = self.facts["runs"][-1]
-        with suppress(GkError, OSError):
+    def status(self) -> str:
+        """running, waiting, interrupted, unreadable, or how its run ended."""
+        try:
             is_live = self.is_live()
             run = self.run()
             ended = run.ended
-            run_id = run.id
             if is_live:
-                status = "running"
-            elif ended:
-                status = ended["status"]
-            else:
-                status = "waiting" if run.steps().approvals else "interrupted"
-        shown = ("graph", "graph_path", "started_at", "base_branch", "pull_request", "verdict", "reason")
-        return {
-            "id": self.id,
-            "run": run_id,
-            "status": status,
-            "branch": self.branch,
-            "folder": str(self.root),
-            "host": self.choice.host or (self.choice.command and "command"),
-            **{key: value for key, value in self.facts.items() if key in shown},
-        }
+                return "running"
+            if self.facts["questions"] or (not ended and run.steps().approvals):
+                return "waiting"
+        except (GkError, OSError):
+            return "unreadable"
+        if not ended:
+            return "interrupted"
+        if ended["status"] == "merged" and self.facts["verdict"] != "MERGE":  # since it merged a moved base
+            return "blocked"
+        return ended["status"]
 
 
 def executions(root: Path) -> list[Execution]:
-    """Oldest first."""
-    store = store_of(root)
-    if not store:
+    """Oldest first. Git's list of worktrees finds those of a repository that was moved."""
+    try:
+        repository = open_repository(root)
+    except GkError:
+        repository = None
+    if not repository:
         return []
+    registered = _registered(repository.common)
     found = []
-    for file in store.glob(f"*/{FACTS}"):
-        with suppress(OSError, ValueError, KeyError):  # removed meanwhile
-            found.append(Execution(file.parent, json.loads(file.read_bytes())))
+    for folder in {*(file.parent for file in store_of(repository).glob(f"*/{FACTS}")), *registered}:
+        with suppress(OSError, ValueError, KeyError):  # removed meanwhile, or some other worktree
+            execution = Execution(folder, _read_facts(folder))
+            if execution.facts["prefix"] == repository.prefix and _adopt(execution, repository, registered):
+                found.append(execution)
     return sorted(found, key=lambda each: each.facts["started_at"])
+
+
+def _registered(common: Path) -> dict[Path, Path]:
+    """The git folder of each worktree that may be a run's, by the folder around that worktree."""
+    found = {}
+    for file in common.glob("worktrees/run*/gitdir"):
+        with suppress(OSError):
+            link = file.parent / os.fsdecode(file.read_bytes().rstrip(b"\n"))
+            found[link.resolve().parent.parent] = file.parent
+    return found
+
+
+def _adopt(execution: Execution, repository: Repository, registered: dict[Path, Path]) -> bool:
+    """Mend the links that a move of the repository broke. False if it belongs to another copy."""
+    if (execution.top / ".git").exists():
+        linked = worktrees.git_folder(execution.top)
+        if linked.exists() and not linked.resolve().is_relative_to(repository.common):
+            return False
+        if not linked.exists() and execution.folder in registered:
+            own = registered[execution.folder]
+            links = {top: own.with_name(top.name) for top in execution.pooled_tops()} | {execution.top: own}
+            for top, folder in links.items():
+                write_atomic(top / ".git", b"gitdir: %s\n" % os.fsencode(folder))
+            execution.checkout = repository.root
+            execution.save(checkout=str(repository.root))
+    if not execution.checkout.is_dir():
+        execution.checkout = repository.root
+    return True
 
 
 def execution_of(root: Path, run_id: str) -> Execution | None:
@@ -197,10 +248,20 @@ def meant_execution(root: Path, run_id: str | None) -> Execution | None:
         return execution_of(root, run_id)
     if active_run(root):
         return None
-    known = [(each, each.summary()["status"]) for each in executions(root)]
+    known = [(each, each.status()) for each in executions(root)]
     found = [each for each, status in known if status in ("running", "waiting")]
     found = found or [each for each, status in known if status == "interrupted"]
     if len(found) > 1:
         message = f"several runs are under way: {some(each.id for each in found)}"
         raise GkError("RUN_AMBIGUOUS", message, "name the one that you mean")
     return found[0] if found else None
+
+
+def shown_run(root: Path, run_id: str | None) -> tuple[Execution | None, Run | None]:
+    """Any run that `gk run list` shows. Without an id: the active one, else the execution under way."""
+    execution = meant_execution(root, run_id)
+    if execution:
+        return execution, execution.run()
+    if run_id or active_run(root):
+        return None, find_run(root, run_id)
+    return None, None

@@ -8,63 +8,37 @@ from threading import Event, Thread
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError
-from gkgate.base.files import Disk
-from gkgate.evidence.verdict import Verdict
-from gkgate.execute.agent import require_hosts
 from gkgate.execute.attempt import Attempt, RunContext, job_of, run_attempt
-from gkgate.execute.branch import Branch
-from gkgate.execute.execution import Choice, Execution, OnProgress
-from gkgate.execute.final_gate import run_declared_commands, verdict_of
-from gkgate.execute.local_files import (
-    SharedFiles,
-    copy_definition,
-    definition_files,
-    uncommitted_settings,
-)
-from gkgate.execute.publish import publish, require_publishing
+from gkgate.execute.execution import Execution, OnProgress
+from gkgate.execute.final_gate import needs_commands, run_commands, run_verdict
+from gkgate.execute.logs import log_ending, logging_to
+from gkgate.execute.picking_up import ResumeOptions, pick_up
+from gkgate.execute.publish import publish
 from gkgate.execute.transcript import Transcript, close_leftovers, next_number
-from gkgate.git.process import ignored
-from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan
-from gkgate.run.history import chain
-from gkgate.run.ledger import WORKERS, resume_event
-from gkgate.run.lifecycle import end_run, start_run
-from gkgate.run.resume import resume_run
-from gkgate.run.run import Run
+from gkgate.run.ledger import WORKERS
+from gkgate.run.lifecycle import end_run
 from gkgate.run.schedule.scheduler import Steps
 from gkgate.run.schedule.state import Dispatch
+from gkgate.run.verdict import RunVerdict
 
 DEFAULT_JOBS = 8  # agents mostly wait for their model, so this does not follow the cores
 _TICK_SECONDS = 0.1
 
 
-class ResumeOptions(NamedTuple):
-    choice: Choice = Choice()  # what is given replaces the earlier choice
-    inputs: Sequence[str] = ()
-    from_node: str | None = None
-    force: bool = False  # take the graph as it now is in the checkout
-
-
 class Ending(NamedTuple):
     status: str  # merged, blocked, failed, stopped or waiting
     reason: str = ""
-    verdict: Verdict | None = None
+    verdict: RunVerdict | None = None
     approvals: Sequence[Dispatch] = ()
     unmerged: Sequence[str] = ()  # side branches
 
 
 def execute(execution: Execution, stop: Event, progress: OnProgress, resume: ResumeOptions) -> Ending:
     """Blocks until the run has ended or only a person can move it on. It changes `os.environ` meanwhile."""
-    with execution.claimed(), _watching_for_stop(execution, stop):
-        context = _pick_up(execution, resume, progress)
-        try:
-            ending = _work(context, stop) or _judge(context)
-        except (GkError, OSError) as error:
-            is_block = isinstance(error, GkError) and error.code == "GATE_BLOCK"
-            ending = Ending("blocked" if is_block else "failed", _error_text(error))
-            if stop.is_set():
-                ending = Ending("stopped")
-        ending = close(context, ending)
+    progress = logging_to(execution, progress)
+    with working_on(execution, stop):
+        progress("run", execution.id, "")
+        ending = drive(pick_up(execution, resume, progress), stop)
         if ending.verdict and execution.choice.pr:
             try:
                 publish(execution, ending.verdict, progress)
@@ -74,46 +48,67 @@ def execute(execution: Execution, stop: Event, progress: OnProgress, resume: Res
         return ending
 
 
+def drive(context: RunContext, stop: Event) -> Ending:
+    """Run the nodes and the gate, and commit how the run ended."""
+    try:
+        with context.pool.in_use():
+            ending = _work(context, stop)
+    except (GkError, OSError) as error:
+        ending = Ending("stopped") if stop.is_set() else Ending("failed", _error_text(error))
+    return close(context, ending)
+
+
 def close(context: RunContext, ending: Ending) -> Ending:
-    """End the run and commit its evidence and ledger, unless it waits for an answer."""
-    run = context.run
-    if ending.status != "waiting":
+    """End the run and commit its evidence and ledger, unless a node waits for an answer."""
+    run, verdict = context.run, ending.verdict
+    questions = {each.id: each.text for each in verdict.questions} if verdict and _asks(verdict) else {}
+    if not ending.approvals:
+        status = "blocked" if questions else ending.status
         if not run.ended:
-            end_run(run, ending.status)
-        context.branch.commit(f"Record run {run.id}: {ending.status}")
-    context.execution.save(verdict=ending.verdict and ending.verdict.word, reason=ending.reason)
+            end_run(run, status, verdict)
+        context.commit_ledger(f"Record run {run.id}: {status}")
+    context.execution.save(verdict=verdict and verdict.word, reason=ending.reason, questions=questions)
+    log_ending(context.execution, ending.status, ending.reason)
     return ending._replace(unmerged=context.branch.unmerged)
 
 
-def _work(context: RunContext, stop: Event) -> Ending | None:
-    """Run the nodes, then the gate's commands. None if only the verdict is left."""
-    with context.pool.excludes.applied():
-        try:
-            context.pool.clear()
-            steps = _Dispatcher(context, stop).drive()
-            if steps.status == "done" and not stop.is_set():
-                run_declared_commands(context.pool, stop)
-            is_stopped = stop.is_set()
-        finally:
-            context.pool.clear()
-    if is_stopped:
+def _asks(verdict: RunVerdict) -> bool:
+    """Whether a person's acceptance is what it waits for."""
+    return verdict.waits_for_a_person and bool(verdict.questions)
+
+
+def _work(context: RunContext, stop: Event) -> Ending:
+    steps = _Dispatcher(context, stop).drive()
+    if stop.is_set():
         return Ending("stopped")
-    if steps.status == "done":
-        return None
-    return Ending("waiting" if steps.approvals else "failed", steps.reason, approvals=steps.approvals)
+    if steps.status != "done":
+        return Ending("waiting" if steps.approvals else "failed", steps.reason, approvals=steps.approvals)
+    verdict = _judge(context, stop)
+    if stop.is_set():
+        return Ending("stopped")
+    if verdict.merge:
+        return Ending("merged", verdict=verdict)
+    return Ending("waiting" if _asks(verdict) else "blocked", verdict.reason, verdict)
 
 
-def _judge(context: RunContext) -> Ending:
-    verdict = verdict_of(context.execution)
-    if not verdict.merge:
-        return Ending("blocked", verdict=verdict)
-    end_run(context.run, "merged")  # raises if the ledger objects
-    return Ending("merged", verdict=verdict)
+def _judge(context: RunContext, stop: Event) -> RunVerdict:
+    """The verdict is on the branch, so the evidence is committed first."""
+    execution = context.execution
+    message = f"Record run {context.run.id}"
+    context.commit_ledger(message)
+    verdict = run_verdict(execution)
+    if not needs_commands(execution, verdict.gate):
+        return verdict
+    refusals = run_commands(context.pool, verdict.gate, stop)
+    context.commit_ledger(message)
+    verdict = run_verdict(execution)
+    # An agent's own pass must not stand in for a command that gk would not run.
+    return verdict._replace(objections=[*verdict.objections, *refusals])
 
 
 @contextmanager
-def _watching_for_stop(execution: Execution, stop: Event) -> Iterator[None]:
-    """`gk run stop` asks with a file, so that it never has to signal a process id that may be reused."""
+def working_on(execution: Execution, stop: Event) -> Iterator[None]:
+    """Claim it. `gk run stop` asks with a file, so that it never signals a process id that may be reused."""
     is_over = Event()
 
     def listen() -> None:
@@ -121,11 +116,12 @@ def _watching_for_stop(execution: Execution, stop: Event) -> Iterator[None]:
             if execution.stop_request.exists():
                 stop.set()
 
-    Thread(target=listen, daemon=True).start()
-    try:
-        yield
-    finally:
-        is_over.set()
+    with execution.claimed():
+        Thread(target=listen, daemon=True).start()
+        try:
+            yield
+        finally:
+            is_over.set()
 
 
 def _error_text(error: Exception) -> str:
@@ -134,70 +130,6 @@ def _error_text(error: Exception) -> str:
     findings = (each for each in error.details.get("findings", ()) if each["severity"] == "error")
     lines = (f"{each['file']}:{each['line']}: {each['message']}" for each in findings)
     return "\n".join(["; ".join(filter(None, (error.message, error.hint))), *lines])
-
-
-def _pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -> RunContext:
-    """Find the run to go on with: a new one, or after an approval, a stop, a failure, a BLOCK or a kill."""
-    run = execution.run()
-    branch = Branch(execution)
-    facts, checkout = execution.facts, execution.checkout
-    plan = load_plan(Disk(checkout), run.graph_file, thorough=True) if resume.force else run.plan
-    given = {key: value for key, value in resume.choice._asdict().items() if value}
-    choice = execution.choice._replace(**given)
-    if resume.choice.command and not resume.choice.host:
-        choice = choice._replace(host="command")
-    require_hosts(checkout, plan, choice)
-    if choice.pr:
-        require_publishing(checkout, facts["base_branch"])
-    definition = definition_files(checkout, plan) if resume.force else []
-    if given or resume.force:
-        local = [*facts["local"], *uncommitted_settings(checkout, definition, choice.command)]
-        execution.save(choice=choice._asdict(), local=list(dict.fromkeys(local)))
-    not_code = [facts["prefix"] + folder for folder in SharedFiles(run.plan).not_code]
-    if run.ended or run.events():
-        branch.commit("Keep the changes made between runs", without=not_code)
-    if resume.force:
-        copy_definition(checkout, execution.root, definition)
-        in_git = set(definition) - set(ignored(execution.root, definition))
-        execution.save(start=branch.restart(facts["start"], [facts["prefix"] + path for path in in_git]))
-
-    run = _next_run(execution, run, resume, progress)
-    execution.save(runs=list(dict.fromkeys([*facts["runs"], run.id])), verdict=None, reason="")
-    return RunContext(execution, branch, run, progress)
-
-
-def _next_run(execution: Execution, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
-    steps = run.steps()
-    ended = run.ended
-    is_changed = resume.force or resume.inputs or resume.from_node
-    if not (ended or is_changed or steps.running):  # it is new, or has waited for an answer
-        return run
-    outdated = _outdated(run.plan, verdict_of(execution)) if ended and ended["status"] == "blocked" else []
-    first = resume.from_node or next(iter(outdated), None)
-    try:
-        found = resume_run(run.root, run.id, from_node=first, force=resume.force, inputs=resume.inputs)
-    except GkError as error:
-        if error.code == "RESUME_GRAPH_DRIFT":
-            error.hint = "--force resumes with the graph as it is in your checkout"
-        raise
-    reasons = found.redo | dict.fromkeys(outdated, "its evidence does not count for the merged code")
-    for name, reason in reasons.items():
-        progress("redo", name, reason)
-    if found.run and outdated:
-        found.run.write(resume_event(outdated))
-    if found.run or not ended:
-        return found.run or run
-    # Only the gate is left. Its verdict may differ now, and an ended run is never rewritten.
-    events = [*run.all_events(), resume_event([])]
-    plan = load_plan(Disk(run.root), run.graph_file)
-    return start_run(run.root, plan, run.inputs, chain(run.root, run.meta), events)
-
-
-def _outdated(plan: Plan, verdict: Verdict) -> list[str]:
-    """The nodes that last attached evidence which is stale. Only they can speak for the code as it is."""
-    stale = (each for each in verdict.keys if each.blocks and each.state == "ok" and not each.rule.command)
-    authors = {each.record.get("node") for each in stale if each.record and not each.rule.signers}
-    return [node["id"] for node in plan["nodes"] if node["id"] in authors]
 
 
 class _Dispatcher:

@@ -1,5 +1,6 @@
 """Files that reach a worktree without a commit: the user's uncommitted settings, and evidence and memory."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -7,20 +8,23 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from gkgate.base.environment import home
+from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, write_atomic
 from gkgate.git import worktrees
-from gkgate.git.process import git_line, ignored, split_paths, tracked
+from gkgate.git.process import git, git_line, ignored, split_paths, tracked
 from gkgate.git.project import STATE_DIR, own_folder, top_of
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
 from gkgate.hosts.catalog import HOSTS
+from gkgate.masking import Masker
 from gkgate.memory.notes import MEMORY_DIR
 from gkgate.run.active import RUNS_DIR
 
 # Tools leave these beside the code. Committed, they would make parallel writers conflict.
-_NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", f"**/{STATE_DIR}/tmp/")
+_NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", ".gk-*.tmp", f"**/{STATE_DIR}/tmp/")
 _HOST_SETTINGS = (
     *(".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".cursor/cli.json"),
     *("opencode.json", "opencode.jsonc", ".omp/config.yml"),
@@ -32,26 +36,65 @@ _RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
 FileTimes = dict[str, int | None]  # when each file was changed; None for one that never may be
 
 
-def definition_files(root: Path, plan: Plan) -> list[str]:
-    """The graph, the graphs that it runs, their criteria, and the files that nodes are told to read."""
-    found = []
+class Definition(NamedTuple):
+    """The files that a run goes by, from the project's root."""
+
+    rules: list[str]  # the graph, the graphs that it runs, and their criteria
+    refs: list[str]  # what nodes are told to read
+
+    @property
+    def files(self) -> list[str]:
+        return list(dict.fromkeys([*self.rules, *self.refs]))
+
+
+def definition_of(root: Path, plan: Plan) -> Definition:
+    found = Definition([], [])
     for source in plan["sources"]:
         loaded = load_graph(Disk(root), source["file"])
-        found += [source["file"], *(document.file for document in loaded.criteria.values())]
+        found.rules.extend([source["file"], *(document.file for document in loaded.criteria.values())])
         refs = (ref["path"] for node in loaded.graph["nodes"].values() for ref in node["refs"])
-        found += [path for path in map(os.path.normpath, refs) if (root / path).is_file()]
-    return list(dict.fromkeys(found))
+        found.refs.extend(path for path in map(os.path.normpath, refs) if (root / path).is_file())
+    return found
 
 
-def uncommitted_settings(root: Path, definition: list[str], command: str | None) -> list[str]:
-    """Files that are not in git and stay out of it: host settings, the agent's script, an ignored brief."""
+def hashes_of(root: Path, files: Iterable[str]) -> dict[str, str]:
+    present = (path for path in files if (root / path).is_file())
+    return {path: hashlib.sha256((root / path).read_bytes()).hexdigest() for path in present}
+
+
+def _with_secrets(root: Path, files: Iterable[str]) -> list[str]:
+    """Those that hold a secret, or cannot be searched for one."""
+    found = []
+    masker = None
+    for path in files:
+        masker = masker or Masker(root)
+        try:
+            if masker.for_committing((root / path).read_bytes())[1]:
+                found.append(path)
+        except GkError:
+            found.append(path)
+    return found
+
+
+def uncommitted_settings(
+    root: Path, definition: Definition, command: str | None, edits: list[str]
+) -> list[str]:
+    """Files that stay out of git: host settings, the agent's script, a brief that is ignored or has a secret.
+
+    `edits` are the checkout's uncommitted files.
+    """
     words: list[str] = []
     with suppress(ValueError):
         words = [os.path.normpath(word) for word in shlex.split(command or "")]
     scripts = [word for word in words if not word.startswith(("/", "..")) and os.path.isfile(root / word)]
     wanted = [*_HOST_SETTINGS, *scripts]
     untracked = worktrees.paths(root, "ls-files", "--others", "--", *wanted)
-    files = [*untracked, *ignored(root, definition)]
+    secret = _with_secrets(root, (path for path in definition.files if path in edits))
+    needed = [path for path in secret if path in definition.rules or tracked(root, path)]
+    if needed:
+        message = f"your uncommitted change to {some(needed)} holds a secret, and the run would commit it"
+        raise GkError("SECRET_FOUND", message, "take it out, or commit the file yourself if it is safe")
+    files = [*untracked, *ignored(root, definition.files), *secret]
     return [path for path in dict.fromkeys(files) if (root / path).exists()]
 
 
@@ -67,17 +110,22 @@ def copy_files(source: Path, destination: Path, names: Iterable[str]) -> None:
             shutil.copy(source / name, target)
 
 
-def copy_definition(checkout: Path, root: Path, definition: list[str]) -> None:
-    """Only what differs, so that a link which git holds stays a link."""
-    in_git = set(tracked(root, *definition))
-    same = (path for path in in_git if os.path.isfile(root / path))
-    unchanged = {path for path in same if (root / path).read_bytes() == (checkout / path).read_bytes()}
-    copy_files(checkout, root, (path for path in definition if path not in unchanged))
+def copy_definition(checkout: Path, root: Path, definition: Definition, local: list[str]) -> None:
+    """Only what differs, so that a link which git holds stays a link.
+
+    A `local` file that nodes only read is left out: their own worktrees get it.
+    """
+    wanted = [path for path in definition.files if path in definition.rules or path not in local]
+    ours, theirs = hashes_of(root, wanted), hashes_of(checkout, wanted)
+    copy_files(checkout, root, (path for path in wanted if ours.get(path) != theirs.get(path)))
 
 
 def uncommitted(root: Path) -> list[str]:
     """In the whole repository, since a branch holds all of it. Relative to `root`."""
-    entries = worktrees.paths(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
+    # Git would look at each old record and run.
+    old = (f":(exclude){folder}" for folder in (RUNS_DIR, f"{STATE_DIR}/evidence"))
+    entries = split_paths(git(root, "status", *options, "--", ":/", *old))
     return _relative_to(root, (entry[3:] for entry in entries))
 
 
@@ -89,7 +137,7 @@ def _relative_to(root: Path, names: Iterable[str]) -> list[str]:
 def in_the_way(checkout: Path, branch: str) -> list[str]:
     """The uncommitted files that the branch changes too. Git will not merge over them."""
     changed = worktrees.attempt(
-        checkout, "diff", "-z", "--name-only", "--no-relative", f"HEAD...{branch}", "--"
+        checkout, "diff", "-z", "--name-only", "--no-relative", "--no-renames", f"HEAD...{branch}", "--"
     )
     return sorted(
         set(_relative_to(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout))
@@ -112,23 +160,26 @@ class Excludes:
         with open(self.file, "ab") as file:
             file.write(os.fsencode("".join(f"/{pattern}\n" for pattern in patterns)))
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """Through the environment, so that it holds for an agent's own git and gk too."""
-        before = dict(os.environ)
-        count = int(before.get("GIT_CONFIG_COUNT") or 0)
-        ours = {
+    def variables(self) -> dict[str, str]:
+        """Through the environment, it holds for an agent's own git and gk too."""
+        count = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        return {
             "GIT_CONFIG_COUNT": str(count + 1),
             f"GIT_CONFIG_KEY_{count}": "core.excludesFile",
             f"GIT_CONFIG_VALUE_{count}": str(self.file),
         }
-        os.environ.update(ours)
-        try:
-            yield
-        finally:
-            for name in ours:
-                del os.environ[name]
-            os.environ.update({name: before[name] for name in ours if name in before})
+
+
+@contextmanager
+def with_environment(variables: dict[str, str]) -> Iterator[None]:
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update({name: before[name] for name in variables if name in before})
 
 
 class SharedFiles:

@@ -2,18 +2,20 @@
 
 import json
 import os
-import re
 import shutil
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event, Lock
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
 from gkgate.base.processes import run_command
-from gkgate.execute.branch import Branch
+from gkgate.execute.branch import Branch, with_markers
+from gkgate.execute.daemons import end_daemons, mark_of
 from gkgate.execute.execution import Execution, OnProgress
-from gkgate.execute.local_files import Excludes, SharedFiles, copy_files
+from gkgate.execute.local_files import Excludes, SharedFiles, copy_files, with_environment
+from gkgate.execute.slim import SlimCommits
 from gkgate.git import worktrees
 from gkgate.git.process import failure
 from gkgate.masking import Masker
@@ -21,7 +23,7 @@ from gkgate.run.inputs import input_variables
 from gkgate.run.run import Run
 
 SUBMODULE, SYMLINK = "160000", "120000"
-_MARKER = re.compile(rb"^>{7} [0-9a-f]{40}", re.MULTILINE)
+_MAX_WITNESSED = 2000
 
 
 class FileChange(NamedTuple):
@@ -43,7 +45,8 @@ class Work(NamedTuple):
 
 
 class PooledWorktree:
-    def __init__(self, top: Path, prefix: str, shared: SharedFiles) -> None:
+    def __init__(self, top: Path, prefix: str, shared: SharedFiles, slim: SlimCommits) -> None:
+        self.slim = slim
         self.top = top
         self.prefix = prefix
         self.root = top / prefix
@@ -64,7 +67,7 @@ class PooledWorktree:
 
     def check_out(self, commit: str, ignored_too: bool = False) -> None:
         self._reattach()
-        worktrees.call(self.top, "checkout", "--quiet", "--force", "--detach", commit)
+        worktrees.call(self.top, "checkout", "--quiet", "--force", "--detach", self.slim.of(commit))
         self.clean(ignored_too)
 
     def clean(self, ignored_too: bool = False) -> None:
@@ -90,25 +93,21 @@ class PooledWorktree:
             raise failure(done)
         # An earlier attempt may have left markers, which are then part of the work.
         changed = worktrees.paths(self.top, "diff-index", "--cached", "--name-only", "HEAD")
-        return list(dict.fromkeys([*files, *self.with_markers(changed)]))
+        return list(dict.fromkeys([*files, *with_markers(self.top, changed)]))
 
-    def with_markers(self, names: list[str]) -> list[str]:
-        """Those that hold the markers of a conflict from `restore`."""
-        files = ((name, self.top / name) for name in names)
-        return [name for name, file in files if file.is_file() and _MARKER.search(file.read_bytes())]
-
-    def snapshot(self, base: str, message: str) -> Work:
+    def snapshot(self, base: str, message_for: Callable[[list[FileChange]], str]) -> Work:
         """Commits or branches that an agent made for itself count for nothing: only the files do."""
         self._reattach()
         added = worktrees.attempt(self.top, "add", "--all")
-        changes = self._staged(base)
+        held = self.slim.of(base)
+        changes = self._staged(held)
         if added.returncode or any(each.is_new_repository for each in changes):
-            self._absorb_repositories(base)
-            changes = self._staged(base)
+            self._absorb_repositories(held)
+            changes = self._staged(held)
         if not changes:
             return Work(base, base, [])
-        commit = worktrees.commit_index(self.top, [base], message)
-        worktrees.call(self.top, "update-ref", "--no-deref", "HEAD", commit)
+        commit = self.slim.commit(worktrees.line(self.top, "write-tree"), [base], message_for(changes))
+        worktrees.call(self.top, "update-ref", "--no-deref", "HEAD", self.slim.of(commit))
         return Work(base, commit, changes)
 
     def _staged(self, base: str) -> list[FileChange]:
@@ -158,7 +157,8 @@ class PooledWorktree:
             with suppress(FileNotFoundError):
                 os.unlink(self.top / worktrees.line(self.top, "rev-parse", "--git-path", "index.lock"))
             try:
-                commit = self.snapshot(claim["base"], f"{claim['job']}: unfinished").commit
+                subject = f"Keep the unfinished work of {claim['job']}"
+                commit = self.snapshot(claim["base"], lambda changes: subject).commit
             except GkError as error:
                 message = f"the work of {claim['job']} in {self.top} cannot be saved: {error.message}"
                 raise GkError("WORK_UNSAVED", message, "mend or delete that folder") from None
@@ -178,6 +178,17 @@ class WorktreePool:
         self._idle: list[PooledWorktree] = []
         self._lock = Lock()
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Meanwhile `os.environ` is the run's. Before and after, no pooled worktree and no daemon is left."""
+        about = {"GK_GRAPH": self.run.graph_file, "GK_BASE": self.execution.facts["start"]}
+        with with_environment(self.excludes.variables() | mark_of(self.execution) | about):
+            self.clear()
+            try:
+                yield
+            finally:
+                self.clear()
+
     def take(self, job: str) -> PooledWorktree:
         """The worktree that the job had before, if that is free: what it installed is still there."""
         with self._lock:  # git fails to add a worktree while another is half made
@@ -186,9 +197,8 @@ class WorktreePool:
                 worktree = self._idle.pop()
             else:
                 top = self.execution.folder / f"work-{os.urandom(3).hex()}"
-                options = ("--quiet", "--no-checkout", "--detach")
-                worktrees.call(self.execution.top, "worktree", "add", *options, str(top), self.branch.tip)
-                worktree = PooledWorktree(top, self.prefix, self.shared)
+                worktrees.add_worktree(self.execution.top, top, self.branch.tip)
+                worktree = PooledWorktree(top, self.prefix, self.shared, self.branch.slim)
         worktree.job = job
         return worktree
 
@@ -196,6 +206,12 @@ class WorktreePool:
         worktree.release()
         with self._lock:
             self._idle.append(worktree)
+
+    def witness(self, passes: list[str]) -> None:
+        """Remember these results as gk's own, made in a bare worktree."""
+        if passes:
+            with self._lock:
+                self.execution.save(witnessed=[*self.execution.facts["witnessed"], *passes][-_MAX_WITNESSED:])
 
     def save_work(self, worktree: PooledWorktree) -> None:
         unsaved = worktree.unsaved()
@@ -206,9 +222,10 @@ class WorktreePool:
     def clear(self) -> None:
         """Remove every worktree but the run's, also those of a gk that was killed. Their work is kept."""
         self._idle.clear()
+        end_daemons(self.execution)
         tops = self.execution.pooled_tops()
         for top in tops:
-            self.save_work(PooledWorktree(top, self.prefix, self.shared))
+            self.save_work(PooledWorktree(top, self.prefix, self.shared, self.branch.slim))
         worktrees.remove_worktrees(self.execution.top, *tops)
 
     def prepare(self, worktree: PooledWorktree, commit: str, stop: Event, afresh: bool = False) -> None:

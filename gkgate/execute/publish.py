@@ -2,22 +2,28 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted
-from gkgate.evidence.verdict import Verdict
 from gkgate.execute.execution import Execution, OnProgress
+from gkgate.execute.listing import task_of
 from gkgate.git.process import git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown
+from gkgate.report.formats import verdict_as
 from gkgate.run.ledger import is_work
 from gkgate.run.run import Run
+from gkgate.run.verdict import RunVerdict
 
 _GH_SECONDS = 120
 _MAX_BODY = 60_000  # GitHub takes 65,536 characters
+_REPOSITORY = re.compile(
+    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>\w[\w.-]*)(?::\d+)?[:/](?P<owner>\w[\w.-]*)/(?P<name>[\w.-]+?)(?:\.git)?/?"
+)
 _OPENS, _CLOSES = "<!-- gk execute -->", "<!-- /gk execute -->"
 
 
@@ -28,6 +34,8 @@ def require_publishing(root: Path, base_branch: str | None) -> str:
     remotes = (git_line(root, "remote") or "").split()
     settings = (f"branch.{base_branch}.pushRemote", "remote.pushDefault", f"branch.{base_branch}.remote")
     wanted = [*(git_line(root, "config", key) for key in settings), "origin"]
+    if wanted[2] == "upstream":  # in a fork's clone, that is where one pulls from and may not push
+        wanted.insert(2, "origin")
     if len(remotes) == 1:
         wanted += remotes
     for remote in wanted:
@@ -36,7 +44,7 @@ def require_publishing(root: Path, base_branch: str | None) -> str:
     raise GkError("NO_REMOTE", "--pr needs a remote to push to", "add one with `git remote add origin URL`")
 
 
-def publish(execution: Execution, verdict: Verdict, progress: OnProgress) -> None:
+def publish(execution: Execution, verdict: RunVerdict, progress: OnProgress) -> None:
     base = execution.facts["base_branch"]
     run = execution.run()
     remote = require_publishing(execution.checkout, base)
@@ -47,7 +55,11 @@ def publish(execution: Execution, verdict: Verdict, progress: OnProgress) -> Non
     if done.returncode:
         raise _failed(execution, f"git push failed:\n{(done.stdout + done.stderr).decode(errors='replace')}")
     body = _body(run, verdict)
-    listed = _gh(execution, "list", "--head", execution.branch, "--state", "open", "--json", "url,body")
+    target = _target_remote(execution.checkout, base, remote)
+    in_repo, head = _from_fork(execution, remote, target)
+    listed = _gh(
+        execution, "list", *in_repo, "--head", execution.branch, "--state", "open", "--json", "url,body"
+    )
     try:
         found = [(each["url"], each.get("body") or "") for each in json.loads(listed)]
     except (ValueError, TypeError, KeyError):
@@ -60,11 +72,37 @@ def publish(execution: Execution, verdict: Verdict, progress: OnProgress) -> Non
             before += "\n\n"
         _gh(execution, "edit", url, "--body-file", "-", stdin=before + body + rest.partition(_CLOSES)[2])
     else:
-        options = ["--head", execution.branch, "--title", _title(run)]
-        if base and git_line(execution.top, *git, "ls-remote", "--heads", remote, f"refs/heads/{base}"):
+        options = [*in_repo, "--head", head, "--title", _title(run)]
+        if base and git_line(
+            execution.top,
+            *_remote_options(execution, target),
+            "ls-remote",
+            "--heads",
+            target,
+            f"refs/heads/{base}",
+        ):
             options += ["--base", base]
         url = _gh(execution, "create", *options, "--body-file", "-", stdin=body).strip().rpartition("\n")[2]
     execution.save(pull_request=url)
+
+
+def _target_remote(root: Path, base_branch: str | None, pushed_to: str) -> str:
+    """Where the pull request goes: the one that `gh repo set-default` chose, or that a fork was made from."""
+    remotes = (git_line(root, "remote") or "").split()
+    chosen = [name for name in remotes if git_line(root, "config", f"remote.{name}.gh-resolved") == "base"]
+    wanted = [*chosen, "upstream", git_line(root, "config", f"branch.{base_branch}.remote")]
+    return next((name for name in wanted if name and name in remotes), pushed_to)
+
+
+def _from_fork(execution: Execution, pushed_to: str, target: str) -> tuple[list[str], str]:
+    """gh's options for the target's repository, and the name by which that knows the run's branch."""
+    urls = (git_line(execution.checkout, "config", f"remote.{name}.url") for name in (pushed_to, target))
+    fork, parent = (_REPOSITORY.fullmatch(url or "") for url in urls)
+    if not fork or not parent or fork.groups() == parent.groups():
+        return [], execution.branch
+    # gh itself looks up what an alias in ~/.ssh/config stands for; such a name has no dot.
+    repository = "/".join(parent.groups() if "." in parent["host"] else parent.groups()[1:])
+    return ["--repo", repository], f"{fork['owner']}:{execution.branch}"
 
 
 def _remote_options(execution: Execution, remote: str) -> tuple[str, ...]:
@@ -103,14 +141,11 @@ def _failed(execution: Execution, message: str) -> GkError:
 
 
 def _title(run: Run) -> str:
-    texts = (
-        value for value in run.meta.get("inputs", {}).values() if isinstance(value, str) and value.strip()
-    )
-    words = f"{run.plan['name']}: {next(texts, run.plan['description'])}".replace("\0", "").split()
+    words = f"{run.plan['name']}: {task_of(run.meta.get('inputs', {})) or run.plan['description']}".split()
     return " ".join(words).removesuffix(":")[:120]
 
 
-def _body(run: Run, verdict: Verdict) -> str:
+def _body(run: Run, verdict: RunVerdict) -> str:
     work = [event for event in run.all_events() if is_work(event)]
     steps = [
         f"{event.get('job', event['node'])}: {event['status']} {event.get('result') or ''}".strip()[:200]
@@ -124,5 +159,7 @@ def _body(run: Run, verdict: Verdict) -> str:
     if cost:
         spent.append(f"${cost:.2f}")
     story = markdown.folded(f"Run {run.id}: {', '.join(spent)}", markdown.block(steps[-100:]))
-    text = f"{markdown.verdict_markdown(verdict)}\n\n{story}"
+    text = f"{verdict_as('markdown', verdict.gate, run.root, with_output=False)}\n\n{story}"
+    if verdict.objections:
+        text = f"## The run is BLOCK\n\n{markdown.block(run.masked(verdict.objections))}\n\n{text}"
     return f"{_OPENS}\n{text[:_MAX_BODY]}\n{_CLOSES}"

@@ -11,16 +11,24 @@ from threading import Lock
 from typing import Literal, TypedDict, Unpack
 
 from gkgate.base.errors import GkError
-from gkgate.execute.agent import KEPT_BYTES, PROMPT, STDERR, STDOUT, TimelineEntry
+from gkgate.base.files import MIB
 from gkgate.execute.execution import Execution
 from gkgate.run.ledger import now
 from gkgate.run.schedule.state import Dispatch
 
 FORMAT = 1
-OUTPUT = "output.md"
+PROMPT, OUTPUT, STDOUT, STDERR = "prompt.md", "output.md", "stdout.log", "stderr.log"
+KEPT_BYTES = 2 * MIB  # of each stream
 _FOLDER = "attempts"
 _FACTS = "attempt.json"
 _TEXTS = {"prompt": PROMPT, "output": OUTPUT, "stdout": STDOUT, "stderr": STDERR}
+
+
+class TimelineEntry(TypedDict):
+    at: str
+    state: str
+    summary: str
+    is_ending: bool
 
 
 class ChangedFile(TypedDict):
@@ -138,8 +146,10 @@ def next_number(execution: Execution) -> int:
 
 def attempts(execution: Execution, node: str | None = None) -> list[AttemptFacts]:
     """Oldest first."""
+    found: list[AttemptFacts] = []
+    if not execution.folder.is_dir():
+        return found
     is_live = execution.is_live()
-    found = []
     for number in _numbers(execution):
         with suppress(OSError, ValueError):  # only just begun
             found.append(_load(execution.folder / _FOLDER / str(number), is_live))

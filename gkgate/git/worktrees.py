@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -23,7 +24,7 @@ _UNATTENDED = (
     "rerere.enabled=false",
     "submodule.recurse=false",
 )
-_AUTHORS = ("commit-tree", "merge", "update-ref")
+_AUTHORS = ("commit-tree", "commit", "merge", "update-ref")
 
 
 @cache
@@ -67,11 +68,40 @@ def conflicted(top: Path) -> list[str]:
     return list(dict.fromkeys(entry.partition("\t")[2] for entry in paths(top, "ls-files", "--unmerged")))
 
 
-def commit_index(top: Path, parents: Sequence[str], message: str) -> str:
-    """A commit of the index, on no branch."""
+def commit_tree(top: Path, tree: str, parents: Sequence[str], message: str) -> str:
+    """A commit on no branch."""
     text = message.replace("\0", "").encode(errors="replace")
     options = (word for parent in parents for word in ("-p", parent))
-    return line(top, "commit-tree", line(top, "write-tree"), *options, stdin=text + b"\n")
+    return line(top, "commit-tree", tree, *options, stdin=text + b"\n")
+
+
+def is_ancestor(cwd: Path, commit: str, descendant: str) -> bool:
+    return not attempt(cwd, "merge-base", "--is-ancestor", commit, descendant).returncode
+
+
+def branches(cwd: Path, *patterns: str) -> dict[str, str]:
+    """The name and commit of each local branch that matches."""
+    form = "--format=%(refname:lstrip=2) %(objectname)"
+    listed = line(cwd, "for-each-ref", form, *(f"refs/heads/{pattern}" for pattern in patterns))
+    return dict(entry.split(" ") for entry in listed.splitlines())
+
+
+def git_folder(top: Path) -> Path:
+    """Git's own folder for the checkout at `top`, without starting git."""
+    link = top / ".git"
+    if link.is_dir():
+        return link
+    return top / os.fsdecode(link.read_bytes().removeprefix(b"gitdir: ").rstrip(b"\r\n"))
+
+
+def add_worktree(source: Path, top: Path, commit: str) -> None:
+    """A detached worktree with no files yet. `source` is the top of another checkout."""
+    call(source, "worktree", "add", "--quiet", "--no-checkout", "--detach", str(top), commit)
+    # git-crypt looks for its keys in each worktree's own git folder.
+    with suppress(OSError):
+        (git_folder(top) / "git-crypt").symlink_to(
+            os.path.relpath((git_folder(source) / "git-crypt").resolve(strict=True), git_folder(top))
+        )
 
 
 def remove_worktrees(repository: Path, *tops: Path) -> None:

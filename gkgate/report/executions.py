@@ -6,9 +6,10 @@ from typing import Any
 from click import style
 
 from gkgate.base.errors import some
-from gkgate.evidence.verdict import Verdict
+from gkgate.report.runs import next_steps
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable, table
+from gkgate.run.verdict import RunVerdict
 
 _REASON_LINES = 30
 
@@ -31,11 +32,21 @@ def rehearsal_text(facts: Mapping[str, Any]) -> str:
     return "\n".join([*lines, "a dry run: nothing was started or written"])
 
 
-def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
+def verdict_text(verdict: RunVerdict) -> str:
+    """The scorecard. Its last line is the run's answer, which may be BLOCK where the gate alone is not."""
+    text = scorecard_text(verdict.gate)
+    if not verdict.objections:
+        return text
+    keys = text.rpartition("\n")[0]
+    return f"{keys}\n{style('BLOCK', fg='red', bold=True)}  {printable(verdict.reason)}".lstrip("\n")
+
+
+def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None) -> str:
     status = facts["status"]
     lines = [""]
     if verdict:
-        lines.append(scorecard_text(verdict))
+        keys = [each._replace(fix="") for each in verdict.gate.keys]  # those are for a checkout
+        lines.append(verdict_text(verdict._replace(gate=verdict.gate._replace(keys=keys))))
     elif status in ("failed", "blocked"):
         reason = printable(facts["reason"], keep_lines=True).split("\n")
         shown = reason if len(reason) <= _REASON_LINES else [reason[0], "...", *reason[-_REASON_LINES:]]
@@ -49,11 +60,5 @@ def ending_text(facts: Mapping[str, Any], verdict: Verdict | None) -> str:
     rows += [("unmerged", name) for name in facts["unmerged"]]
     if facts["pull_request"]:
         rows.append(("pull request", facts["pull_request"]))
-    if facts["approvals"]:
-        rows.append(("answer", f"gk run approve {facts['id']} [--answer TEXT | --reject]"))
-    if status != "merged":
-        rows.append(("go on", f"gk execute --resume {facts['id']}"))
-    elif not facts["pull_request"]:
-        first = f"  (first commit {some(facts['commit_first'])})" if facts["commit_first"] else ""
-        rows.append(("take it", f"git merge {facts['branch']}{first}"))
+    rows += next_steps(facts)
     return "\n".join([*lines, "", *table([(style(name, dim=True), printable(text)) for name, text in rows])])

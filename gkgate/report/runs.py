@@ -9,11 +9,11 @@ from gkgate.base.errors import counted
 from gkgate.report.terminal import printable, table
 
 if TYPE_CHECKING:
-    from gkgate.evidence.verdict import Verdict
     from gkgate.run.schedule.scheduler import Steps
+    from gkgate.run.verdict import RunVerdict
 
 _COLOURS = {
-    **dict.fromkeys(("ok", "done", "merged", "MERGE"), "green"),
+    **dict.fromkeys(("ok", "done", "merged", "landed", "MERGE"), "green"),
     **dict.fromkeys(("fail", "failed", "blocked", "unreadable", "BLOCK"), "red"),
     **dict.fromkeys(("ready", "running", "active"), "cyan"),
     "waiting": "yellow",
@@ -58,26 +58,29 @@ def line_text(line: Mapping[str, Any]) -> str:
     return f"recorded {printable(line.get('dispatch') or line['node'])} {_word(line['status'])}{said}{check}"
 
 
-def run_text(facts: Mapping[str, Any]) -> str:
+def run_text(facts: Mapping[str, Any], execution: Mapping[str, Any] | None = None) -> str:
+    """`execution` is the row of the one that the run belongs to."""
     state = f"ended as {_word(facts['ended'])}" if facts["ended"] else _word(facts["state"])
+    if execution:
+        state = _word(execution["stage"])
+        facts = {**facts, "id": execution["id"], "tokens": 0, "cost_usd": 0, "resumes_chain": []}
     lines = [f"{style(facts['id'], bold=True)}  {printable(facts['graph_path'])}  {state}"]
     parents = facts["resumes_chain"][1:]
     if parents:
         lines.append(printable(f"resumes {' <- '.join(parents)}"))
     rows = [("", printable(node["id"]), _word(node["state"]), _history(node)) for node in facts["nodes"]]
     lines += table(rows)
-    spent = []
+    spent = [_spent(facts)] if _spent(facts) else []
     if facts["advisor_events"]:
-        spent.append(counted(facts["advisor_events"], "advisor call"))
-    if facts["tokens"]:
-        spent.append(counted(facts["tokens"], "token"))
-    if facts["cost_usd"]:
-        spent.append(f"${facts['cost_usd']:.2f}")
+        spent.insert(0, counted(facts["advisor_events"], "advisor call"))
     if spent:
         lines.append(", ".join(spent))
     if facts["state"] == "failed":
         lines.append(_lines(facts["reason"]))
-    return "\n".join([*lines, *(_question(**each) for each in facts["approvals"])])
+    if not execution:
+        return "\n".join([*lines, *(_question(**each) for each in facts["approvals"])])
+    lines += [f"{printable(each['node'])} asks: {_lines(each['question'])}" for each in facts["approvals"]]
+    return "\n".join([*lines, "", _execution_text(execution)])
 
 
 def _history(node: Mapping[str, Any]) -> str:
@@ -91,27 +94,84 @@ def _history(node: Mapping[str, Any]) -> str:
     return printable(", ".join(filter(None, said)).strip())
 
 
-def coverage_text(verdict: "Verdict") -> str:
+def coverage_text(verdict: "RunVerdict") -> str:
     rows = [
         ("", printable(each.key), _word(each.state), each.freshness if each.state == "ok" else "")
-        for each in verdict.keys
+        for each in verdict.gate.keys
     ]
-    return "\n".join([f"evidence: {_word(verdict.word)}", *table(rows)])
+    objections = [f"the run: {_word('BLOCK')}, {printable(each)}" for each in verdict.objections]
+    return "\n".join([f"evidence: {_word(verdict.gate.word)}", *table(rows), *objections])
 
 
-def execution_text(facts: Mapping[str, Any]) -> str:
-    rows = [("gk execute", _word(facts["status"])), ("branch", facts["branch"])]
-    rows += [("worktree", printable(facts["folder"]))]
-    if facts["pull_request"]:
-        rows.append(("pull request", printable(facts["pull_request"])))
+def next_steps(row: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """What the user can do with an execution now."""
+    run_id, stage = row["id"], row["stage"]
+    resume = f"gk execute --resume {run_id}"
+    if stage == "running":
+        return [("watch", f"gk run logs -f {run_id}"), ("stop", f"gk run stop {run_id}")]
+    if stage in ("landed", "unreadable"):
+        return [("remove", f"gk run rm {run_id}")]
+    if stage == "ready":
+        return [] if row["pull_request"] else [("take it", f"gk run land {run_id}")]
+    if row["questions"] and not row.get("is_person_reading"):  # an agent is never told how to accept
+        return [("answer", "a person must accept this: tell the user")]
+    if stage == "waiting":
+        return [("answer", f"gk run approve {run_id} [--answer TEXT] [--reject]"), ("go on", resume)]
+    steps = [("go on", f"{resume} [--message TEXT]")]
+    if stage in ("failed", "blocked"):
+        steps.append(("", "it takes in the graph and commits in your checkout, and edits in the worktree"))
+    return steps
+
+
+def _execution_text(row: Mapping[str, Any]) -> str:
+    facts = [("task", row["task"]), ("started", _moment(row["started_at"])), ("spent", _spent(row))]
+    if row["stage"] in ("blocked", "waiting", "ready"):
+        facts.append(("why", "" if row["questions"] else row["reason"]))
+    facts += [("to accept", question) for question in row["questions"]]
+    facts += [("at work", _at_work(each)) for each in row["progress"]]
+    facts += [("branch", row["branch"]), ("worktree", row["folder"]), ("pull request", row["pull_request"])]
+    rows = [(name, printable(text)) for name, text in [*facts, *next_steps(row)] if text]
     return "\n".join(table(rows))
 
 
-def runs_text(runs: Sequence[Mapping[str, Any]]) -> str:
-    places = [printable(run.get("pull_request") or run.get("branch") or "") for run in runs]
-    rows = [
-        (run["id"], _word(str(run["status"])), printable(str(run["graph"] or "")), place)
-        for run, place in zip(runs, places, strict=True)
-    ]
-    header = ("run", "status", "graph", "work" if any(places) else "")
-    return "\n".join(table([header, *rows])) if runs else "there are no runs yet"
+def _moment(stamp: str) -> str:
+    return f"{stamp[:16].replace('T', ' ')} UTC"
+
+
+def _spent(row: Mapping[str, Any]) -> str:
+    spent = []
+    if row["tokens"]:
+        spent.append(counted(row["tokens"], "token"))
+    if row["cost_usd"]:
+        spent.append(f"${row['cost_usd']:.2f}")
+    return ", ".join(spent)
+
+
+def _at_work(progress: Mapping[str, str]) -> str:
+    return f"{progress['job']}: {progress['summary']}".removesuffix(": ")
+
+
+def _cut(text: str, length: int) -> str:
+    line = " ".join(text.split())
+    return printable(line if len(line) <= length else f"{line[: length - 1]}…")
+
+
+def runs_text(runs: Sequence[Mapping[str, Any]], older: int = 0) -> str:
+    """A run that another one resumes is part of that one."""
+    if not runs:
+        return "there are no runs yet"
+    rows = [["run", "status", "cost", "task", "now"]]
+    for run in runs:
+        if "resumed_by" in run:
+            continue
+        cost = f"${run['cost_usd']:.2f}" if run["cost_usd"] else _spent(run)
+        now = "; ".join(map(_at_work, run.get("progress", ()))) or run.get("reason") or ""
+        task = _cut(run["task"] or str(run["graph"] or ""), 40)
+        rows.append(
+            [run["id"], _word(str(run["stage"])), cost, task, run.get("pull_request") or _cut(now, 60)]
+        )
+    used = [place for place in range(len(rows[0])) if any(row[place] for row in rows[1:])]
+    lines = table([[row[place] for place in used] for row in rows])
+    if older:
+        lines.append(f"and {counted(older, 'older run')}: --all lists them")
+    return "\n".join(lines)

@@ -12,6 +12,7 @@ import pytest
 from gkgate.base.errors import GkError
 from gkgate.execute.control import begin, spawn
 from gkgate.execute.execution import Choice, executions
+from gkgate.execute.listing import execution_row
 from tests.execute.stage import READS, attach, status
 from tests.support import Repo, alive, wait_for
 
@@ -83,12 +84,12 @@ def test_an_uncommitted_graph_runs_despite_hooks_signing_and_no_identity(stage, 
     said = repo.gk("execute", "--command", "sh ./my-agent.sh")
 
     assert "without the changes to secret.env\n" in said.err
-    assert "(first commit brief.md, criteria/tests.md, graph.yaml)" in said.out
+    assert f"gk run land {stage.execution.id}" in said.out
     assert stage.files() - {".gitignore", "docs/guide.md", "src/app.py"} == {
         *("a.py", "b.py", "brief.md", "criteria/tests.md", "graph.yaml")
     }
     assert not (stage.folder / "hooked").exists()
-    stage.clone().merges()
+    stage.clone().merges("--run")
 
 
 def test_a_project_in_a_subfolder_with_its_own_evidence_folder(stage):
@@ -138,7 +139,7 @@ def test_stop_closes_a_killed_run_and_keeps_its_work(stage):
     process.kill()
     wait_for(lambda: not alive(stage.mark("child")))
     stage.repo.gk("run", "stop")
-    assert stage.execution.summary()["status"] == "stopped"
+    assert execution_row(stage.execution)["status"] == "stopped"
     assert stage.show("work", f"{stage.execution.branch}.a") == "1"
     assert stage.repo.json("run", "stop", code=1)["code"] == "NO_ACTIVE_RUN"
 
@@ -166,7 +167,7 @@ def test_a_resume_takes_in_what_a_person_mended_in_the_worktree(stage):
     assert stage.execute(code=1)["verdict"] == "BLOCK"
     stage.worktree.write("fixed", "")
     assert stage.resume()["status"] == "merged"
-    stage.clone().merges()
+    stage.clone().merges("--run")
 
 
 def test_force_resumes_with_the_graph_as_it_now_is(stage):
@@ -211,7 +212,7 @@ def test_a_program_can_start_a_run_in_the_background(stage):
     stage.graph({"a": {}})
     execution = begin(stage.repo.path, "graph.yaml", Choice(command=stage.host[-1]))
     spawn(execution)
-    wait_for(lambda: execution.summary()["status"] == "merged")
+    wait_for(lambda: execution_row(execution)["status"] == "merged")
     with pytest.raises(GkError, match="no node 'b'"):
         spawn(execution, from_node="b")
 
@@ -222,7 +223,7 @@ def test_force_gives_the_run_new_rules_and_holds_it_to_them(stage):
     stage.execute(code=1)
     stage.repo.criterion("tests", "command: exit 0")
     assert stage.resume("--force")["verdict"] == "MERGE"
-    stage.clone().merges()
+    stage.clone().merges("--run", "--no-base")
     stage.worktree.criterion("tests", "command: exit 00")
     assert stage.resume("--from-node", "a", code=1)["verdict"] == "BLOCK"
 

@@ -54,8 +54,8 @@ def test_a_retry_two_writers_a_route_an_approval_and_kill_9_end_in_merge(stage):
 
     assert (done["status"], done["verdict"], done["unmerged"]) == ("merged", "MERGE", [])
     clone = stage.clone()
-    clone.merges()
-    clone.merges("--base", "origin/main")
+    clone.merges("--run")
+    clone.merges("--run", "--base", "origin/main")
     assert clone.read("NOTES") == "draft\nhalf\n3.0\n"
     assert clone.read("src/app.py") == "x = 1\n"
     assert [run["status"] for run in clone.json("run", "list")["runs"]] == ["stopped", "merged"]
@@ -120,7 +120,7 @@ def test_every_shipped_graph_reaches_merge_in_a_clone(stage, source):
     done = stage.execute()
 
     assert done["gate"]["keys"]
-    stage.clone().merges(done["graph_path"])
+    stage.clone().merges(done["graph_path"], "--run")
 
 
 def test_a_reply_is_bound_to_the_code_that_its_node_saw(stage):
@@ -134,7 +134,7 @@ def test_a_reply_is_bound_to_the_code_that_its_node_saw(stage):
     stage.script("review", "cat late.py")
     assert stage.resume()["verdict"] == "MERGE"
     assert len(stage.prompts("write")) == 1
-    stage.clone().merges()
+    stage.clone().merges("--run")
 
 
 def test_parallel_writers_own_evidence_is_stale_until_they_have_seen_the_merged_code(stage):
@@ -144,7 +144,7 @@ def test_parallel_writers_own_evidence_is_stale_until_they_have_seen_the_merged_
     stage.graph({"a": writer("a", "b"), "b": writer("b", "a")}, ["a", "b"])
     assert stage.execute(code=1)["gate"]["stale"] == ["a", "b"]
     assert stage.resume()["verdict"] == "MERGE"
-    stage.clone().merges()
+    stage.clone().merges("--run")
 
 
 def test_an_agent_that_forgets_its_evidence_is_reminded_once(stage):
@@ -159,7 +159,7 @@ def test_declared_commands_run_on_the_merged_result_without_the_agents_ignored_f
     stage.repo.criterion("tests", "command: test -e build/crutch")
     stage.graph({"a": {"does": "mkdir build; touch build/crutch", "evidence": ["tests"]}}, ["tests"])
     assert stage.execute(code=1)["gate"]["scorecard"] == {"tests": "failed"}
-    stage.clone().blocks()
+    stage.clone().blocks("--run")
 
 
 def test_a_run_cannot_win_by_weakening_its_rules(stage):
@@ -220,4 +220,4 @@ def test_another_graph_that_changes_code_must_pass_the_projects_commands(stage):
 
     stage.script("a", "touch good.py")
     assert stage.execute("feature.yaml")["gate"]["notes"] == ["the gate of graph.yaml also needs review"]
-    stage.clone().merges("--key", "tests")
+    stage.clone().merges("--run", "--key", "tests")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gkgate.execute.listing import execution_row
 from tests.execute.stage import serve_forge
 
 
@@ -41,7 +42,7 @@ def test_one_pull_request_is_opened_and_then_updated(stage, forge):
     assert "gk gate: MERGE" in pull["body"]
     assert "BLOCK" not in pull["body"]
     assert (pull["body"][:10], pull["body"][-7:]) == ("Closes #1\n", "\nThanks")
-    forge.clone("--branch", pull["head"]).merges("--base", "origin/feature")
+    forge.clone("--branch", pull["head"]).merges("--run", "--base", "origin/feature")
     stage.repo.gk("run", "rm", blocked["id"])
 
 
@@ -59,7 +60,7 @@ def test_a_failure_of_gh_loses_nothing(stage, forge):
     stage.repo.git("remote", "set-url", "origin", "../remote.git")
     stage.repo.git("switch", "-qc", "only-here")
     assert "gh auth login" in stage.execute("--pr", code=1, LOGGED_OUT="1")["message"]
-    assert "gh auth login" in stage.execution.summary()["reason"]
+    assert "gh auth login" in execution_row(stage.execution)["reason"]
     assert stage.resume()["pull_request"]
     assert (pulls(forge)[0]["base"], len(stage.prompts("a"))) == ("main", 1)
     stage.repo.gk("run", "rm", stage.execution.id)  # it is pushed

@@ -19,7 +19,8 @@ FAILS = status(state="failed", summary="no way")
     [
         ("echo broke >&2; exit 3", "fail", "exited 3. broke"),
         (f"{FAILS}; exit 0", "fail", "no way"),
-        (f"{status(state='completed', summary='made it')}; exit 3", "ok", "made it"),
+        (f"{status(state='completed', summary='made it')}; exit 3", "fail", "exited 3."),
+        (status(state="completed", summary="made it"), "ok", "made it"),
         ("say 'not json'; say '[1]'; say '{\"state\": 7, \"tokens\": NaN}'; echo fine", "ok", "fine"),
         (f"""{status(state="completed")}; echo sorry; echo '{{"status": "fail"}}'""", "fail", "sorry"),
         (
@@ -32,7 +33,7 @@ FAILS = status(state="failed", summary="no way")
         ("rm $GK_STATUS_FILE; echo fine", "ok", "fine"),
     ],
 )
-def test_the_status_file_decides_and_else_the_exit_status(stage, script, ending, output):
+def test_an_attempt_fails_if_its_status_file_reply_or_exit_status_says_so(stage, script, ending, output):
     stage.graph({"a": {"does": script}})
     stage.execute(code=int(ending == "fail"))
     attempt = read_attempt(stage.execution, 1)
@@ -170,7 +171,7 @@ def test_setup_runs_in_each_worktree_and_again_when_the_code_has_changed(stage):
     stage.execute()
     assert {"installed", "deps/app.py"}.isdisjoint(stage.files())
     assert stage.clone().read("docs/guide.md") == "# Guide\n"
-    stage.clone().merges()
+    stage.clone().merges("--run")
 
 
 def test_a_failing_setup_starts_no_agent(stage):

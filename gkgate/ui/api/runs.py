@@ -10,6 +10,7 @@ from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, inside
 from gkgate.execute import control
 from gkgate.execute.execution import Execution, execution_of, executions, find_execution
+from gkgate.execute.listing import execution_row
 from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.lowering.build import load_plan
@@ -34,7 +35,7 @@ def runs(workspace: Canvas) -> list[dict[str, Any]]:
     listed = []
     merged_back = set()
     for execution in executions(workspace.root)[-_LISTED:]:
-        listed.append(execution.summary())
+        listed.append(execution_row(execution))
         merged_back |= set(execution.facts["runs"])
         with suppress(GkError):  # its summary says that it is unreadable
             listed[-1]["approvals"] = _questions(execution.run())
@@ -54,7 +55,7 @@ def run(workspace: Canvas, id: str) -> dict[str, Any]:
     execution, found = _find(workspace, id)
     replayed = replay(found)
     tried = attempts(execution) if execution else replayed.attempts
-    summary = execution.summary() if execution else None
+    summary = execution_row(execution) if execution else None
     return replayed.overview | {
         "id": id,
         "execution": summary,

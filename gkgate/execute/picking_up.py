@@ -1,0 +1,223 @@
+"""Finding the run to go on with, and taking in what the user has mended meanwhile."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gkgate.base.errors import GkError, some
+from gkgate.base.files import Disk
+from gkgate.execute.agent import require_hosts
+from gkgate.execute.attempt import RunContext
+from gkgate.execute.branch import Branch
+from gkgate.execute.execution import Choice, Execution, OnProgress
+from gkgate.execute.final_gate import run_verdict
+from gkgate.execute.local_files import (
+    Definition,
+    SharedFiles,
+    copy_definition,
+    definition_of,
+    hashes_of,
+    uncommitted,
+    uncommitted_settings,
+)
+from gkgate.execute.publish import require_publishing
+from gkgate.git import worktrees
+from gkgate.git.process import git_line
+from gkgate.git.project import STATE_DIR
+from gkgate.graph.lowering.build import load_plan
+from gkgate.graph.plan import Plan
+from gkgate.hosts.limits import limits_of
+from gkgate.run.history import chain
+from gkgate.run.ledger import is_work, resume_event
+from gkgate.run.lifecycle import start_run
+from gkgate.run.resume import resume_run
+from gkgate.run.run import Run
+
+
+class ResumeOptions(NamedTuple):
+    choice: Choice = Choice()  # what is given replaces the earlier choice
+    inputs: Sequence[str] = ()
+    from_node: str | None = None
+    force: bool = False  # take the graph as it now is in the checkout
+    message: str = ""  # for the agents that work next
+
+
+def pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -> RunContext:
+    """A new run, or one after an approval, a stop, a failure, a BLOCK or a kill."""
+    run = execution.run()
+    branch = Branch(execution)
+    is_new = not run.ended and not run.events()
+    is_stuck = bool(run.ended) and _last_word(execution, run) in ("failed", "blocked")
+    takes_graph = resume.force or (not is_new and _notices_new_graph(execution, is_stuck, progress))
+    plan = load_plan(Disk(execution.checkout), run.graph_file, thorough=True) if takes_graph else run.plan
+    definition = definition_of(execution.checkout, plan) if takes_graph else Definition([], [])
+    _choose(execution, plan, definition, resume.choice)
+    if not is_new:
+        take_in_edits(branch, run, progress)
+    if takes_graph:
+        _take_graph(branch, definition)
+    if is_stuck:
+        _take_mended_code(branch, definition, progress)
+    return context_for(branch, next_run(branch, run, resume, progress), progress)
+
+
+def context_for(branch: Branch, run: Run, progress: OnProgress) -> RunContext:
+    execution = branch.execution
+    runs = list(dict.fromkeys([*execution.facts["runs"], run.id]))
+    pick_ups = execution.facts["pick_ups"] + 1
+    execution.save(runs=runs, pick_ups=pick_ups, verdict=None, reason="", questions={}, refusal="")
+    return RunContext(execution, branch, run, progress)
+
+
+def _last_word(execution: Execution, run: Run) -> str:
+    """How an ended run stands. One that only waited for a person has nothing to mend."""
+    facts, ended = execution.facts, run.ended
+    if not ended or facts["questions"] or (facts["verdict"] is None and ended["status"] == "blocked"):
+        return ""
+    return "blocked" if facts["verdict"] == "BLOCK" else ended["status"]
+
+
+def _choose(execution: Execution, plan: Plan, definition: Definition, asked: Choice) -> None:
+    checkout, facts = execution.checkout, execution.facts
+    given = {key: value for key, value in asked._asdict().items() if value}
+    choice = execution.choice._replace(**given)
+    if asked.command and not asked.host:
+        choice = choice._replace(host="command")
+    require_hosts(checkout, plan, choice)
+    if choice.pr:
+        require_publishing(checkout, facts["base_branch"])
+    if given or definition.rules:
+        local = uncommitted_settings(checkout, definition, choice.command, uncommitted(checkout))
+        execution.save(choice=choice._asdict(), local=list(dict.fromkeys([*facts["local"], *local])))
+
+
+def take_in_edits(branch: Branch, run: Run, progress: OnProgress) -> None:
+    prefix = branch.execution.facts["prefix"]
+    if branch.take_in_edits(without=[prefix + folder for folder in SharedFiles(run.plan).not_code]):
+        progress("taken", "your edits", "in the run's worktree")
+
+
+def _notices_new_graph(execution: Execution, is_stuck: bool, progress: OnProgress) -> bool:
+    """Whether to take it. Unless the run is stuck, an edit in the checkout may be meant for another run."""
+    then = execution.facts["definition"]
+    changed = [path for path, digest in hashes_of(execution.checkout, then).items() if digest != then[path]]
+    if not changed:
+        return False
+    current = git_line(execution.checkout, "branch", "--show-current") or None
+    if is_stuck and current == execution.facts["base_branch"]:
+        progress("taken", some(changed), "as it now is in your checkout")
+        return True
+    progress("warning", some(changed), "changed in your checkout; add --force to go on with that")
+    return False
+
+
+def _take_graph(branch: Branch, definition: Definition) -> None:
+    execution = branch.execution
+    facts = execution.facts
+    copy_definition(execution.checkout, execution.root, definition, facts["local"])
+    in_git = [facts["prefix"] + path for path in definition.files if path not in facts["local"]]
+    start = branch.restart(facts["start"], in_git)
+    execution.save(start=start, definition=hashes_of(execution.checkout, definition.files))
+
+
+def _take_mended_code(branch: Branch, definition: Definition, progress: OnProgress) -> None:
+    execution = branch.execution
+    facts = execution.facts
+    name = facts["base_branch"] or ""
+    commit = worktrees.branches(execution.checkout, name).get(name)
+    if commit and not branch.holds(commit):
+        conflicts = branch.merge_base(commit, name)
+        if conflicts:
+            how = f"to take them in, run `git merge {name}` in {execution.top}"
+            progress("warning", name, f"its new commits conflict with the run in {some(conflicts)}; {how}")
+        else:
+            progress("taken", name, "its new commits")
+    known = {*facts["left_out"], *facts["local"], *facts["definition"], *definition.files}
+    edits = [path for path in uncommitted(execution.checkout) if path not in known and STATE_DIR not in path]
+    if edits:
+        progress("warning", some(edits), "not committed, so not part of the run; commit it and resume again")
+
+
+def next_run(branch: Branch, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
+    """`run` itself where it can go on, else one that resumes it."""
+    ended = run.ended
+    is_changed = resume.force or resume.inputs or resume.from_node
+    if not (ended or is_changed or run.steps().running):  # it is new, or has waited for an answer
+        if resume.message:
+            run.write(resume_event([], resume.message))
+        return run
+    first, message = _what_to_tell(branch.execution, run, resume)
+    outdated = _outdated(branch.execution, run) if ended and ended["status"] in ("blocked", "merged") else []
+    try:
+        found = resume_run(
+            run.root,
+            run.id,
+            from_node=first or next(iter(outdated), None),
+            force=resume.force or _has_the_users_graph(branch, run),
+            inputs=resume.inputs,
+            message=message,
+        )
+    except GkError as error:
+        if error.code == "RESUME_GRAPH_DRIFT":
+            error.hint = "--force resumes with the graph as it is in your checkout"
+        raise
+    reasons = found.redo | dict.fromkeys(outdated, "its evidence does not count for the merged code")
+    for name, reason in reasons.items():
+        progress("redo", name, reason.replace("--from-node", "it was asked for"))
+    if found.run and outdated:
+        found.run.write(resume_event(outdated, message))
+    if found.run or not ended:
+        return found.run or run
+    plan = load_plan(Disk(run.root), run.graph_file)
+    if ended["status"] == "merged" and not _rules_differ(branch, run, plan):
+        return run
+    # Only the gate is left. Its verdict may differ now, and an ended run is never rewritten.
+    events = [*run.all_events(), resume_event([])]
+    return start_run(run.root, plan, run.inputs, chain(run.root, run.meta), events)
+
+
+def _what_to_tell(execution: Execution, run: Run, resume: ResumeOptions) -> tuple[str | None, str]:
+    """The node to begin again from, and the message for it.
+
+    Where every node has passed, a message would reach nobody, so it goes to the last one that may write.
+    """
+    facts = execution.facts
+    told = "\n\n".join(filter(None, (facts["refusal"], resume.message)))
+    first = resume.from_node
+    if told and not first and run.steps().status == "done":
+        first = _last_writer(run)
+    if first and facts["verdict"] == "BLOCK" and not facts["refusal"]:
+        told = f"{told}\n\nThe work so far is BLOCK: {facts['reason']}".strip()
+    return first, told
+
+
+def _last_writer(run: Run) -> str | None:
+    writers = set()
+    for node in run.plan["nodes"]:
+        task = node.get("task")
+        if not task or task["kind"] != "agent":
+            continue
+        if not limits_of(task.get("tools", ()), task.get("constraints", {})).no_write:
+            writers.add(node["id"])
+    work = [event for event in run.all_events() if is_work(event) and event["node"] in writers]
+    merged = [event for event in work if event.get("merged")]
+    return (merged or work)[-1]["node"] if work else None
+
+
+def _has_the_users_graph(branch: Branch, run: Run) -> bool:
+    """Whether no node has edited it. Then a change in it is the user's, or came with the base."""
+    files = [source["file"] for source in run.plan["sources"]]
+    return not branch.differing(branch.execution.facts["start"], branch.tip, files)
+
+
+def _rules_differ(branch: Branch, run: Run, plan: Plan) -> bool:
+    """From those that the run began with, as after a merge of the base."""
+    head = run.meta["fingerprint"].get("head")
+    return not head or bool(branch.differing(head, branch.tip, definition_of(run.root, plan).rules))
+
+
+def _outdated(execution: Execution, run: Run) -> list[str]:
+    """The nodes that last attached evidence which is stale. Only they can speak for the code as it is."""
+    keys = run_verdict(execution).gate.keys
+    stale = (each for each in keys if each.blocks and each.state == "ok" and not each.rule.command)
+    authors = {each.record.get("node") for each in stale if each.record and not each.rule.signers}
+    return [node["id"] for node in run.plan["nodes"] if node["id"] in authors]
