@@ -7,12 +7,15 @@ work into the branch and writes the outcome, one attempt at a time.
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from threading import Event, RLock
 from typing import cast
 
+from gkgate.base.clock import iso
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted, some
+from gkgate.base.files import Disk
 from gkgate.base.processes import Finished
 from gkgate.checkout.own_code import environment_for
 from gkgate.evidence.judge import judge
@@ -24,7 +27,7 @@ from gkgate.execute.local_files import FileTimes
 from gkgate.execute.pool import FileChange, PooledWorktree, Work, WorktreePool
 from gkgate.execute.subjects import SUBJECT_REQUEST, commit_subject
 from gkgate.execute.transcript import OUTPUT, STDERR, STDOUT, AttemptFacts, ChangedFile, Transcript
-from gkgate.git.project import top_of
+from gkgate.git.project import GRAPH_FILE, top_of
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.lowering.nodes import section
 from gkgate.graph.plan import APPROVAL, Route
@@ -33,7 +36,7 @@ from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import recall_prompt, run_ended
 from gkgate.run.checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.inputs import map_texts, masker_for
-from gkgate.run.ledger import WORKERS, EventDetails, is_outcome
+from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
 from gkgate.run.perform import perform
 from gkgate.run.reply import read_reply, reply_format, with_briefs
 from gkgate.run.run import Run
@@ -104,7 +107,8 @@ class Attempt:
 
     def work_in(self, worktree: PooledWorktree, base: str) -> Outcome:
         context, dispatch = self.context, self.dispatch
-        context.pool.prepare(worktree, base, self.stop)
+        runs_criteria = _runs_criteria(context.run, dispatch)
+        context.pool.prepare(worktree, base, self.stop, afresh=runs_criteria)
         earlier = context.branch.kept(worktree.job) if self.may_write else None
         rejected = earlier if earlier and _was_rejected(context.run, dispatch["node"], earlier) else None
         if rejected:
@@ -122,6 +126,8 @@ class Attempt:
             with open(self.transcript.folder / STDOUT, "wb", buffering=0) as log:
                 shell = self.shell(worktree.root, agent.log_writer(log))
                 outcome = perform(shell, dispatch, context.run.is_news, with_checks=False)
+            if runs_criteria:
+                self._witness(worktree.root, iso(began))
         if self.stop.is_set():
             return outcome
         if dispatch["kind"] == "record":
@@ -325,10 +331,41 @@ class Attempt:
         """Only the setup for the proofs can fail the attempt."""
         if "proofs" not in self.dispatch:
             return ""
+        self.context.pool.strip(worktree)
         fault = self._setup_fault(worktree, work)
         if not fault:
+            began = now()
             run_proofs(self.shell(worktree.root), self.dispatch)
+            self._witness(worktree.root, began)
         return fault
+
+    def _witness(self, root: Path, since: str) -> None:
+        """Passes that gk has just seen in a bare worktree need not run again for the final gate."""
+        snapshot = at_worktree(root)
+        passes = []
+        for graph_file in dict.fromkeys([self.dispatch.get("graph_file", GRAPH_FILE), GRAPH_FILE]):
+            with suppress(GkError):  # the final gate says what is wrong with a graph
+                for each in judge(load_policy(snapshot, graph_file), snapshot).keys:
+                    if (
+                        each.rule.command
+                        and each.state == "ok"
+                        and each.record
+                        and each.record["time"] >= since
+                    ):
+                        passes.append(each.record["id"])
+        self.context.pool.witness(passes)
+
+
+def _runs_criteria(run: Run, dispatch: Dispatch) -> bool:
+    """Whether gk itself will run a criterion's command for it, with no agent before that."""
+    if dispatch["kind"] == "agent":
+        return False
+    if dispatch.get("command", "").strip() == "gk run commands":
+        return True
+    if not dispatch.get("keys"):
+        return False
+    policy = load_policy(Disk(run.root), dispatch["graph_file"])
+    return any(policy.rule(key).command for key in dispatch["keys"])
 
 
 def _was_rejected(run: Run, node: str, commit: str) -> bool:

@@ -233,6 +233,11 @@ class WorktreePool:
         self._copy_settings(worktree)
         self.set_up(worktree, commit, stop)
 
+    def strip(self, worktree: PooledWorktree) -> None:
+        """Leave only what a clone would have, and the user's settings."""
+        worktree.clean(ignored_too=True)
+        self._copy_settings(worktree)
+
     def _copy_settings(self, worktree: PooledWorktree) -> None:
         local = self.execution.facts["local"]
         missing = (path for path in local if not os.path.lexists(worktree.root / path))
@@ -245,8 +250,7 @@ class WorktreePool:
         is_repeat = bool(worktree.set_up_for)
         fault = self._run_setup(worktree, stop)
         if fault and is_repeat and not stop.is_set():  # such as a `mkdir` that works only once
-            worktree.clean(ignored_too=True)
-            self._copy_settings(worktree)
+            self.strip(worktree)
             fault = self._run_setup(worktree, stop)
         worktree.set_up_for = "?" if fault else commit
         left = worktree.untracked()

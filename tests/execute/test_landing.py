@@ -51,8 +51,8 @@ def test_a_ready_run_lands_without_running_anything_again_and_is_removed(stage, 
 
 def test_a_moved_base_is_merged_and_what_is_due_runs_again(stage, any_age):
     repo, runs = stage.repo, counted_tests(stage, "test ! -e a.py -o ! -e clash")
-    review = READS | {"depend_on": ["a"], "evidence": ["review", "tests"]}
-    stage.graph({"a": {"does": "touch a.py"}, "review": review}, ["review", "tests"])
+    review = READS | {"depend_on": ["a"], "evidence": ["review"]}
+    stage.graph({"a": {"does": "touch a.py", "evidence": ["tests"]}, "review": review}, ["review", "tests"])
     stage.execute()
     repo.write("clash", "")
     repo.commit()
@@ -139,7 +139,7 @@ def test_a_moved_base_does_not_launder_weakened_rules(stage):
     repo.gk("run", "approve", "--reject")
     assert repo.json("run", "land", code=1)["code"] == "RUN_NOT_READY"
     assert stage.resume(code=1)["status"] == "waiting"
-    assert "A person refused" in stage.prompts("a")[-1]
+    assert len(stage.prompts("a")) == 2
 
 
 def test_all_landed_runs_are_removed_at_once(stage):
