@@ -170,12 +170,12 @@ def test_a_run_cannot_win_by_weakening_its_rules(stage):
 
 
 def test_an_agent_cannot_delete_a_rejection(stage):
-    stage.graph(
-        {"a": {"does": "rm -r .graphkit/evidence"}, "b": {"evidence": ["review"], "retries": 0}}, ["review"]
-    )
-    stage.repo.add("review")
-    stage.repo.add("review", b"no\n", "--fail")
-    stage.repo.commit()
+    rejects = f"touch a.py; {attach('review')}; echo no | gk evidence add - --key review --fail >&2"
+    nodes = {
+        "a": {"does": rejects, "evidence": ["review"], "retries": 0},
+        "b": {"does": "rm -r .graphkit/evidence", "depend_on": ["a"]},
+    }
+    stage.graph(nodes, ["review"])
     assert stage.execute(code=1)["gate"]["scorecard"] == {"review": "failed"}
     assert len(stage.clone().records("review")) == 2
 
@@ -216,8 +216,10 @@ def test_another_graph_that_changes_code_must_pass_the_projects_commands(stage):
     assert stage.execute("feature.yaml")["gate"]["keys"] == []  # it only read
 
     stage.script("a", "touch bad.py; printf -- '---\\ncommand: exit 0\\n---\\n' > criteria/tests.md")
-    assert stage.execute("feature.yaml", code=1)["gate"]["scorecard"] == {"tests": "failed"}
+    assert stage.execute("feature.yaml", code=1)["gate"]["scorecard"]["tests"] == "failed"
 
     stage.script("a", "touch good.py")
-    assert stage.execute("feature.yaml")["gate"]["notes"] == ["the gate of graph.yaml also needs review"]
+    blocked = stage.execute("feature.yaml", code=1)
+    assert blocked["gate"]["scorecard"] == {"tests": "ok", "review": "missing"}
+    assert "the gate blocks on review" in blocked["reason"]
     stage.clone().merges("--run", "--key", "tests")

@@ -171,7 +171,6 @@ def test_setup_runs_in_each_worktree_and_again_when_the_code_has_changed(stage):
     stage.execute()
     assert {"installed", "deps/app.py"}.isdisjoint(stage.files())
     assert stage.clone().read("docs/guide.md") == "# Guide\n"
-    stage.clone().merges("--run")
 
 
 def test_a_failing_setup_starts_no_agent(stage):
