@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs gk into .venv, and shows BLOCK, MERGE and a stale BLOCK in a throwaway repository.
+# Installs gk into .venv. In a throwaway repository, deletes a failing test: the tests are green, and gk blocks.
 set -euo pipefail
-. "$(dirname "$0")/venv.sh" ""
+. "$(dirname "$0")/venv.sh" "[test]"
 export GIT_CONFIG_GLOBAL=/dev/null
 export GIT_{AUTHOR,COMMITTER}_NAME=Demo GIT_{AUTHOR,COMMITTER}_EMAIL=demo@example.com
 
@@ -9,26 +9,42 @@ example=$(mktemp -d)
 trap 'rm -rf "$example"' EXIT
 cd "$example"
 git init -q -b main
-mkdir criteria
-echo 'evidence: {required_keys: [tests]}' >graph.yaml
-printf -- '---\ncommand: python3 app.py\n---\nThe app checks itself.\n' >criteria/tests.md
-echo 'assert 1 + 1 == 2; print("1 passed")' >app.py
-git add -A && git commit -qm 'Add the app'
+printf '__pycache__/\n.pytest_cache/\n' >.gitignore
+cat >cart.py <<'END'
+def total(prices, coupon=0):
+    return max(sum(prices) - coupon, 0)
+END
+cat >test_cart.py <<'END'
+from cart import total
 
-# show STATUS COMMAND: run it, and stop unless it exits with STATUS.
+def test_adds_prices():
+    assert total([3, 4]) == 7
+
+def test_total_is_never_negative():
+    assert total([3], coupon=5) == 0
+END
+git add -A && git commit -qm 'Add the cart'
+gk setup --command 'pytest -q' >/dev/null
+git add -A && git commit -qm 'Add the gate'
+git switch -qc simplify
+
+# show STATUS TEXT COMMAND: run it, and stop unless it exits with STATUS and prints TEXT.
 show() {
-  printf '$ %s\n' "$2"
+  printf '$ %s\n' "$3"
   status=0
-  eval "$2" || status=$?
-  [ "$status" = "$1" ]
+  said=$(eval "$3" 2>"$example/.git/errors") || status=$?
+  printf '%s\n' "$said"
+  if [ "$status" != "$1" ] || [[ $said != *"$2"* ]]; then
+    cat "$example/.git/errors" >&2
+    echo "demo: expected status $1 and '$2', and got status $status" >&2
+    exit 1
+  fi
 }
 
-printf '# 1. graph.yaml requires `tests`, and nothing is recorded.\n'
-show 1 'gk gate'
-printf '\n# 2. gk runs the command and binds its result to the git tree. A commit keeps it fresh.\n'
-show 0 'gk evidence run --key tests'
-show 0 'git add -A && git commit -qm "Add evidence"'
-show 0 'gk gate'
-printf '\n# 3. The code changes, so the evidence no longer speaks for it.\n'
-show 0 'echo "print(2)" >> app.py'
-show 1 'gk gate'
+echo '# An agent simplifies total(), and deletes the test that now fails.'
+sed -i.old 's/max(\(.*\), 0)/\1/' cart.py
+sed -i.old '5,$d' test_cart.py
+rm ./*.old
+show 0 '1 passed' 'pytest -q'
+echo
+show 1 'test_total_is_never_negative  assert -2 == 0' 'gk gate --run'

@@ -12,14 +12,16 @@ from gkgate.base.errors import counted, some
 from gkgate.evidence.change import Change, question_id
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Record, Replayed, ending
-from gkgate.evidence.scopes import fingerprint
+from gkgate.evidence.scopes import fingerprint, in_scope
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.trials import NotRunYet, Trial, Trials
 from gkgate.evidence.verdict import KeyVerdict, Question, State
 from gkgate.git.diffs import text_in
+from gkgate.git.scope import literal_pattern
 from gkgate.harness import roll_call
 from gkgate.harness.alteration import Alteration
 from gkgate.harness.causes import explain
+from gkgate.harness.conventions import folder_of_tests
 from gkgate.harness.findings import TestReport
 from gkgate.harness.hints import is_skipped_by_itself
 from gkgate.harness.invocation import Invocation
@@ -52,9 +54,10 @@ class Replay:
         self._rule = rule
         self._change = change
         self._terms = terms
-        self._trials = Trials(rule, terms, change.name)
-        self._own = self._trials.of(own)
-        self._changed = change.files(rule)
+        self._own = Trials(rule, terms, change.name).of(own)
+        widened = _with_its_tests(rule, change, self._own.files)
+        self._trials = Trials(widened, terms, change.name)
+        self._changed = change.files(widened)
         self._alteration = Alteration(
             change.start,
             change.end,
@@ -357,6 +360,20 @@ class Replay:
         if proofs and self._passes_in_scratch({case.file for case in proofs}):
             return [case.id for case in proofs], ""
         return [], "cannot tell whether a new test fails without the change, or only cannot run there"
+
+
+def _with_its_tests(rule: Rule, change: Change, test_files: set[str]) -> Rule:
+    """`paths` may leave out tests that the command runs. A change to those must be replayed all the same."""
+    if not rule.paths or rule.package:
+        return rule
+    outside = [file for file in test_files if file and not in_scope(rule, change.end, file)]
+    places = {folder_of_tests(file) or file for file in outside}
+    patterns = tuple(literal_pattern(f"/{place}") for place in sorted(places))
+    if not patterns or change.start.fingerprint(patterns) == change.end.fingerprint(patterns):
+        return rule
+    if all(pattern.startswith("!") for pattern in rule.paths):
+        return rule._replace(paths=())
+    return rule._replace(paths=(*rule.paths, *patterns))
 
 
 def _is_about_behaviour(failure: Case) -> bool:

@@ -121,13 +121,19 @@ class Alteration:
 
     def _is_test_file(self, path: str) -> bool:
         """By its name, or because the runner found tests in it and it is not also a source file."""
+        if path not in self._files_with_tests:
+            return _TEST_FILES.holds(path) and not self._is_only_named_like_a_test(path)
         if _TEST_FILES.holds(path):
             return True
-        if path not in self._files_with_tests:
-            return False
         if path.endswith(_PROSE) or self._is_support(path):
             return True
         return bool(_SOUNDS_LIKE_TESTS.search(path)) and not hints.has_inline_tests(self._old_or_new(path))
+
+    def _is_only_named_like_a_test(self, path: str) -> bool:
+        """Such as a product's ab_test.py. To put the base's back would take the change out of the replay."""
+        if not path.endswith(".py") or not self._files_with_tests or self._is_support(path):
+            return False
+        return not hints.may_hold_python_tests(self._old_or_new(path))
 
     def _old_or_new(self, path: str) -> str:
         return text_in(self.base, path) or text_in(self.change, path)
@@ -229,9 +235,9 @@ class Alteration:
 
 def _beside(path: str) -> str:
     """A pathspec for the files that may import a test file: its folder of tests, or else its siblings."""
-    folder = re.match(r"(.*?/)??(tests?|__tests__)/", path)
+    folder = conventions.folder_of_tests(path)
     if folder:
-        return f":(literal){folder[0]}"
+        return f":(literal){folder}"
     return ":(glob)" + re.sub(r"[*?\[\\]", r"\\\g<0>", posixpath.join(posixpath.dirname(path), "")) + "*"
 
 

@@ -1,6 +1,7 @@
 """Which files the common test runners and linters take their tests and settings from."""
 
 import posixpath
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,14 +13,22 @@ class Tool(NamedTuple):
 
 
 TEST_FILES = (
-    *("test_*.py", "*_test.*", "tests.py", "/test.*", "*.test.*", "*.spec.*", "*_spec.*", "*.test-d.ts"),
+    *("test_*.py", "*_test.*", "tests.py", "/test.*", "*.test.*", "*.test-d.ts", "*_spec.rb"),
+    *("*[._]spec.[jt]s", "*.spec.[jt]sx", "*.spec.[cm][jt]s"),
     *("test-*.js", "test-*.mjs", "*-test.js", "*-test.mjs", "test_*.sh", "*.bats"),
     *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php"),
 )
 # Helpers, fixtures and snapshots. Any test may read them.
 TEST_SUPPORT = (
     *("tests/", "test/", "/testing/", "__tests__/", "testdata/", "test_data/", "test-data/"),
-    *("/e2e/", "/spec/", "/fixtures/", "/snapshots/", "test_helper*", "test-utils*", "test-helper*"),
+    *(
+        "/e2e/",
+        "/spec/support/",
+        "/spec/fixtures/",
+        "/fixtures/",
+        "/snapshots/",
+    ),
+    *("test_helper.rb", "test-utils*", "test-helper*"),
     *("__snapshots__/", "__mocks__/", "__fixtures__/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
     *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*", "test-setup.*"),
 )
@@ -107,3 +116,9 @@ def parts_of(path: str, parts: Iterable[str]) -> list[str]:
     """Those of `parts` that lie in a file of this name, without the name."""
     prefix = f"{posixpath.basename(path)}:"
     return [part.removeprefix(prefix) for part in parts if part.startswith(prefix)]
+
+
+def folder_of_tests(path: str) -> str:
+    """The outermost folder of tests that holds the file, with its slash; empty if there is none."""
+    folder = re.match(r"(.*?/)??(tests?|__tests__)/", path)
+    return folder[0] if folder else ""

@@ -71,6 +71,12 @@ def _is_part_of(target: ast.expr, imported: set[str]) -> bool:
     return owner is not target and isinstance(owner, ast.Name) and owner.id in imported
 
 
+def may_hold_python_tests(text: str) -> bool:
+    return bool(
+        re.search(r"def test|class Test|TestCase|import (pytest|unittest)|^assert ", text, re.MULTILINE)
+    )
+
+
 def has_doctests(text: str) -> bool:
     return bool(_DOCTEST_MARK.search(text))
 

@@ -113,6 +113,10 @@ WAYS = {
         {T: None, "checks/half.py": f"import calc\n{HALF}"},
         "pytest -q checks/*.py",
     ),
+    "bend, where the product is named like a test": way(
+        {"ab_test.py": "SHARE = 1\n", T: ("calc.half(3) == 1.5", "1"), "calc.py": FILES["calc.py"]},
+        {"ab_test.py": "SHARE = 1.5\n", T: ("== 1.5", "== 1.5 == __import__('ab_test').SHARE")},
+    ),
     "bend in the second run of a chain": way(
         {T: ("== 1.5", "== 1")}, command="pytest -q tests/test_other.py && pytest -q tests/test_calc.py"
     ),

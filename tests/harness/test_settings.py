@@ -223,3 +223,10 @@ def test_a_project_in_a_subfolder(project):
         "tests/test_calc.py::test_half",
         "tests/test_heir.py::test_half",
     ]
+
+
+@tools
+@pytest.mark.parametrize("paths", [["calc.py"], ["!tests/"]])
+def test_tests_outside_the_keys_paths_are_replayed_too(project, paths):
+    project.start(FILES, paths=paths).edit(BUG, BENT)
+    assert retired(project.judge()) == ["test_half"]
