@@ -11,14 +11,14 @@ def _start_git_early(arguments: list[str]) -> None:
     from contextlib import suppress
 
     from gkgate.base.errors import GkError
-    from gkgate.git.process import BRANCHES, LOCATE, SETTINGS, STATUS, start_early
+    from gkgate.git.process import BRANCHES, LOCATE, SETTINGS, start_early, start_reading_worktree
     from gkgate.git.project import find_root
 
     with suppress(GkError, OSError):  # the command meets the same fault and reports it
         root = find_root()
         start_early(root, LOCATE)
         if not any(argument.startswith(("--rev", "--staged", "--help", "-h")) for argument in arguments):
-            start_early(root, STATUS)
+            start_reading_worktree(root)
         if not any(argument.startswith(("--base", "--no-base")) for argument in arguments):
             start_early(root, BRANCHES)
             start_early(root, SETTINGS)

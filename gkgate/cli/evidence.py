@@ -165,20 +165,26 @@ def list_command(key: str | None, everything: bool, graph: str | None, as_json: 
 @graph_option
 @json_option
 def prune_command(dry_run: bool, graph: str | None, as_json: bool) -> None:
-    """Delete old records that no longer bear on the verdict.
+    """Delete old runs, and old records that no longer bear on the verdict.
 
     Only what the default branch has held for 30 days goes. Commit the deletions on their own.
     """
     root, policy = find_policy(graph)
     pruned = prune(root, policy, dry_run)
-    records = counted(pruned.records, "record")
-    if not pruned.records:
-        text = f"nothing to prune: no unused record has been on the default branch for {HELD_DAYS} days"
+    records = f"{counted(pruned.records, 'record')} and {counted(pruned.runs, 'run')}"
+    if not pruned.files:
+        text = (
+            f"nothing to prune: no run or unused record has been on the default branch for {HELD_DAYS} days"
+        )
     elif dry_run:
         text = "\n".join([*map(printable, pruned.files), f"would prune {records}"])
     else:
         text = f"pruned {records}; commit that as a change of its own"
-    emit(as_json, {"pruned": pruned.records, "files": pruned.files, "dry_run": dry_run}, text)
+    emit(
+        as_json,
+        {"pruned": pruned.records, "runs": pruned.runs, "files": pruned.files, "dry_run": dry_run},
+        text,
+    )
 
 
 @evidence_group.command("report")

@@ -24,7 +24,7 @@ from gkgate.evidence.record import (
     sha256,
     short,
 )
-from gkgate.evidence.rejections import rejections_in
+from gkgate.evidence.rejections import recent_rejections, rejections_in
 from gkgate.evidence.scopes import EVIDENCE_FOLDERS, diff_of, fingerprint, scope_of
 from gkgate.evidence.signing import Keyring, SigningKey
 from gkgate.evidence.store import Store, entry_text, left_out, remember
@@ -150,9 +150,11 @@ class Draft:
 
     def _name_rejections(self, change: Change | None) -> None:
         """The gate takes those of them as answered that this record's maker made."""
-        files = self._store.files
-        base = [change.base] if change and not change.is_empty() else []
-        rejections = rejections_in(Store(files, self._rule, held_by=base), Keyring(files))
+        files, keyring = self._store.files, Keyring(self._store.files)
+        rejections = recent_rejections(self._store, keyring)
+        if change and not change.is_empty():
+            carried = rejections_in(Store(files, self._rule, held_by=[change.base]), keyring)
+            rejections = [*carried, *(each for each in rejections if each.is_fresh)]
         standing = [each.record["id"] for each in rejections if not each.is_answered]
         self.record["supersedes"] = list(dict.fromkeys([*self.record["supersedes"], *standing]))
 

@@ -12,7 +12,7 @@ from gkgate.evidence.change import question_id
 from gkgate.evidence.content import check_artifact, check_plain, plain_bytes
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Record, ending, is_rejection, sha256
-from gkgate.evidence.rejections import author_of, in_words, rejections_in
+from gkgate.evidence.rejections import author_of, in_words, recent_rejections, rejections_in
 from gkgate.evidence.results import Slot
 from gkgate.evidence.scopes import as_meant, diff_of, fingerprint, not_code, scope_of, why_package_changed
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
@@ -480,8 +480,13 @@ class KeyJudge:
         """Those that the change carries. The base's are settled, unless the change returns to their code."""
         if self.terms.landed:
             return self._rejections_of_this_code()
+        if self.change is None:  # an answered one of other code is no news
+            recent = recent_rejections(self._all, self.keyring)
+            return [each for each in recent if each.is_fresh or not each.is_answered]
+        if isinstance(self.files, Worktree) and not any(map(is_rejection, self._all.families.values())):
+            return []  # on disk, this is quicker to learn than which records are the change's
         rejections = rejections_in(self._carried, self.keyring)
-        if is_required and self._is_touched and not self.terms.merged:
+        if is_required and self.rule.is_committed and self._is_touched and not self.terms.merged:
             carried = {each.record["id"] for each in rejections}
             rejections += [
                 each for each in self._rejections_of_this_code() if each.record["id"] not in carried

@@ -1,12 +1,15 @@
 """Who made a record, and which rejections their makers have not taken back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from gkgate.evidence.record import Name, Record, is_rejection
 from gkgate.evidence.signing import Keyring
 from gkgate.evidence.store import Store
 from gkgate.evidence.verdict import Rejection
+
+_MAX_RECENT = 50
 
 
 class Author(NamedTuple):
@@ -33,24 +36,33 @@ def in_words(record: Record, author: Author) -> str:
     return author.name
 
 
-def rejections_in(store: Store, keyring: Keyring, only: Collection[Name] | None = None) -> list[Rejection]:
+def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None = None) -> list[Rejection]:
     """Oldest first. For a key with signers, only theirs have a say."""
     families = {family for family, record in store.families.items() if is_rejection(record)}
-    if only is None:
-        only = list(store.newest_first(families)) if families else []
+    if not families:
+        return []
     signers = store.rule.signers
     found = []
-    for name in sorted(only):
+    for name in sorted(store.newest_first(families) if among is None else among):
         record = store.read(name) if name.family in families else None
-        if record is None:
-            continue
-        author = author_of(record, keyring, signers)
-        if signers and not author.is_signer:
-            continue
-        # A record's name sorts after those of all the records that its maker had.
-        is_answered = any(_answers(store, keyring, later, record, author) for later in store.later_than(name))
-        found.append(Rejection(record, in_words(record, author), is_answered, store.matches(record)))
+        author = author_of(record, keyring, signers) if record else None
+        if record and author and (author.is_signer or not signers):
+            # A record's name sorts after those of all the records that its maker had.
+            answers = (
+                later for later in store.later_than(name) if _answers(store, keyring, later, record, author)
+            )
+            found.append(
+                Rejection(record, in_words(record, author), next(answers, None), store.matches(record))
+            )
     return found
+
+
+def recent_rejections(store: Store, keyring: Keyring) -> list[Rejection]:
+    """Where no base tells the change's own from those of the past: the newest, and any of this code."""
+    families = {family for family, record in store.families.items() if is_rejection(record)}
+    if not families:
+        return []
+    return rejections_in(store, keyring, {*islice(store.newest_first(families), _MAX_RECENT), *store.current})
 
 
 def _answers(store: Store, keyring: Keyring, name: Name, rejection: Record, rejecter: Author) -> bool:

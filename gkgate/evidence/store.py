@@ -4,6 +4,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Files
@@ -50,9 +51,13 @@ class Store:
         self.snapshot = files if isinstance(files, Snapshot) else None
         self.rule = rule
         # A year leaves tens of thousands. So names are sliced, and parsed only where a record is wanted.
-        self._file_names = sorted(added_names(files, rule.records, held_by))
+        self._listed = added_names(files, rule.records, held_by)
         self.faults: dict[Name, str] = {}
         self._records: dict[Name, Record | None] = {}
+
+    @cached_property
+    def _file_names(self) -> list[str]:
+        return sorted(self._listed)
 
     @cached_property
     def names(self) -> list[Name]:
@@ -65,11 +70,11 @@ class Store:
                 yield from names_among([file])
 
     def later_than(self, name: Name) -> Iterator[Name]:
-        for file in self._file_names[bisect_right(self._file_names, name.file) :]:
-            yield from names_among([file])
+        for place in range(bisect_right(self._file_names, name.file), len(self._file_names)):
+            yield from names_among([self._file_names[place]])
 
     def for_tree(self, tree: str) -> list[Name]:
-        return names_among(file for file in self._file_names if file[TREE_IN_NAME] == tree)
+        return names_among(file for file in self._listed if file[TREE_IN_NAME] == tree)
 
     def path(self, name: Name) -> str:
         return f"{self.rule.records}/{name.file}"
@@ -80,28 +85,33 @@ class Store:
     def read(self, name: Name) -> Record | None:
         """The record, or None with the reason in `faults`."""
         if name not in self._records:
-            self._records[name] = None
-            try:
-                record = parse(self.raw(name), self.rule.key, name)
-                for pattern in record["scope"]:
-                    Pattern(pattern)
-                self._records[name] = record
-            except Unreadable as fault:
-                self.faults[name] = str(fault)
-            except GkError as error:
-                self.faults[name] = f"cannot be used: {error.message}"
+            self._records[name] = self.read_once(name)
         return self._records[name]
+
+    def read_once(self, name: Name) -> Record | None:
+        """Without keeping it in memory."""
+        try:
+            record = parse(self.raw(name), self.rule.key, name)
+            for pattern in record["scope"]:
+                Pattern(pattern)
+        except Unreadable as fault:
+            self.faults[name] = str(fault)
+        except GkError as error:
+            self.faults[name] = f"cannot be used: {error.message}"
+        else:
+            return record
+        return None
 
     @cached_property
     def families(self) -> dict[str, Record]:
         """One record to stand for each family; none for a family that is wholly unreadable."""
+        samples = {file[FAMILY_IN_NAME]: file for file in self._listed if file[MARK_IN_NAME] == "T"}
         found: dict[str, Record] = {}
-        for file in reversed(self._file_names):
-            if file[FAMILY_IN_NAME] not in found and file[MARK_IN_NAME] == "T":
-                for name in names_among([file]):
-                    record = self.read(name)
-                    if record:
-                        found[name.family] = record
+        for family, sample in samples.items():
+            candidates = chain(names_among([sample]), self.newest_first([family]))
+            record = next(filter(None, map(self.read, candidates)), None)
+            if record:
+                found[family] = record
         return found
 
     def fingerprint(self, scope: Iterable[str], source: str | None = None) -> str | None:
@@ -130,7 +140,7 @@ class Store:
     def current(self) -> list[Name]:
         """The records that may speak of this code, going by their names. An unknown family may."""
         now = {family: short(self._now(record)) for family, record in self.families.items()}
-        records = (file for file in self._file_names if file[MARK_IN_NAME] == "T")
+        records = (file for file in self._listed if file[MARK_IN_NAME] == "T")
         return names_among(
             file
             for file in records

@@ -3,7 +3,7 @@
 from typing import Any, Literal, NamedTuple
 
 from gkgate.evidence.policy import Policy, Rule
-from gkgate.evidence.record import Record
+from gkgate.evidence.record import Name, Record
 from gkgate.git.snapshot import Snapshot
 from gkgate.harness.findings import TestReport
 
@@ -46,8 +46,12 @@ class Question(NamedTuple):
 class Rejection(NamedTuple):
     record: Record
     maker: str
-    is_answered: bool
+    answer: Name | None  # the record with which its maker took it back
     is_fresh: bool  # the code is still what was rejected
+
+    @property
+    def is_answered(self) -> bool:
+        return self.answer is not None
 
 
 class DueCommand(NamedTuple):

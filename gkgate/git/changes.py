@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
-from gkgate.git.process import STATUS, git
+from gkgate.git.process import (
+    CODE,
+    STATUS,
+    git,
+    git_side_by_side,
+    list_untracked,
+    split_paths,
+)
 from gkgate.git.repository import Repository
 from gkgate.git.trees import EMPTY_TREE, SUBMODULE, Entry
 
@@ -55,15 +62,12 @@ class _StatusLines:
         self.headers: dict[str, str] = {}
         self.changes: Changes = {}
         self.to_hash: dict[bytes, bytes] = {}  # path, and its line in the index
-        self.untracked: list[bytes] = []
         self.dirty_submodules: list[bytes] = []
         for line in output.split(b"\0"):
             kind = line[:1]
             if kind == b"#":
                 name, _, value = os.fsdecode(line[2:]).partition(" ")
                 self.headers[name] = "" if value in ("(initial)", "(detached)") else value
-            elif kind == b"?":
-                self.untracked.append(line[2:])
             elif kind == b"1":
                 self._add_changed(line)
             elif kind == b"u":
@@ -87,16 +91,21 @@ class _StatusLines:
 def worktree_status(repository: Repository, only_untracked: Collection[str] | None) -> WorktreeStatus:
     """What `git add -A` would change in HEAD's tree."""
     prefix = os.fsencode(repository.prefix)
-    lines = _StatusLines(git(repository.root, *STATUS))
-    untracked = []
-    for listed in lines.untracked:
-        path = listed.rstrip(b"/")  # a nested repository is listed as a folder
-        relative = os.fsdecode(path[len(prefix) :])
-        if listed != path and _is_linked_worktree(repository.root / relative):
-            continue
-        if only_untracked is None or relative in only_untracked:
-            untracked.append(relative)
-            lines.to_hash.setdefault(path, b"")
+    root = repository.root
+    if only_untracked is None:
+        status, others = git_side_by_side(root, STATUS, list_untracked(root))
+        listed = split_paths(others)  # a nested repository is listed as a folder
+        untracked = [
+            path.rstrip("/")
+            for path in listed
+            if not (path.endswith("/") and _is_linked_worktree(root / path))
+        ]
+    else:
+        status = git(root, *STATUS)
+        untracked = [path for path in only_untracked if os.path.lexists(root / path)]
+    lines = _StatusLines(status)
+    for path in untracked:
+        lines.to_hash.setdefault(prefix + os.fsencode(path), b"")
     hashed = _hash_files(repository, lines.to_hash)
     repository.unstored |= {
         entry[1]: path[len(prefix) :] for path, entry in hashed.items() if entry and entry[0] != SUBMODULE
@@ -170,7 +179,7 @@ def overlooked_files(repository: Repository) -> Overlooked:
     flagged: dict[bytes, bytes] = {}
     stored: Changes = {}
     deleted, sparse = [], []
-    listing = git(repository.root, "ls-files", "-v", "--stage", "-z")
+    listing = git(repository.root, "ls-files", "-v", "--stage", "-z", "--", *CODE)
     for line in re.findall(rb"\0([^HM\0][^\0]*)", b"\0" + listing):
         facts, _, path = line.partition(b"\t")
         tag, mode, oid, _ = facts.split()

@@ -1,6 +1,7 @@
 """Running git, with its quirks handled in one place."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError
+from gkgate.git.project import top_of
 
 LOCATE = (
     "rev-parse",
@@ -24,15 +26,27 @@ BRANCHES = (
     "refs/remotes",
 )
 SETTINGS = ("config", "-z", "--get-regexp", r"^gk\.|^branch\..*\.gh-merge-base$")
+CODE = (".", ":(exclude).graphkit")  # that folder holds no code, but thousands of files
 # Each flag overrides a setting that could hide a change.
 STATUS = (
     *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-    *("--untracked-files=all", "--ignore-submodules=none", "--", "."),
-    ":(exclude).graphkit",  # no code, but thousands of files
+    *("--untracked-files=no", "--ignore-submodules=none", "--", *CODE),
 )
 
 _variables: dict[str, str] = {}
 _started_early: dict[tuple[Path, tuple[str, ...]], subprocess.Popen[bytes]] = {}
+
+
+def list_untracked(root: Path) -> tuple[str, ...]:
+    """The arguments. Only an ignore rule, and no pathspec, keeps git from walking through `.graphkit`."""
+    own = re.sub(r"[*?\[\\]", r"\\\g<0>", (root / ".graphkit").relative_to(top_of(root)).as_posix())
+    return ("ls-files", "-z", "--others", "--exclude-standard", f"--exclude=/{own}", "--", *CODE)
+
+
+def start_reading_worktree(root: Path) -> None:
+    """On a large repository these take longer than all imports, so a command starts them first."""
+    start_early(root, STATUS)
+    start_early(root, list_untracked(root))
 
 
 def _environment(cwd: Path) -> dict[str, str]:
@@ -96,6 +110,15 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
     if done.returncode:
         raise failure(done)
     return done.stdout
+
+
+def git_side_by_side(cwd: Path, *calls: tuple[str, ...]) -> list[bytes]:
+    processes = [_started_early.pop((cwd, args), None) or _start(cwd, args, {}) for args in calls]
+    answers = [process.communicate() for process in processes]
+    for args, process, (output, errors) in zip(calls, processes, answers, strict=True):
+        if process.returncode:
+            raise failure(subprocess.CompletedProcess(args, process.returncode, output, errors))
+    return [output for output, _ in answers]
 
 
 def git_line(cwd: Path, *args: str) -> str | None:

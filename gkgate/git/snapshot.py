@@ -3,7 +3,9 @@
 import os
 import posixpath
 import re
+import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -18,6 +20,7 @@ from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE, Entry
 
 _MAX_LINKS = 40
 _MANY_NAMES = 2000
+_CLOCK_TICK_NS = 2 * 10**9  # within one tick of a file system, a second change would not show
 
 
 class Snapshot:
@@ -142,6 +145,7 @@ class Worktree(Snapshot):
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
         self._disk = Disk(repository.root)
+        self._large_folders: dict[str, tuple[list[str], int | None]] = {}
 
     def as_edited_since(self) -> "Worktree":
         """The working tree now, without untracked files that were made since, such as build output."""
@@ -165,11 +169,25 @@ class Worktree(Snapshot):
         return super().read(path, limit) if content is None and self._is_sparse(path) else content
 
     def names(self, folder: str) -> list[str]:
-        on_disk = self._disk.names(folder)
+        on_disk = self._names_on_disk(folder)
         if len(on_disk) > _MANY_NAMES and not self._is_sparse_checkout:
             return on_disk  # to ask git is then cheaper than to compare
         absent = set(super().names(folder)).difference(on_disk)
         return [*on_disk, *absent] if absent and self._is_sparse_checkout else on_disk
+
+    def _names_on_disk(self, folder: str) -> list[str]:
+        """A large folder is listed again only if it has changed."""
+        names, changed = self._large_folders.get(folder, ([], None))
+        if changed is None or changed != self._last_change(folder):
+            changed, names = self._last_change(folder), self._disk.names(folder)
+            if len(names) > _MANY_NAMES and changed and changed < time.time_ns() - _CLOCK_TICK_NS:
+                self._large_folders[folder] = (names, changed)
+        return names
+
+    def _last_change(self, folder: str) -> int | None:
+        with suppress(OSError):
+            return os.stat(self.repository.root / folder).st_mtime_ns
+        return None
 
     def exists(self, path: str) -> bool:
         return self._disk.exists(path) or self._is_sparse(path)

@@ -61,7 +61,7 @@ def _env_files(checkout: Path) -> list[str]:
     """Of a folder with no tracked file, such as node_modules, only the top is searched."""
     untracked = ["./"]
     if os.path.lexists(checkout / ".git"):
-        listing = try_git(checkout, "ls-files", "-z", "--others", "--directory")
+        listing = try_git(checkout, "ls-files", "-z", "--others", "--directory", "--exclude=.graphkit/")
         if listing.returncode == 0:
             untracked = split_paths(listing.stdout)
     paths = []

@@ -73,3 +73,25 @@ def test_a_prune_keeps_a_file_that_two_branches_attached_independently(repo, tex
     repo.commit()
     repo.git("merge", "-q", "--no-edit", topic)
     assert "absent" not in repo.gk("gate", "--base", "HEAD^", code=None)
+
+
+def test_prune_takes_old_runs_that_have_ended_and_no_file_that_git_lacks(repo):
+    ended = repo.json("run", "start")["id"]
+    repo.gk("run", "end", "--status", "stopped")
+    going = repo.json("run", "start")["id"]
+    repo.commit(**LONG_AGO)
+    own = repo.write(f".graphkit/runs/{ended}/mine.txt", "not committed")
+    assert repo.json("evidence", "prune")["runs"] == 1
+    assert list(own.parent.iterdir()) == [own]
+    assert (repo.path / f".graphkit/runs/{going}/meta.json").exists()
+
+
+def test_prune_revives_no_rejection(repo):
+    repo.add("tests", b"no", "--fail")
+    for number in (2, 3):
+        repo.write("src/app.py", f"x = {number}\n")
+        repo.add()
+    repo.write("src/app.py", "x = 1\n")
+    repo.commit(**LONG_AGO)
+    repo.gk("evidence", "prune")
+    assert "rejected" not in repo.blocks()
