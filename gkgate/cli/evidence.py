@@ -25,7 +25,7 @@ from gkgate.git.project import GRAPH_FILE, find_root, local_dir
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.sessions import active_session, file_stem, resolve_graph
 from gkgate.report.evidence_page import GENERATOR, report_page
-from gkgate.report.evidence_report import exhibits, report_markdown
+from gkgate.report.evidence_report import about, exhibits, report_markdown
 from gkgate.report.terminal import printable, table
 from gkgate.run.active import active_run
 
@@ -200,12 +200,12 @@ def report_command(html: bool, graph: str | None, as_json: bool) -> None:
     name = policy.loaded.graph["metadata"].get("name", root.name)
     if html:
         path = local_dir(root, "reports") / f"{file_stem(name)}-evidence.html"
-        page = report_page(name, verdict, shown, os.path.relpath(root, path.parent))
+        page = report_page(name, verdict, shown, os.path.relpath(root, path.parent), about(root, snapshot))
         write_generated(path, page.encode(), GENERATOR)
         written = os.path.relpath(path)
         emit(as_json, {"written": written, "keys": len(shown)}, printable(f"wrote {written}"))
     else:
-        text = report_markdown(name, verdict, shown)
+        text = report_markdown(name, verdict, shown, about(root, snapshot))
         emit(as_json, {"markdown": text, "views": [exhibit.to_json() for exhibit in shown]}, text)
 
 

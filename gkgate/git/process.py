@@ -91,10 +91,15 @@ def start_early(cwd: Path, args: tuple[str, ...]) -> None:
     _started_early[cwd, args] = _start(cwd, args, {})
 
 
+def _started(cwd: Path, args: tuple[str, ...], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    early = _started_early.pop((cwd, args), None)
+    return early or _start(cwd, args, env)
+
+
 def try_git(
     cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    process = _started_early.pop((cwd, args), None) or _start(cwd, args, env or {})
+    process = _started(cwd, args, env or {})
     output, errors = process.communicate(stdin)
     return subprocess.CompletedProcess(args, process.returncode, output, errors)
 
@@ -113,7 +118,7 @@ def git(cwd: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None
 
 
 def git_side_by_side(cwd: Path, *calls: tuple[str, ...]) -> list[bytes]:
-    processes = [_started_early.pop((cwd, args), None) or _start(cwd, args, {}) for args in calls]
+    processes = [_started(cwd, args, {}) for args in calls]
     answers = [process.communicate() for process in processes]
     for args, process, (output, errors) in zip(calls, processes, answers, strict=True):
         if process.returncode:
