@@ -2,7 +2,7 @@
 
 from gkgate.base.files import Files
 from gkgate.formats.findings import raise_errors
-from gkgate.graph.model import Graph
+from gkgate.graph.model import Graph, Node
 from gkgate.graph.project_checks import check_project
 from gkgate.graph.reading import (
     MAX_CRITERION_BYTES,
@@ -49,7 +49,11 @@ def load_graph(files: Files, path: str, thorough: bool = False) -> Loaded:
 
 
 def _may_fail_to_lower(graph: Graph) -> bool:
-    """Only roles, calls of other graphs, and ids like those of gk's own steps can prevent a plan."""
+    """Only roles, calls of other graphs, reviews and ids like those of gk's own steps give findings."""
     if graph["topology"] != "custom" or graph["topology_config"]:
         return bool(graph["nodes"])
-    return any(":" in name or "graph" in node for name, node in graph["nodes"].items())
+    return any(":" in name or "graph" in node or _may_review(node) for name, node in graph["nodes"].items())
+
+
+def _may_review(node: Node) -> bool:
+    return "approves" in node or ("results" in node and bool(node["evidence"]))

@@ -80,6 +80,7 @@ class Node(TypedDict):
     host: NotRequired[str]
     timeout: NotRequired[float]
     results: NotRequired[list[str] | dict[str, str]]
+    approves: NotRequired[list[str]]
     routes: NotRequired[dict[str, str]]
     check: NotRequired[list[str]]
     retries: NotRequired[int]

@@ -4,15 +4,22 @@ Whatever a user names is a value in a list, never a key: JavaScript reorders key
 `gkgate.graph.lowering.build.load_plan` makes one.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NotRequired, TypedDict
 
 from gkgate.graph.model import RunLimits, Smoke
 
-FORMAT = 1
+FORMAT = 2
 
 # Results that mean something to the scheduler.
 COMPLETED, FAILED, DEFAULT, APPROVAL = "completed", "failed", "default", "ask-for-approval"
+# A result that rejects the work, whether or not the graph lists it.
+REJECTING = re.compile(
+    r"reject(ed|ion)?|denied|veto(ed)?|nack|no.?go|not.?approved|changes.?requested|request.?changes"
+    r"|needs.?(work|changes|fix(es)?)",
+    re.IGNORECASE,
+)
 
 # An agent does `agent` tasks and a person `approval`; gk does the rest itself.
 TaskKind = Literal["agent", "approval", "command", "hook", "evidence", "record"]
@@ -46,6 +53,7 @@ class TaskDetails(TypedDict, total=False):
     recall: Recall  # notes from memory, which whoever starts the agent adds
     command: str
     keys: list[str]  # the evidence that it records or looks at
+    maker: str  # the agent whose reply a record task records
     proofs: list[str]  # those of `keys` whose command gk runs if the agent has not
     graph_file: str  # the graph that declares `keys`
     need: Literal["pass", "content", "presence"]  # what an evidence task asks of each key
@@ -97,7 +105,9 @@ class NodeDetails(TypedDict, total=False):
     gate: Task
     refuters: list[Task]
     record: Task
-    reviews: bool  # its evidence is its opinion of the work of others
+    reviews: bool  # it judges the work of others
+    rejections: list[str]  # the results with which it says no
+    prepares: bool  # it comes before any change to the code
     curator: int  # an index into the plan's curators
     heads: list[str]  # the members that begin a round
 
@@ -155,6 +165,23 @@ class Plan(TypedDict):
 
 def waits_for(node: PlanNode) -> list[str]:
     return [*node["depend_on"], *node["after"], *node["wakers"]]
+
+
+def reachable(edges: dict[str, list[str]], starts: Iterable[str]) -> set[str]:
+    """`starts` and all that they lead to."""
+    found = set(starts)
+    pending = list(found)
+    while pending:
+        new = set(edges[pending.pop()]) - found
+        found |= new
+        pending += new
+    return found
+
+
+def may_write(node: PlanNode) -> bool:
+    """Whether it is an agent that may change files."""
+    task = node.get("task")
+    return task is not None and task["kind"] == "agent" and not task.get("constraints", {}).get("no_write")
 
 
 def evidence_folders(plan: Plan) -> tuple[str, ...]:

@@ -84,6 +84,9 @@ def resolve_graph(argument: str | None) -> tuple[Path, str]:
 def switch(root: Path, session: Session | None) -> None:
     """Point at `session`, or with None at no session graph."""
     if session:
+        from gkgate.git.local_state import exclude_pointers  # `gk validate` would otherwise load subprocess
+
+        exclude_pointers(root)
         write_atomic(state_dir(root) / "active", f"{session.id}\n".encode())
     else:
         (root / POINTER).unlink(missing_ok=True)

@@ -4,7 +4,10 @@
 """
 
 import http.client
+import os
+import shutil
 import socket
+import sysconfig
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -49,7 +52,10 @@ class RunShell:
         return masker_for(self.root, self.inputs)
 
     def variables(self, dispatch: Dispatch) -> dict[str, str]:
-        return {"GK_RUN": self.run_id, "GK_NODE": dispatch["node"], **input_variables(self.inputs)}
+        # A command may call gk, also where the user started it by its full path.
+        path = os.pathsep.join([os.environ.get("PATH", os.defpath), sysconfig.get_path("scripts")])
+        ours = {"GK_RUN": self.run_id, "GK_NODE": dispatch["node"], **input_variables(self.inputs)}
+        return ours if shutil.which("gk") else ours | {"PATH": path}
 
     def run(self, dispatch: Dispatch, command: str, rules: Sequence[Rule] = ()) -> Finished:
         """Run a command, and record it as evidence under each of `rules`."""
@@ -152,7 +158,7 @@ def smoke_fault(shell: RunShell, dispatch: Dispatch) -> str:
         )
         try:
             while fault and not server.done() and not shell.stop.wait(_PAUSE_SECONDS):
-                seen = _request(smoke, port, deadline, shell.stop)
+                seen = _request(smoke, port, deadline, shell.stop, shell.masker.mask)
                 if seen is not None:
                     fault = seen
         finally:
@@ -165,7 +171,7 @@ def smoke_fault(shell: RunShell, dispatch: Dispatch) -> str:
     return f"The server `{smoke['command']}` did not answer {smoke['path']} {how}: {fault}.\n\n{said}".strip()
 
 
-def _request(smoke: Smoke, port: int, deadline: float, stop: Event) -> str | None:
+def _request(smoke: Smoke, port: int, deadline: float, stop: Event, mask: Callable[[str], str]) -> str | None:
     """What is wrong with the answer, or None if there is none yet. No proxy or redirect is followed."""
     connection = http.client.HTTPConnection(_LOOPBACK, port, timeout=_PATIENCE_SECONDS)
     wanted = smoke.get("expect", "").encode()
@@ -187,5 +193,6 @@ def _request(smoke: Smoke, port: int, deadline: float, stop: Event) -> str | Non
     accepted = [smoke["status"]] if "status" in smoke else range(200, 300)
     if answer.status not in accepted:
         return f"the status was {answer.status}, not {smoke.get('status', '2xx')}"
-    shown = body[:300].decode(errors="replace")
-    return "" if wanted in body else f"the answer lacks '{smoke['expect']}'; it begins: {shown}"
+    if wanted in body:
+        return ""
+    return f"the answer lacks '{smoke['expect']}'.\n\nIt begins: {mask(body.decode(errors='replace'))[:300]}"

@@ -31,7 +31,7 @@ _OUR_META = ("format", "checksum", "inputs", "stamps", "parents")
 _NEEDS = {"ok": "node", "fail": "node", "started": "dispatch", "resumed": "redo"}
 _TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("node", "dispatch", "output", "result", "notes"), str),
-    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model", "message", "code", "printed"), str),
+    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model", "run", "message", "code", "printed"), str),
     **dict.fromkeys(("round", "attempt", "wave"), int),
     **dict.fromkeys(("items", "redo", "evidence"), list),
     **dict.fromkeys(("tokens", "cost_usd", "duration_ms"), (int, float)),
@@ -85,6 +85,7 @@ class EventDetails(TypedDict, total=False):
     tokens: float
     cost_usd: float
     streak: int | None
+    code: str  # the tree that a session's agent was given
     # From `gk execute`:
     commit: str
     saw: str
@@ -117,6 +118,7 @@ class OutcomeEvent(_AboutDispatch):
     result: NotRequired[str]
     items: NotRequired[list[dict[str, str]]]
     retry: NotRequired[bool]
+    printed: NotRequired[str]  # names the local file that has the whole output
     stamps: NotRequired[dict[str, str]]
 
 
@@ -124,6 +126,7 @@ class ResumeEvent(TypedDict):
     at: str
     status: Literal["resumed"]
     redo: list[str]
+    run: NotRequired[str]  # the one that was resumed
     message: NotRequired[str]  # from whoever resumed it, for the agents
 
 

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, create, locked, write_atomic
+from gkgate.git.local_state import exclude_pointers
 from gkgate.git.project import local_dir, state_dir
 from gkgate.git.snapshot import Worktree, at_worktree
 from gkgate.graph.load import read_graph
 from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
+from gkgate.run.handouts import forget_handouts, is_kept_by_hand
 from gkgate.run.history import INDEX
 from gkgate.run.inputs import as_input, as_text, complete_inputs, map_texts, masker_for
 from gkgate.run.ledger import (
@@ -39,12 +41,12 @@ STATUSES = ("merged", "blocked", "failed", "stopped")
 # Committed, so these bytes must be the same on every branch.
 _IGNORE = b"""\
 # Written by gk. Commit this file, and the runs beside it.
-!*
 /.active
 /.new/
 /index.jsonl
 .gk-*.tmp
 """
+_IGNORE_OF_0_1 = _IGNORE.replace(b"/.active", b"!*\n/.active")  # it overrode the user's own rules
 _ATTRIBUTES = b"""\
 # Written by gk. Where two branches added to one run, a merge keeps the lines of both.
 *.jsonl merge=union
@@ -71,7 +73,9 @@ def start_run(
     if inherited:
         files[ledger.INHERITED] = b"".join(map(encode, inherited))
     runs = state_dir(root, "runs")
-    create(runs / ".gitignore", _IGNORE)
+    exclude_pointers(root)
+    if not create(runs / ".gitignore", _IGNORE) and ledger.read_bytes(runs, ".gitignore") == _IGNORE_OF_0_1:
+        write_atomic(runs / ".gitignore", _IGNORE)
     create(runs / ".gitattributes", _ATTRIBUTES)
     with locked(runs):
         refuse_if_active(root)
@@ -167,13 +171,14 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         ledger.append(run.folder.parent / INDEX, summary)
         if not active_run(run.root):
             (run.root / POINTER).unlink(missing_ok=True)
+    forget_handouts(run)
     return summary
 
 
 def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:
     from gkgate.run.verdict import judge_run  # it would slow `gk run start` down
 
-    verdict = verdict or judge_run(run, allow_gaps=True)
+    verdict = verdict or judge_run(run, allow_gaps=is_kept_by_hand(run))
     message = f"the run cannot end as merged: {verdict.reason}"
     if not verdict.gate.merge:
         hint = "`gk run next` says what to do; or end the run with --status blocked"

@@ -11,6 +11,7 @@ from gkgate.base.files import Disk
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import Rule, load_policy
 from gkgate.evidence.recorder import Origin, attach
+from gkgate.evidence.store import Store
 from gkgate.git.snapshot import at_worktree
 from gkgate.run.checks import RunShell, checked, criteria_fault
 from gkgate.run.reply import read_output
@@ -23,13 +24,18 @@ _ENOUGH = {"content": ("ok", "unsigned"), "presence": ("ok", "unsigned", "empty"
 IsNews = Callable[[str, str], bool]  # see Run.is_news
 
 
-def perform(shell: RunShell, dispatch: Dispatch, is_news: IsNews, *, with_checks: bool = True) -> Outcome:
-    """Any dispatch but an agent's or an approval. Nothing is written in the ledger."""
+def perform(
+    shell: RunShell, dispatch: Dispatch, is_news: IsNews, *, with_checks: bool = True, code: str | None = None
+) -> Outcome:
+    """Any dispatch but an agent's or an approval. Nothing is written in the ledger.
+
+    `code` is the tree that a reply to record speaks of, if not the working tree.
+    """
     try:
         if dispatch["kind"] == "evidence":
             return _look_at_evidence(shell.root, dispatch)
         if dispatch["kind"] == "record":
-            return _record_reply(shell, dispatch, is_news)
+            return _record_reply(shell, dispatch, is_news, code)
         return _run_command(shell, dispatch, with_checks)
     except GkError as error:
         return failure(f"{error.message}; {error.hint}" if error.hint else error.message)
@@ -59,25 +65,29 @@ def _run_command(shell: RunShell, dispatch: Dispatch, with_checks: bool) -> Outc
     return failure(fault) if fault else outcome
 
 
-def _record_reply(shell: RunShell, dispatch: Dispatch, is_news: IsNews) -> Outcome:
-    """Attach the node's reply, unless it is blank or somebody has recorded the key meanwhile."""
+def _record_reply(shell: RunShell, dispatch: Dispatch, is_news: IsNews, code: str | None) -> Outcome:
+    """Attach the node's reply, unless it is blank or the key has been recorded meanwhile."""
     rules = _rules(shell.root, dispatch)
     has_words = bool(re.sub(r"^### .*", "", dispatch["prompt"], flags=re.MULTILINE).strip())
+    run = dispatch.get("first_run", shell.run_id)
+    origin = Origin(run, dispatch["node"], masker=shell.masker, agent=dispatch.get("maker"), code=code)
     for rule in rules:
-        is_untouched = not is_news(rule.key, evidence_stamp(shell.root, rule.folder, rule.key))
-        if has_words and not rule.command and (is_untouched or dispatch["rejects"]):
+        is_recorded = is_news(rule.key, evidence_stamp(shell.root, rule.folder, rule.key))
+        if is_recorded and dispatch.get("reviews"):  # nobody else can review in its place
+            is_recorded = _newest_is_by(shell.root, rule, dispatch["node"])
+        if has_words and not rule.command and (dispatch["rejects"] or not is_recorded):
             reply = io.BytesIO(f"{dispatch['prompt']}\n".encode(errors="replace"))
-            attach(
-                shell.root,
-                rule,
-                reply,
-                Origin(shell.run_id, dispatch["node"]),
-                passed=not dispatch["rejects"],
-            )
+            attach(shell.root, rule, reply, origin, passed=not dispatch["rejects"])
     if dispatch["rejects"]:
         return success("")
     fault = criteria_fault(shell, dispatch, rules)
     return failure(fault) if fault else success("")
+
+
+def _newest_is_by(root: Path, rule: Rule, node: str) -> bool:
+    store = Store(Disk(root), rule)
+    record = store.read(store.names[-1]) if store.names else None
+    return record is not None and record.get("node") == node and "agent" in record.get("by", {})
 
 
 def _look_at_evidence(root: Path, dispatch: Dispatch) -> Outcome:

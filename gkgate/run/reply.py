@@ -65,7 +65,8 @@ def read_reply(text: str) -> Outcome:
         has_our_status = said.get("status") in ("ok", "fail") or (is_ours and "status" in said)
         if not after or (is_fenced and has_our_status):
             rest = "\n\n".join(filter(None, (text[: opening.start()].rstrip(), after)))
-            return _outcome(said, rest if is_ours else text)
+            says_only_ok = not rest and said == {"status": "ok"}  # that is still a reply to record
+            return _outcome(said, rest if is_ours and not says_only_ok else text)
     return {"status": "ok", "output": text}
 
 

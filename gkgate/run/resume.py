@@ -11,7 +11,7 @@ from gkgate.evidence.policy import load_policy
 from gkgate.evidence.verdict import KeyVerdict
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan, PlanNode
+from gkgate.graph.plan import Plan, PlanNode, may_write, reachable
 from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.history import chain
@@ -57,6 +57,7 @@ def resume_run(
     if from_node is not None:
         redo |= dict.fromkeys(_first_steps(scheduler, from_node), "--from-node")
     resumed = ledger.resume_event(redo, parent.masked(message))
+    resumed["run"] = parent.id
     scheduler.apply(resumed)
 
     def those(*statuses: str) -> list[str]:
@@ -123,6 +124,9 @@ def _unfinished(scheduler: Scheduler) -> Iterator[tuple[str, str]]:
         state = states[name]
         if state.status == "fail" and (not state.routed_to or (name in blockers and not scheduler.open)):
             yield name, "it failed"
+            if state.outcome.get("rejects"):
+                yield name, "it rejected the work"
+                yield from ((each, f"{name} rejected its work") for each in _builders(scheduler, node))
             for head in node.get("heads", ()):
                 if states[head].status != "skipped":
                     yield head, "its loop failed"
@@ -130,6 +134,14 @@ def _unfinished(scheduler: Scheduler) -> Iterator[tuple[str, str]]:
             states[dep].status in ("pending", "running") for dep in node["depend_on"]
         ):
             yield name, "it ran before what it depends on"
+
+
+def _builders(scheduler: Scheduler, reviewer: PlanNode) -> list[str]:
+    """The nearest nodes before it that change files. To review the same code again would mend nothing."""
+    behind = {name: [] if may_write(node) else node["depend_on"] for name, node in scheduler.nodes.items()}
+    found = reachable(behind, reviewer["depend_on"])
+    writers = (name for name, node in scheduler.nodes.items() if name in found and may_write(node))
+    return [name for name in writers if scheduler.of[name].status == "ok"]
 
 
 def _without_evidence(
@@ -144,19 +156,24 @@ def _without_evidence(
     by_file: dict[str, list[PlanNode]] = {}
     for node in ended:
         by_file.setdefault(node["graph_file"], []).append(node)
+    is_done = scheduler.steps().status == "done"  # until then, later nodes may change the code again
     left: dict[str, str] = {}
     for event in filter(is_outcome, events):
         left |= event.get("stamps") or {}
     for file, nodes in by_file.items():
         policy = load_policy(snapshot, file).only(key for node in nodes for key in node["evidence"])
-        faults = {each.key: _fault(root, each, left.get(each.key)) for each in judge(policy, snapshot).keys}
+        judged = judge(policy, snapshot).keys
+        faults = {each.key: _fault(root, each, left.get(each.key), is_done) for each in judged}
         yield from ((node["id"], faults[key]) for node in nodes for key in node["evidence"] if faults[key])
 
 
-def _fault(root: Path, verdict: KeyVerdict, left: str | None) -> str:
+def _fault(root: Path, verdict: KeyVerdict, left: str | None, is_done: bool) -> str:
     """`left` is the stamp of what the run left under the key. A newer passing run of a command is as good."""
     if verdict.state in _GONE:
         return f"its evidence '{verdict.key}' is {verdict.state}"
+    is_attached = not verdict.rule.command and not verdict.rule.signers
+    if is_attached and verdict.state == "ok" and verdict.blocks and is_done:
+        return f"its evidence '{verdict.key}' is stale"
     is_rerun = verdict.state == "ok" and verdict.rule.command
     if left and evidence_stamp(root, verdict.rule.folder, verdict.key) != left and not is_rerun:
         return f"its evidence '{verdict.key}' was replaced"

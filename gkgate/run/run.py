@@ -28,6 +28,7 @@ from gkgate.run.ledger import (
     read_bytes,
     read_object,
 )
+from gkgate.run.printed import PrintedTexts
 from gkgate.run.schedule.outcome import Outcome, as_meant, clip
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
@@ -38,6 +39,7 @@ LOCAL_INPUTS = "cache/inputs"
 
 NodeStatus = Literal["pending", "ready", "running", "waiting", "ok", "failed", "skipped", "blocked"]
 _Event = TypeVar("_Event", bound=LedgerEvent)
+_PRINTING = ("command", "hook", "evidence", "record")  # kinds of dispatch
 _SHOWN_AS: dict[str, NodeStatus] = {"fail": "failed", "running": "ready"}
 
 
@@ -61,6 +63,7 @@ class Run:
         self.id = folder.name
         self.meta = ledger.read_meta(folder)
         self.graph_file = graph_file_of(root, self.meta["graph_path"])
+        self._printed = PrintedTexts(root)
         self._lock = RLock()
         self._is_held = False
         self._replayed = 0  # bytes of the trace
@@ -125,9 +128,19 @@ class Run:
         """Those that it took over, then its own."""
         return self._inherited() + self.events()
 
+    def with_printed(self, event: _Event) -> _Event:
+        """The event with all that its program printed, where this machine still has that."""
+        whole = self._printed.read(event["printed"]) if is_outcome(event) and event.get("printed") else None
+        return event if whole is None else cast(_Event, {**event, "output": whole})
+
+    def messages(self) -> list[str]:
+        """What the agents were to be told at each resume."""
+        resumes = (event for event in self.all_events() if event["status"] == "resumed")
+        return list(dict.fromkeys(event["message"] for event in resumes if event.get("message")))
+
     @cached_property
     def _scheduler(self) -> Scheduler:
-        return Scheduler(self.plan, self._inherited(), self.inputs)
+        return Scheduler(self.plan, map(self.with_printed, self._inherited()), self.inputs)
 
     @contextmanager
     def held(self) -> Iterator[Scheduler]:
@@ -148,7 +161,7 @@ class Run:
                 new = file.read()
             self._replayed += len(new)
             for event in events_in(new):
-                self._scheduler.apply(event)
+                self._scheduler.apply(self.with_printed(event))
 
     def steps(self) -> Steps:
         with self.held() as scheduler:
@@ -243,8 +256,16 @@ class Run:
                 raise GkError(
                     "RUN_ENDED", f"run {self.id} has ended", f"go on with `gk run resume {self.id}`"
                 )
-            append(self.folder / ledger.TRACE, line)
+            append(self.folder / ledger.TRACE, self._for_committing(line))
         return cast(_Event, line)
+
+    def _for_committing(self, line: dict[str, Any]) -> dict[str, Any]:
+        """Without what a program printed. Of a failure, gk's own first line about it stays."""
+        is_printed = line.pop("printed", False) or line.get("retry") or line.get("kind") in _PRINTING
+        first_line = line.get("output", "").partition("\n")[0] if line["status"] == "fail" else ""
+        if not is_printed or line.get("output", "") == first_line:
+            return line
+        return line | {"output": first_line, "printed": self._printed.keep(line["output"])}
 
     def masked(self, value: Any) -> Any:
         return map_texts(value, lambda text: clip(self._mask(text), MAX_OUTPUT))

@@ -9,10 +9,11 @@ from gkgate.base.errors import GkError, some
 from gkgate.base.files import locked
 from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
+from gkgate.run.handouts import code_given, hand_out
 from gkgate.run.ledger import AdvisorCall, EventDetails, OutcomeEvent
 from gkgate.run.reply import with_briefs
 from gkgate.run.run import Run, evidence_stamp
-from gkgate.run.schedule.outcome import Outcome, as_meant, complaint
+from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, whole_reply
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
 
@@ -52,11 +53,24 @@ def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = 
     with locked(run.folder / ledger.META):  # so that two callers do not both run a command
         while dispatch := next(filter(wanted, run.steps().ready), None):
             began = time.monotonic()
-            outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news))
+            code = _code_reviewed(run, dispatch["node"]) if dispatch["kind"] == "record" else None
+            outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news, code=code))
             run.finish(dispatch, outcome, {"duration_ms": round((time.monotonic() - began) * 1000)})
             if dispatch["kind"] == "hook" and outcome["status"] == "fail":
                 shell.warn(f"the hook `{dispatch['command']}` failed")
     return run.steps()
+
+
+def _code_reviewed(run: Run, name: str) -> str | None:
+    """Where the parts of a fan-out were given different code, the oldest, so that the evidence is stale."""
+    latest: dict[str, str | None] = {}
+    for event in filter(ledger.is_outcome, run.all_events()):
+        if event["node"] == name and event.get("kind") == "record":
+            latest.clear()
+        elif event["node"] == name and event.get("purpose") == "work":
+            latest.pop(event.get("job", ""), None)
+            latest[event.get("job", "")] = event.get("code")
+    return next(iter(latest.values()), None)
 
 
 def mark_started(run: Run, name: str, dispatch_id: str | None) -> Dispatch:
@@ -66,6 +80,7 @@ def mark_started(run: Run, name: str, dispatch_id: str | None) -> Dispatch:
         if not dispatch:
             raise GkError("DISPATCH_NOT_READY", f"'{name}' has no such dispatch ready", "see `gk run next`")
         run.start(dispatch)
+    hand_out(run, dispatch)
     return dispatch
 
 
@@ -107,7 +122,7 @@ def report(
         advance(run, on_output, _is_bookkeeping)
     reported = _record(run, name, dispatch_id, outcome, details, on_output)
     advance(run, on_output, is_urgent)
-    if node and is_evidence and not outcome["output"] and run.node_states()[name] == "ok":
+    if node and is_evidence and not whole_reply(outcome) and run.node_states()[name] == "ok":
         reported.warnings.extend(
             f"there is no evidence for '{key}': the reply, which gk records for this node, was blank"
             for key in node["evidence"]
@@ -156,7 +171,8 @@ def _open_dispatch(
 
 
 def _finish(run: Run, dispatch: Dispatch, outcome: Outcome, details: EventDetails, fault: str) -> Reported:
-    event = run.finish(dispatch, outcome, details)
+    code = code_given(run, dispatch)
+    event = run.finish(dispatch, outcome, {**details, "code": code} if code else details)
     warnings = []
     if event["status"] == "ok":
         absent = [key for key, stamp in event.get("stamps", {}).items() if not stamp]

@@ -209,7 +209,7 @@ def _unfinished_work(scheduler: Scheduler, allow_gaps: bool) -> Iterator[str]:
     steps = scheduler.steps()
     failed = scheduler.failures()
     if steps.status == "failed":
-        yield from [f"{name} failed" for name in failed] or [steps.reason]
+        yield from [scheduler.failure_of(name) for name in failed] or [steps.reason]
         return
     asked = [each.dispatch for each in scheduler.open.values()]
     yield from (f"{each['node']} asks for approval" for each in steps.approvals)

@@ -19,6 +19,11 @@ function routeFor(node, outcome) {
   );
 }
 
+function isRejection(node, result = "") {
+  if (node.rejections?.includes(result)) return true;
+  return Boolean(node.task) && !node.task.results?.includes(result) && !node.labels && REJECTING.test(result);
+}
+
 class Job {
   constructor(run, node) {
     Object.assign(this, { run, node, state: run.of(node.id), feedback: [] });
@@ -32,6 +37,15 @@ class Job {
     return [...earlier, ...without(this.state.notes, earlier)];
   }
 
+  lastTime() {
+    const { outcome } = this.state;
+    const text = clip(wholeReply(outcome), HANDOVER / 2);
+    if (isRejection(this.node, outcome.result)) {
+      return ["What you found last time", text && `Check that each point is mended.\n\n${text}`];
+    }
+    return ["Why this step failed last time", outcome.status === "fail" ? text : ""];
+  }
+
   context(leftOut = []) {
     const inputs = [...this.run.inputs].map(([name, value]) => `- ${name}: ${[value].flat().join(", ")}`);
     const earlier = digest(this.handedOver(leftOut));
@@ -40,6 +54,7 @@ class Job {
       ["Inputs", inputs.join("\n")],
       ["Earlier results", earlier && CAUTION + earlier],
       ["Why this step runs now", senders && `${senders} sent the work here. Deal with what it found.`],
+      this.lastTime(),
     ];
   }
 
@@ -53,6 +68,7 @@ class Job {
     for (let attempt = 1; ; attempt++) {
       const dispatch = dispatchOf(task, [...sections, ["Why the last attempt was not accepted", setback]]);
       const outcome = asMeant(task, yield dispatch);
+      this.hasPrinted ||= outcome.retry;
       if (outcome.status === "ok" && outcome.result === APPROVAL) {
         return failure(`It asks for approval, which a workflow cannot give: ${outcome.output}`, true);
       }

@@ -4,6 +4,8 @@
 const HANDOVER = 24000;
 const SMALLEST_SHARE = 200;
 const [COMPLETED, FAILED, DEFAULT, APPROVAL] = ["completed", "failed", "default", "ask-for-approval"];
+const REJECTING =
+  /^(reject(ed|ion)?|denied|veto(ed)?|nack|no.?go|not.?approved|changes.?requested|request.?changes|needs.?(work|changes|fix(es)?))$/i;
 
 const success = (output) => ({ status: "ok", output });
 const failure = (output, final = false) => ({ status: "fail", output, final });
@@ -58,9 +60,15 @@ const itemTitle = (item, number) => clip(item.title || item.id || `item ${number
 const itemList = (items) => digest(items.map((item, place) => [`${place + 1}`, itemText(item)])) || "None.";
 
 function described(name, outcome) {
-  const label = outcome.status === "fail" ? "failed" : outcome.result;
+  const label = outcome.status === "fail" && !outcome.rejects ? "failed" : outcome.result;
   const items = outcome.items?.length ? `\n\nItems:\n\n${itemList(outcome.items)}` : "";
   return [label ? `${name} (${label})` : name, outcome.output + items];
+}
+
+function wholeReply(outcome) {
+  const items = outcome.items?.map((item, place) => [`${place + 1}`, itemText(item)]);
+  const parts = [outcome.output, items && `Items:\n\n${listing(items) || "None."}`, outcome.result && `Result: ${outcome.result}`];
+  return parts.filter(Boolean).join("\n\n");
 }
 
 const without = (sections, others) =>

@@ -42,7 +42,10 @@ function* eachItem(job) {
 
 function gathered({ node, state: { parts } }, outcome) {
   if (parts.some((part) => part.items)) outcome.items = parts.flatMap((part) => part.items ?? []);
-  const first = parts.find((part) => routeFor(node, part)?.back) ?? parts.find((part) => routeFor(node, part));
+  const first =
+    parts.find((part) => isRejection(node, part.result)) ??
+    parts.find((part) => routeFor(node, part)?.back) ??
+    parts.find((part) => routeFor(node, part));
   if (first?.result) outcome.result = first.result;
   return outcome;
 }

@@ -4,21 +4,28 @@ function* program(job) {
   const { node } = job;
   const outcome = yield* node.kind === "loop" ? endRound(job) : rounds(job);
   if (outcome.status === "fail") {
-    if (node.record) yield dispatchOf(node.record, [], { prompt: outcome.output || "It failed.", rejects: true });
+    if (node.record && !node.rejections && !node.prepares) {
+      yield recording(node, (!job.hasPrinted && outcome.output) || "It failed.", true);
+    }
     return outcome;
   }
   const route = routeFor(node, outcome);
+  const rejects = isRejection(node, outcome.result);
   if (node.labels && !route) {
     const label = clip(outcome.result || outcome.output, 200);
     return failure(`No route matches the label '${label}', and there is no fallback.`);
   }
   if (node.record) {
-    const recorded = yield dispatchOf(node.record, [], { prompt: outcome.output, rejects: Boolean(route?.back) });
+    const recorded = yield recording(node, wholeReply(outcome), rejects || Boolean(route?.back));
     if (recorded.status === "fail") return failure(recorded.output);
   }
+  if (rejects && !route) return { ...outcome, status: "fail", rejects };
   for (const hook of node.hooks) yield dispatchOf(hook);
   return "curator" in node ? yield* curate(job, outcome) : outcome;
 }
+
+const recording = (node, prompt, rejects) =>
+  dispatchOf(node.record, [], { prompt, rejects, ...(node.reviews && { reviews: true }) });
 
 function* rounds(job) {
   const { node, state } = job;
@@ -46,7 +53,10 @@ function* rounds(job) {
 function* once(job) {
   const { node } = job;
   const seen = node.gate && (yield dispatchOf(node.gate));
-  if (seen?.status === "fail") return failure(seen.output);
+  if (seen?.status === "fail") {
+    job.hasPrinted = true;
+    return failure(seen.output);
+  }
   const outcome = yield* job.work(job.context());
   if (outcome.status === "fail" || !node.refuters) return outcome;
   const evaluation = digest([...job.handedOver(), described(node.id, outcome)]);

@@ -138,7 +138,10 @@ class Scheduler {
     let route = routeFor(node, outcome);
     const most = this.plan.limits.max_steps;
     if (route && this.routedSteps >= most) {
-      [route, outcome] = [null, failure(`limits.max_steps allows no more than ${most} routed steps`, true)];
+      const reason = `limits.max_steps allows no more than ${most} routed steps`;
+      const rejects = isRejection(node, outcome.result);
+      const findings = rejects && { ...outcome, ...failure(`${reason}\n\n${outcome.output}`, true), rejects };
+      [route, outcome] = [null, findings || failure(reason, true)];
     } else if (route) this.routedSteps += 1;
     const waiting = state.inbox;
     Object.assign(state, { status: outcome.status, outcome, finished: ++this.finished, inbox: [] });

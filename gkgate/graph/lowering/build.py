@@ -4,7 +4,7 @@ import hashlib
 import posixpath
 from collections.abc import Collection, Iterator
 
-from gkgate.base.errors import GkError
+from gkgate.base.errors import GkError, some
 from gkgate.base.files import Files
 from gkgate.formats.findings import Problem, errors_in, raise_errors
 from gkgate.graph.checks import MAX_SUBGRAPH_DEPTH
@@ -14,10 +14,10 @@ from gkgate.graph.lowering.nodes import (
     add_evidence_duty,
     add_node,
     hooks,
-    point_to_evidence,
     unplannable,
     waves,
 )
+from gkgate.graph.lowering.reviews import mark_preparation, mark_reviews, point_to_evidence
 from gkgate.graph.lowering.topologies import add_curator, apply_topology, take_curators, want_items
 from gkgate.graph.plan import FORMAT, Input, Plan, PlanNode
 from gkgate.graph.project_checks import check_project
@@ -105,13 +105,18 @@ def _connect_fan_outs(builder: PlanBuilder) -> None:
 
 
 def _add_evidence_and_hooks(builder: PlanBuilder) -> None:
+    has_evidence = any(node["evidence"] for node in builder.nodes.values())
+    if has_evidence:
+        point_to_evidence(builder)
     for name, node in builder.nodes.items():
-        if "task" in node and node["task"]["kind"] == "agent":
-            point_to_evidence(builder, node)
+        if node["evidence"] or ("task" in node and node["task"].get("results")):
+            mark_reviews(builder, node)
         if node["evidence"] and "task" in node:
             add_evidence_duty(builder, node)
         if node["kind"] == "each":
             node["fan_out_hooks"] = hooks(builder, name, "on_fanout_dispatch")
+    if has_evidence:
+        mark_preparation(builder)
     last_hooks = hooks(builder, "graph:end", "on_graph_complete")
     if last_hooks:
         everything = list(builder.nodes)
@@ -215,7 +220,12 @@ def check_plan(loaded: Loaded, files: Files) -> Iterator[Problem]:
     if errors_in(loaded.findings) or not loaded.graph["nodes"]:
         return
     try:
-        for topology in lower_file(loaded).topologies_without_roles:
+        builder = lower_file(loaded)
+        for name, results in builder.doubtful_results.items():
+            message = f"it is not clear whether {some(results)} approves the work, so it counts as a rejection"
+            hint = "list the results that approve under `approves`"
+            yield Problem("route-result", ("nodes", name, "results"), message, hint, "warning")
+        for topology in builder.topologies_without_roles:
             message = f"the roles of {topology} are not found, so the nodes only follow depend_on"
             hint = f"name them in topology_config; `gk graph inspect {topology}` lists them"
             yield Problem("topology-roles", ("topology",), message, hint, "warning")

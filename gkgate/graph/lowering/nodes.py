@@ -45,6 +45,7 @@ class PlanBuilder:
         self.curators = curators
         self.nodes: dict[str, PlanNode] = {}
         self.topologies_without_roles: list[str] = []
+        self.doubtful_results: dict[str, list[str]] = {}  # by node
 
     def add(
         self, name: str, kind: NodeKind, depend_on: Iterable[str], **details: Unpack[NodeDetails]
@@ -86,17 +87,6 @@ class PlanBuilder:
         return [name for name, node in self.nodes.items() if not node["depend_on"]]
 
 
-def reachable(edges: Edges, starts: Iterable[str]) -> set[str]:
-    """`starts` and all that they lead to."""
-    found = set(starts)
-    pending = list(found)
-    while pending:
-        new = set(edges[pending.pop()]) - found
-        found |= new
-        pending += new
-    return found
-
-
 def waves(nodes: dict[str, PlanNode]) -> dict[str, int]:
     """Each node's wave, with those that it waits for first."""
     try:
@@ -107,9 +97,9 @@ def waves(nodes: dict[str, PlanNode]) -> dict[str, int]:
 
 
 _READ_ONLY = {"no_write": True}
-_MOST_POINTERS = 50
 _CONSTRAINTS = {
     "no_write": "Do not change any file.",
+    "must_write": "This step exists to change code. If none needs changing, report a failure and say why.",
     "no_exec": "Do not run any command.",
     "assigned_only": "Touch only the files that this task names.",
     "max_files": "Change at most {} files.",
@@ -279,9 +269,12 @@ def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
     if task["kind"] == "command":
         task["keys"], task["graph_file"] = keys, builder.file
         return
-    by_gk = node["kind"] in ("each", "bracket") or not _can_record(task)
+    gives_verdict = node.get("reviews") and "rejections" in node
+    by_gk = node["kind"] in ("each", "bracket") or gives_verdict or not _can_record(task)
     if by_gk:
         node["record"] = support(builder, node["id"], "record", keys=keys)
+        if "agent" in task:
+            node["record"]["maker"] = task["agent"]
     else:
         task["keys"], task["graph_file"] = keys, builder.file
     form = "JSON" if builder.graph["evidence"]["format"] == "json" else "Markdown"
@@ -299,19 +292,6 @@ def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
             how = f"write a {form} file in .graphkit/tmp/ and run `gk evidence add FILE {options}`"
         lines.append(f"- {key}: {how}. {criterion.body[:2000] if criterion else ''}".rstrip())
     task["prompt"] += section("Evidence", lines)
-
-
-def point_to_evidence(builder: PlanBuilder, node: PlanNode) -> None:
-    """A node's real result may be the file that it recorded, while its reply only says so."""
-    if node["kind"] == "bracket" or node.get("unsplit") == "item":
-        return  # a judge or refuter must see only what it is shown
-    folder = node["evidence_dir"]
-    lines = [
-        f"- {key}, from {dep}: {folder}/{key}.md, or else the newest record in {folder}/{key}/"
-        for dep in node["depend_on"]
-        for key in builder.nodes[dep]["evidence"]
-    ]
-    node["task"]["prompt"] += section("Evidence of earlier steps", lines[:_MOST_POINTERS])
 
 
 def _can_record(task: Task) -> bool:

@@ -18,6 +18,8 @@ class Outcome(TypedDict):
     result: NotRequired[str]
     items: NotRequired[list[Item]]
     retry: NotRequired[bool]  # a check failed, so another attempt is due
+    printed: NotRequired[bool]  # all but the first line of `output` is what a program printed
+    rejects: NotRequired[bool]  # it is a failure because no route took its rejection
     final: NotRequired[bool]  # a failure that no further round may overrule
 
 
@@ -94,6 +96,19 @@ def item_list(items: Sequence[Item]) -> str:
 
 
 def described(name: str, outcome: Outcome) -> PromptSection:
-    label = "failed" if outcome["status"] == "fail" else outcome.get("result")
+    label = outcome.get("result")
+    if outcome["status"] == "fail" and not outcome.get("rejects"):
+        label = "failed"
     items = f"\n\nItems:\n\n{item_list(outcome['items'])}" if outcome.get("items") else ""
     return (f"{name} ({label})" if label else name), outcome["output"] + items
+
+
+def whole_reply(outcome: Outcome) -> str:
+    """As evidence keeps it: with the items and the result, and nothing cut."""
+    parts = [outcome["output"]]
+    if "items" in outcome:
+        items = [(str(number), item_text(item)) for number, item in enumerate(outcome["items"], 1)]
+        parts.append(f"Items:\n\n{listing(items) or 'None.'}")
+    if outcome.get("result"):
+        parts.append(f"Result: {outcome['result']}")
+    return "\n\n".join(filter(None, parts))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
-from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, PlanNode, Route, Task
+from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, REJECTING, PlanNode, Route, Task
 from gkgate.run.schedule.outcome import (
     HANDOVER,
     Item,
@@ -24,6 +24,7 @@ from gkgate.run.schedule.outcome import (
     item_title,
     listing,
     success,
+    whole_reply,
 )
 from gkgate.run.schedule.state import Dispatch, Program, RunState
 
@@ -52,6 +53,14 @@ def route_for(node: PlanNode, outcome: Outcome) -> Route | None:
     return next(iter(found), None)
 
 
+def is_rejection(node: PlanNode, result: str) -> bool:
+    """Whether the node says no to the work. That it could not do its own is a failure instead."""
+    if result in node.get("rejections", ()):
+        return True
+    is_unasked = "task" in node and result not in node["task"].get("results", ())
+    return is_unasked and not node.get("labels") and bool(REJECTING.fullmatch(result))
+
+
 class NodeVisit:
     """One start of one node, with what it was handed."""
 
@@ -61,6 +70,15 @@ class NodeVisit:
         self.state = run.of[node["id"]]
         self.reminders = "".join(f"[memory] {text}\n\n" for text in run.injections)
         self.feedback: list[PromptSection] = []
+        self.has_printed = False  # whether a program's output may have found its way into its outcome
+
+    def last_time(self) -> PromptSection:
+        """Its own findings or failure, if it has run before."""
+        outcome = self.state.outcome
+        text = clip(whole_reply(outcome), HANDOVER // 2)
+        if is_rejection(self.node, outcome.get("result", "")):
+            return "What you found last time", text and f"Check that each point is mended.\n\n{text}"
+        return "Why this step failed last time", text if outcome["status"] == "fail" else ""
 
     def handed_over(self, without: Sequence[str] = ()) -> list[PromptSection]:
         """The results of the nodes that it depends on, then what routes brought."""
@@ -84,6 +102,7 @@ class NodeVisit:
             ("Inputs", "\n".join(inputs)),
             ("Earlier results", earlier and _CAUTION + earlier),
             ("Why this step runs now", senders and f"{senders} sent the work here. Deal with what it found."),
+            self.last_time(),
         ]
 
     def work(self, sections: Sequence[PromptSection], part: str = "") -> Program:
@@ -99,6 +118,7 @@ class NodeVisit:
             extra = [*sections, *answers, ("Why the last attempt was not accepted", setback)]
             dispatch = dispatch_of(task, extra, **{"round": self.state.round, **fields}, attempt=attempt)
             outcome = as_meant(task, (yield dispatch))
+            self.has_printed |= bool(outcome.get("printed") or outcome.get("retry"))
             if outcome["status"] == "ok" and outcome.get("result") == APPROVAL:
                 answer = yield from self._approval(task["node"], outcome["output"])
                 if answer["status"] == "fail":
@@ -135,24 +155,36 @@ def program(visit: NodeVisit) -> Program:
     node = visit.node
     outcome = yield from (_end_round(visit) if node["kind"] == "loop" else _rounds(visit))
     if outcome["status"] == "fail":
-        if "record" in node:  # or an earlier approval of the same code would still stand
-            yield dispatch_of(node["record"], prompt=outcome["output"] or "It failed.", rejects=True)
+        # Where a node has no word for a rejection its failure is one, or an earlier approval would stand.
+        if "record" in node and "rejections" not in node and not node.get("prepares"):
+            said = "" if visit.has_printed else outcome["output"]
+            yield _recording(visit, said or "It failed.", rejects=True)
         return outcome
     route = route_for(node, outcome)
+    rejects = is_rejection(node, outcome.get("result", ""))
     if node.get("labels") and not route:
         label = clip(outcome.get("result") or outcome["output"], 200)
         return failure(f"No route matches the label '{label}', and there is no fallback.")
     if "record" in node:
-        recorded = yield dispatch_of(
-            node["record"], prompt=outcome["output"], rejects=bool(route and route["back"])
-        )
+        recorded = yield _recording(visit, whole_reply(outcome), rejects or bool(route and route["back"]))
         if recorded["status"] == "fail":
             return failure(recorded["output"])
+    if rejects and not route:
+        return {**outcome, "status": "fail", "rejects": True}
     for hook in node["hooks"]:
         yield dispatch_of(hook)
     if "curator" in node:
         return (yield from _curate(visit, outcome))
     return outcome
+
+
+def _recording(visit: NodeVisit, text: str, rejects: bool) -> Dispatch:
+    dispatch = dispatch_of(visit.node["record"], prompt=text, rejects=rejects)
+    if visit.node.get("reviews"):
+        dispatch["reviews"] = True
+    if visit.run.first_run:
+        dispatch["first_run"] = visit.run.first_run
+    return dispatch
 
 
 def _rounds(visit: NodeVisit) -> Program:
@@ -179,6 +211,7 @@ def _once(visit: NodeVisit) -> Program:
     if "gate" in node:
         seen: Outcome = yield dispatch_of(node["gate"])
         if seen["status"] == "fail":
+            visit.has_printed = True
             return failure(seen["output"])
     outcome = yield from visit.work(visit.context())
     if outcome["status"] == "fail" or "refuters" not in node:
@@ -280,12 +313,13 @@ def _each_item(visit: NodeVisit) -> Program:
 
 
 def _gathered(visit: NodeVisit, outcome: Outcome) -> Outcome:
-    """Where the parts disagree, a result that leads back wins, then one that leads anywhere."""
+    """Where the parts disagree, a rejection wins, then a result that leads back, then one that leads on."""
     parts = visit.state.parts
     if any("items" in part for part in parts):
         outcome["items"] = [item for part in parts for item in part.get("items", ())]
     routed = [(part, route) for part in parts if (route := route_for(visit.node, part))]
-    ranked = [part for part, route in routed if route["back"]] + [part for part, _ in routed]
+    ranked = [part for part in parts if is_rejection(visit.node, part.get("result", ""))]
+    ranked += [part for part, route in routed if route["back"]] + [part for part, _ in routed]
     if ranked and "result" in ranked[0]:
         outcome["result"] = ranked[0]["result"]
     return outcome

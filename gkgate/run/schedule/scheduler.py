@@ -7,10 +7,10 @@ from functools import partial
 from heapq import heappop, heappush
 from typing import Any, Literal, NamedTuple, cast
 
-from gkgate.graph.plan import Plan, PlanNode, waits_for
+from gkgate.graph.plan import Plan, PlanNode, reachable, waits_for
 from gkgate.run.ledger import WORKERS, LedgerEvent, OutcomeEvent
 from gkgate.run.schedule.outcome import Outcome, PromptSection, described, failure
-from gkgate.run.schedule.programs import AGAIN, NodeVisit, program, route_for
+from gkgate.run.schedule.programs import AGAIN, NodeVisit, is_rejection, program, route_for
 from gkgate.run.schedule.state import Dispatch, NodeState, Program, RunState
 
 
@@ -30,6 +30,13 @@ class _Open(NamedTuple):
 
 def next_steps(plan: Plan, events: Iterable[LedgerEvent], inputs: dict[str, Any] | None = None) -> Steps:
     return Scheduler(plan, events, inputs).steps()
+
+
+def _out_of_steps(node: PlanNode, outcome: Outcome, reason: str) -> Outcome:
+    """A rejection keeps its findings, for the run that resumes this one."""
+    if is_rejection(node, outcome.get("result", "")):
+        return {**outcome, **failure(f"{reason}\n\n{outcome['output']}", final=True), "rejects": True}
+    return failure(reason, final=True)
 
 
 class Scheduler(RunState):
@@ -57,6 +64,7 @@ class Scheduler(RunState):
     def apply(self, event: LedgerEvent) -> None:
         """An event for a dispatch that is not open changes nothing but the budget."""
         if event["status"] == "resumed":
+            self.first_run = self.first_run or event.get("run", "")
             self._resume(event["redo"])
         elif event["status"] == "started":
             self.started.add(event["dispatch"])
@@ -70,6 +78,8 @@ class Scheduler(RunState):
         fields = ("status", "output", "result", "items", "retry")
         given = {key: value for key, value in event.items() if key in fields and value is not None}
         outcome = cast(Outcome, {"output": "", **given})
+        if "printed" in event:
+            outcome["printed"] = True
         name = event["node"]
         if "dispatch" not in event and name in self.nodes:  # a node's outcome, recorded by hand
             if self.of[name].status in ("ok", "fail"):  # its dependents saw the old one
@@ -109,7 +119,7 @@ class Scheduler(RunState):
         failed = self.failures()
         if failed:
             cause = self.of[failed[0]].outcome["output"]
-            return f"{failed[0]} failed: {cause}" if cause else f"{failed[0]} failed"
+            return self.failure_of(failed[0]) + (f": {cause}" if cause else "")
         for measure, limit in (("tokens", "budget_tokens"), ("cost_usd", "budget_usd")):
             most = cast(float | None, self.plan["limits"].get(limit))
             if most and self.spent[measure] >= most and any(each["kind"] == "agent" for each in ready):
@@ -131,7 +141,11 @@ class Scheduler(RunState):
         if not task or task["kind"] != "agent" or task.get("check") or "smoke" in task:
             return False
         is_judged = node["kind"] == "loop" or "gate" in node or "refuters" in node
-        return node["rounds"] == 1 and not is_judged and not self.of[name].outcome.get("final")
+        outcome = self.of[name].outcome
+        return node["rounds"] == 1 and not (is_judged or outcome.get("final") or outcome.get("rejects"))
+
+    def failure_of(self, name: str) -> str:
+        return f"{name} rejected the work" if self.of[name].outcome.get("rejects") else f"{name} failed"
 
     def failures(self) -> list[str]:
         """The failed nodes that no route, loop or calling graph takes care of."""
@@ -234,7 +248,7 @@ class Scheduler(RunState):
         too_many = route and self.take_step()
         if too_many:
             route = None
-            outcome = failure(too_many, final=True)
+            outcome = _out_of_steps(node, outcome, too_many)
         self._finished += 1
         state.status = outcome["status"]
         state.outcome = outcome
@@ -301,8 +315,13 @@ class Scheduler(RunState):
         names = sorted(
             (name for name in redo if name in self.nodes), key=self._place.__getitem__, reverse=True
         )
+        failures = {name: described(name, self.of[name].outcome) for name in self.failures()}
+        earlier = {name: waits_for(node) for name, node in self.nodes.items()}
+        led_to = {name: reachable(earlier, earlier[name]) for name in failures}
         before = [(name, copy(self.of[name])) for name in names]
         for name, was in before:
             self._reopen([name])
             self.of[name].woken = was.woken or was.status == "skipped"
-            self.of[name].inbox = was.inbox or was.notes
+            # Whoever is redone because a later node failed must hear why.
+            reasons = [why for failed, why in failures.items() if name in led_to[failed]]
+            self.of[name].inbox = reasons or was.inbox or was.notes

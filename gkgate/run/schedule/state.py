@@ -18,6 +18,8 @@ class Dispatch(Task):
     round: int
     attempt: int
     since: NotRequired[str]  # an evidence task wants other evidence than this stamp stands for
+    first_run: NotRequired[str]  # a record names this run, since a run and its resumes are one
+    reviews: NotRequired[bool]  # a record task records a review
     rejects: NotRequired[bool]  # a record task records a rejection
 
 
@@ -48,6 +50,7 @@ class RunState:
         self.inputs = inputs
         self.nodes = {node["id"]: node for node in plan["nodes"]}
         self.of = {name: NodeState() for name in self.nodes}
+        self.first_run = ""  # set once the run has been resumed
         self.routed_steps = 0
         self.uncurated = [0] * len(plan["curators"])
         self.injections: list[str] = []
