@@ -11,7 +11,7 @@ run_group = LazyGroup(
         "run_status": ("status", "list", "logs", "approve"),
         "run_executions": ("land", "stop", "rm"),
         "run_lifecycle": ("start", "end"),
-        "run_control": ("resume", "perform"),
+        "run_control": ("resume", "commands", "perform"),
     },
     help="Drive a run step by step, and keep its ledger.",
 )

@@ -10,7 +10,9 @@ from gkgate.cli.output import emit, json_option
 from gkgate.cli.run import input_option
 from gkgate.git.project import find_root
 from gkgate.hosts.workflow_steps import perform_for_workflow
+from gkgate.report.scorecard import failure_output
 from gkgate.report.terminal import printable
+from gkgate.run.commands import run_commands
 from gkgate.run.resume import resume_run
 
 
@@ -19,16 +21,26 @@ from gkgate.run.resume import resume_run
 @click.option("--from-node", metavar="NODE", help="Also redo this node and its dependents.")
 @click.option("--dry-run", is_flag=True, help="Say what would run, and write nothing.")
 @click.option("--force", is_flag=True, help="Go on although the graph has changed.")
+@click.option("--message", default="", help="What the agents should know as they go on.")
 @input_option
 @json_option
 def resume_command(
-    run_id: str, from_node: str | None, dry_run: bool, force: bool, inputs: tuple[str, ...], as_json: bool
+    run_id: str,
+    from_node: str | None,
+    dry_run: bool,
+    force: bool,
+    message: str,
+    inputs: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Begin a run that goes on where RUN stopped.
 
-    Nodes that failed, or whose evidence is gone or was replaced, run again with their dependents.
+    Nodes that failed, or whose evidence is gone, stale or replaced, run again with their dependents.
+    So do the nodes whose work was rejected, and they are told why.
     """
-    found = resume_run(find_root(), run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs)
+    found = resume_run(
+        find_root(), run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs, message=message
+    )
     data: dict[str, object] = {
         "resumed": bool(found.run),
         "pending": found.pending,
@@ -51,6 +63,27 @@ def resume_command(
     if found.pending:
         lines.append(f"to run: {some(found.pending, 20)}")
     emit(as_json, data, "\n".join(map(printable, [*lines, last])))
+
+
+@click.command("commands")
+@click.option("--must-fail", is_flag=True, help="Fail if they all pass, as a test that shows a bug must not.")
+def commands_command(must_fail: bool) -> None:
+    """Run the gate's commands that are due, and fail if one does.
+
+    It is for a graph's `run` node, ahead of a review. Other evidence is not looked at.
+    """
+    commands = run_commands(find_root())
+    failing = [each for each in commands if each.state == "failed"]
+    for each in failing:
+        lines = [f"{each.key}: {each.reason}", *failure_output(each)]
+        click.echo("\n".join(map(printable, lines)))
+    if not commands:
+        click.echo("The gate has no command for this change, so nothing was run.")
+        return
+    if not failing:
+        click.echo(printable(f"These pass: {some(each.key for each in commands)}."))
+    if bool(failing) != must_fail:
+        sys.exit(1)
 
 
 @click.command("perform", hidden=True)

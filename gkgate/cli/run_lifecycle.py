@@ -9,7 +9,7 @@ from gkgate.cli.run import echo_output, input_option
 from gkgate.git.project import find_root
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.sessions import resolve_graph
-from gkgate.memory.runs import run_ended
+from gkgate.memory.runs import leave_lessons, run_ended
 from gkgate.run.inputs import parse_inputs
 from gkgate.run.lifecycle import STATUSES, end_run, start_run
 from gkgate.run.run import Run, current_run
@@ -43,9 +43,10 @@ def start_command(file: str | None, graph: str | None, inputs: tuple[str, ...], 
 )
 @json_option
 def end_command(status: str | None, as_json: bool) -> None:
-    """End the active run. It ends as merged only if the gate says MERGE."""
+    """End the active run. It ends as merged only if its verdict is MERGE."""
     run = current_run(find_root())
     summary = end_run(run, status or _usual_status(run))
+    leave_lessons(run)
     run_ended(run.root)
     if "unfinished" in summary:
         warn(f"the gate says MERGE, but these nodes did not succeed: {some(summary['unfinished'], 10)}")

@@ -83,8 +83,9 @@ def _setbacks(run: "Run") -> list["OutcomeEvent"]:
 
     found = []
     for event in filter(is_work, run.events()):
-        is_own_word = event.get("purpose") == "work" and event.get("kind") == "agent" and "printed" not in event
-        if is_own_word and not event.get("retry") and (event.get("output") or event.get("items")):
+        is_agents = event.get("purpose") == "work" and event.get("kind") == "agent"
+        is_own_word = is_agents and "printed" not in event and not event.get("retry")
+        if is_own_word and (event.get("output") or event.get("items")):
             node = run.node(event["node"])
             if event["status"] == "fail" or (node and is_rejection(node, event.get("result", ""))):
                 found.append(event)

@@ -1,18 +1,19 @@
 """Whether a run's work may merge. Every command and page that shows that answer gets it from `judge_run`."""
 
+import os
 from collections.abc import Iterator
 from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 from gkgate.base.errors import some
 from gkgate.base.files import Files, locked
-from gkgate.evidence.change import Acceptance
+from gkgate.evidence.change import Acceptance, Change
 from gkgate.evidence.gate import Gate, open_gate, terms_for
 from gkgate.evidence.policy import Policy, policy_of
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
 from gkgate.git.process import ignored
-from gkgate.git.project import GRAPH_FILE
+from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import Snapshot, Worktree, take_snapshot
 from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.load import check_graph, read_graph
@@ -81,18 +82,21 @@ def judge_run(
     snapshot = take_snapshot(run.root, False, revision)
     terms = terms_for(snapshot, base or _first_commit(run, snapshot), False, _acceptance(run, acceptance))
     if terms.change and not base:
-        terms = terms._replace(change=terms.change._replace(name="the run's start"))
+        terms = terms._replace(change=_with_first_rules(run, terms.change))
+    has_changed_code = _has_changed_code(run, snapshot, terms.change if base else None)
     verdicts = []
-    for gate in _gates(run, snapshot, terms):
+    for gate in _gates(run, snapshot, terms, has_changed_code):
         verdict = gate.verdict()
         if run_commands and not verdict.merge:
             verdict = _with_commands_run(run, gate, verdict, progress, stop)
         verdicts.append(verdict)
     joined = _joined(verdicts)
+    if terms.change and not base:
+        joined = joined._replace(base="the run's start")
     proofs = [each.proof.path for each in joined.keys if each.proof and each.rule.is_committed]
     if proofs and ignored(run.root, proofs):
         joined = joined.with_notes("git ignores the evidence, so CI and other clones will not see it")
-    return RunVerdict(joined, _objections(run, snapshot, joined, allow_gaps))
+    return RunVerdict(joined, _objections(run, joined, has_changed_code, allow_gaps))
 
 
 def accept(run: Run, questions: list[Question], who: str) -> None:
@@ -109,8 +113,21 @@ def _first_commit(run: Run, snapshot: Files) -> str | None:
     """None outside git, before the first commit, and where history has since been rewritten without it."""
     commit = run.start_point["head"]
     if commit and isinstance(snapshot, Snapshot):
-        return snapshot.repository.find_commit(commit)
+        return commit[:12] if snapshot.repository.is_commit(commit) else None
     return None
+
+
+def _with_first_rules(run: Run, change: Change) -> Change:
+    """Rules that the user had edited before the run began are not the run's change, committed or not."""
+    repository, tree = change.base.repository, run.start_point["tree"]
+    if not tree or not repository.has(bytes.fromhex(tree)):
+        return change
+    first = change.base.with_tree(bytes.fromhex(tree))
+    edits = {}
+    for path in (GRAPH_FILE, run.graph_file, CRITERIA_DIR):
+        if not path.startswith(f"{STATE_DIR}/") and first.entry(path) != change.base.entry(path):
+            edits[os.fsencode(path)] = first.entry(path)
+    return change._replace(base=change.base.with_tree(repository.trees.changed(change.base.tree, edits)))
 
 
 def _acceptance(run: Run, given: Acceptance | None) -> Acceptance:
@@ -122,14 +139,14 @@ def _acceptance(run: Run, given: Acceptance | None) -> Acceptance:
     return given._replace(by_question=accepted)
 
 
-def _gates(run: Run, snapshot: Files, terms: Terms) -> Iterator[Gate]:
+def _gates(run: Run, snapshot: Files, terms: Terms, has_changed_code: bool) -> Iterator[Gate]:
     own = open_gate(snapshot, run.graph_file, terms)
     yield own
     first = _first_policy(run, snapshot)
     if first:  # held to like a base's rules, so that no node can edit its own duties away
         yield own._replace(base=first)
     has_project_rules = snapshot.exists(GRAPH_FILE) or (terms.change and terms.change.base.exists(GRAPH_FILE))
-    if run.graph_file != GRAPH_FILE and has_project_rules and _has_changed_code(run, snapshot):
+    if run.graph_file != GRAPH_FILE and has_project_rules and has_changed_code:
         yield open_gate(snapshot, GRAPH_FILE, terms)
 
 
@@ -153,11 +170,13 @@ def _first_policy(run: Run, snapshot: Files) -> Policy | None:
     return policy_of(check_graph(files, run.graph_file, graph, thorough=False))
 
 
-def _has_changed_code(run: Run, snapshot: Files) -> bool:
-    """True also where that cannot be told."""
+def _has_changed_code(run: Run, snapshot: Files, change: Change | None) -> bool:
+    """Since the start of `change`, or else of the run. True also where that cannot be told."""
     if not isinstance(snapshot, Snapshot):
         return True
-    return snapshot.fingerprint((), evidence_folders(run.plan)).hex() != run.start_point["tree"]
+    folders = evidence_folders(run.plan)
+    before = change.start.fingerprint((), folders).hex() if change else run.start_point["tree"]
+    return snapshot.fingerprint((), folders).hex() != before
 
 
 def _with_commands_run(
@@ -188,7 +207,7 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
 # The run's state.
 
 
-def _objections(run: Run, snapshot: Files, verdict: Verdict, allow_gaps: bool) -> list[str]:
+def _objections(run: Run, verdict: Verdict, has_changed_code: bool, allow_gaps: bool) -> list[str]:
     ended = run.ended
     objections = []
     if "format" in run.meta:  # GraphKit's traces say too little to judge by
@@ -198,7 +217,7 @@ def _objections(run: Run, snapshot: Files, verdict: Verdict, allow_gaps: bool) -
             if not objections:
                 objections = list(_borrowed_evidence(run, scheduler, verdict))
             writers = [name for name, node in scheduler.nodes.items() if _had_to_write(scheduler, node)]
-        if writers and not objections and not _has_changed_code(run, snapshot):
+        if writers and not objections and not has_changed_code:
             objections.append(f"{some(writers)} should have changed code, but the run changed none")
     if ended and ended["status"] in ("failed", "stopped") and not objections:
         objections.append(f"the run ended as {ended['status']}")

@@ -17,7 +17,7 @@ graph:
   metadata:
     name: audit-pr
     task: "{{task}}"
-  topology: diamond
+  topology: custom
 
   nodes:
     reviewer:
@@ -25,7 +25,7 @@ graph:
       model: sonnet
       objective: >-
         Audit this change: {{task}}. List each suspected defect as an item of its own, with its
-        file, line and the input that shows it.
+        file, line and the input that shows it. If you find none, give an empty list.
       constraints: {no_write: true}
       evidence: [audit-findings]
 
@@ -34,20 +34,29 @@ graph:
       model: sonnet
       depend_on: [reviewer]
       objective: >-
-        Reproduce the finding that you were given. Say whether it is real, and what you ran or
-        read to know.
+        Try to reproduce the finding in your item. Say whether it is real, and what you ran or
+        read to know. To show that it is not real is as good an answer.
       constraints: {no_write: true}
+      fan_out:
+        briefs_from: reviewer
       evidence: [verified-findings]
+      results:
+        confirmed: you reproduced it
+        not-reproduced: you could not, or it is no defect
+        completed: it cannot be told
 
     synthesizer:
       agent: software-architect
       model: opus
       depend_on: [verifier]
       objective: >-
-        Report the findings that were confirmed, worst first, and what was not examined. If one
-        must be fixed before merging, report a failure.
+        Report the findings that were confirmed, worst first, and what was not examined.
       constraints: {no_write: true}
       evidence: [audit-report]
+      results:
+        approved: no confirmed finding must be fixed before merging
+        rejected: one must be
+        completed: the same as approved
 
   evidence:
     required_keys: [audit-report]

@@ -9,7 +9,7 @@ parameters:
     description: The task that every tier attempts
     required: true
 recommendations:
-  agents: [code-reviewer, data-engineer, document-generator]
+  agents: [code-reviewer, software-engineer, document-generator]
 
 graph:
   apiVersion: graphkit.dev/v2
@@ -24,7 +24,7 @@ graph:
 
   nodes:
     runner-opus:
-      agent: data-engineer
+      agent: software-engineer
       model: opus
       objective: >-
         Give your best complete answer to this workload, with any code as a patch: {{workload}}
@@ -32,7 +32,7 @@ graph:
       evidence: [attempt-opus]
 
     runner-sonnet:
-      agent: data-engineer
+      agent: software-engineer
       model: sonnet
       objective: >-
         Give your best complete answer to this workload, with any code as a patch: {{workload}}
@@ -40,7 +40,7 @@ graph:
       evidence: [attempt-sonnet]
 
     runner-haiku:
-      agent: data-engineer
+      agent: software-engineer
       model: haiku
       objective: >-
         Give your best complete answer to this workload, with any code as a patch: {{workload}}

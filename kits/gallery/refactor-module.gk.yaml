@@ -12,7 +12,7 @@ parameters:
     description: Aims and limits for the refactoring
     default: ""
 recommendations:
-  agents: [data-engineer, qa-engineer, software-architect]
+  agents: [qa-engineer, software-architect, software-engineer]
 
 graph:
   apiVersion: graphkit.dev/v2
@@ -33,12 +33,13 @@ graph:
       evidence: [refactor-plan]
 
     implementer:
-      agent: data-engineer
+      agent: software-engineer
       model: sonnet
       depend_on: [planner]
       objective: >-
         Add the missing tests first, then refactor {{module}} as planned. If tests failed in the
         last round, fix the code and leave the tests as strict as they are. Record the diff.
+      constraints: {must_write: true}
       evidence: [refactor-diff]
 
     tester:

@@ -27,7 +27,7 @@ nodes:
 
   # Only one handler runs, so each of them produces the same key.
   fix:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [classifier]
     objective: >-
@@ -36,7 +36,7 @@ nodes:
     evidence: [resolution]
 
   build:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [classifier]
     objective: >-

@@ -21,7 +21,7 @@ nodes:
     evidence: [plan]
 
   implement:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [plan]
     objective: >-

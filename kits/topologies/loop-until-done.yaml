@@ -25,7 +25,7 @@ nodes:
 
   # Runs once for each new item, in parallel.
   worker:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [scouter]
     objective: >-

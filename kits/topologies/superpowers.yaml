@@ -31,17 +31,18 @@ nodes:
     evidence: [plan]
 
   implement:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [plan]
     objective: >-
       Write the test of your brief and see it fail. Then write the least code that makes it
-      pass.
+      pass. The design says what done looks like. Never weaken a test.
+    constraints: {must_write: true}
     fan_out:
       briefs_from: plan
 
   repair:
-    agent: data-engineer
+    agent: software-engineer
     model: sonnet
     depend_on: [implement]
     objective: >-

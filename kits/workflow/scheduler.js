@@ -50,8 +50,9 @@ class Scheduler {
     const waiting = asked.filter((each) => !this.started.has(each.id));
     const failed = this.plan.nodes.find(({ id, within }) => this.is(id, "fail") && !this.of(id).routedTo && !within);
     if (failed) {
-      const cause = this.of(failed.id).outcome.output;
-      return { status: "failed", reason: `${failed.id} failed${cause && `: ${cause}`}`, ready: [] };
+      const { output: cause, rejects } = this.of(failed.id).outcome;
+      const what = rejects ? "rejected the work" : "failed";
+      return { status: "failed", reason: `${failed.id} ${what}${cause && `: ${cause}`}`, ready: [] };
     }
     if (tokens >= budget && waiting.some((each) => each.kind === "agent")) {
       return { status: "failed", reason: `limits.budget_tokens is spent: ${tokens} of ${budget}`, ready: [] };

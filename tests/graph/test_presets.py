@@ -68,7 +68,7 @@ def test_it_is_valid_and_runs_to_a_merge_that_the_next_edit_revokes(repo, name):
     repo.commit()
     repo.clone().merges()
     repo.write("src/app.py", "x = 2\n")
-    repo.blocks(naming="stale")
+    repo.blocks(naming="changed since")
 
 
 @pytest.mark.parametrize("name", [*topologies(), *GALLERY])

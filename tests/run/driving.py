@@ -9,7 +9,6 @@ from tests.run.scripted import graph
 
 def start(repo, nodes, *options, **rest):
     repo.write("graph.yaml", json.dumps(graph(nodes, **rest), indent=1))
-    repo.commit()  # or the run would be held to the rules of the graph before
     return repo.json("run", "start", *options)["id"]
 
 

@@ -222,7 +222,7 @@ def check_plan(loaded: Loaded, files: Files) -> Iterator[Problem]:
     try:
         builder = lower_file(loaded)
         for name, results in builder.doubtful_results.items():
-            message = f"it is not clear whether {some(results)} approves the work, so it counts as a rejection"
+            message = f"{some(results)} may or may not approve the work, and so counts as a rejection"
             hint = "list the results that approve under `approves`"
             yield Problem("route-result", ("nodes", name, "results"), message, hint, "warning")
         for topology in builder.topologies_without_roles:

@@ -1,8 +1,8 @@
 """Routes and loop groups: which nodes sleep until they are routed to, and which run again."""
 
-from gkgate.graph.lowering.nodes import Edges, PlanBuilder, opinion, reachable, support, waves
+from gkgate.graph.lowering.nodes import Edges, PlanBuilder, opinion, support, waves
 from gkgate.graph.model import LoopGroup, results_of
-from gkgate.graph.plan import COMPLETED, DEFAULT, FAILED, PlanNode, Route
+from gkgate.graph.plan import COMPLETED, DEFAULT, FAILED, PlanNode, Route, reachable
 
 
 def find_sleepers(builder: PlanBuilder) -> None:

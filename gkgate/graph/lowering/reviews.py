@@ -1,4 +1,4 @@
-"""Which nodes review the work of others, which of their results reject it, and what evidence each is shown."""
+"""Which nodes review, which of their results reject, and what evidence each node is shown."""
 
 import re
 
@@ -28,7 +28,8 @@ def mark_reviews(builder: PlanBuilder, node: PlanNode) -> None:
     if rejections:
         node["rejections"] = rejections
     says_so = "approves" in written or any(REJECTING.fullmatch(each) for each in rejections)
-    if node["task"]["kind"] == "agent" and (has_review_key or says_so or (rejections and not may_write(node))):
+    only_judges = bool(rejections) and not may_write(node)
+    if node["task"]["kind"] == "agent" and (has_review_key or says_so or only_judges):
         node["reviews"] = True
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from gkgate.graph.checks import is_subgraph, memory_settings
 from gkgate.graph.lowering.control_flow import close_group
-from gkgate.graph.lowering.nodes import PlanBuilder, ask_for, opinion, reachable
-from gkgate.graph.plan import DEFAULT, ItemDemand, NodeKind, PlanNode, Route, Unsplit
+from gkgate.graph.lowering.nodes import PlanBuilder, ask_for, opinion
+from gkgate.graph.plan import DEFAULT, ItemDemand, NodeKind, PlanNode, Route, Unsplit, reachable
 
 Config = dict[str, Any]
 
