@@ -78,7 +78,7 @@ def node_at_work(root: Path, key: str, name: str | None) -> NodeAtWork | None:
     at_work = {each["node"] for each in asked if (_folder(run) / file_name(each)).exists()}
     node = scheduler.nodes.get(name or "")
     if name is None and len(at_work) == 1:
-        node = scheduler.nodes.get(*at_work)
+        node = scheduler.nodes.get(at_work.pop())
     if not node or key not in node["evidence"]:
         return NodeAtWork(run.id, name)
     dispatch = next((each for each in asked if each["node"] == node["id"]), None)

@@ -31,9 +31,8 @@ _OUR_META = ("format", "checksum", "inputs", "stamps", "parents")
 _NEEDS = {"ok": "node", "fail": "node", "started": "dispatch", "resumed": "redo"}
 _TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("node", "dispatch", "output", "result", "notes"), str),
-    **dict.fromkeys(
-        ("at", "kind", "purpose", "job", "agent", "model", "run", "message", "code", "printed"), str
-    ),
+    **dict.fromkeys(("at", "kind", "purpose", "job", "agent", "model"), str),
+    **dict.fromkeys(("run", "message", "code", "printed"), str),
     **dict.fromkeys(("round", "attempt", "wave"), int),
     **dict.fromkeys(("items", "redo", "evidence"), list),
     **dict.fromkeys(("tokens", "cost_usd", "duration_ms"), (int, float)),

@@ -77,3 +77,4 @@ graph:
 
   evidence:
     required_keys: [review]
+    freshness: strict

@@ -16,6 +16,7 @@ GALLERY = {
     "bench-eval": {"workload": "Sort a list"},
     "doc-sweep": {"topic": "the CLI"},
     "dream": {},
+    "fix-bug": {"bug": "x is 1"},
     "refactor-module": {"module": "src/app.py"},
 }
 
@@ -61,9 +62,8 @@ def test_it_is_valid_and_runs_to_a_merge_that_the_next_edit_revokes(repo, name):
     repo.blocks()
     status, visited = run_to_end(repo)
     assert status == "done"
-    assert set(graph["nodes"]) - set(visited) == (
-        {"build", "answer"} if name == "classify-and-act" else set()
-    )
+    agents = {name for name, node in graph["nodes"].items() if "agent" in node}
+    assert agents - {*visited, "rework"} == ({"build", "answer"} if name == "classify-and-act" else set())
     repo.gk("run", "end", "--status", "merged")
     repo.commit()
     repo.clone().merges()
@@ -79,7 +79,9 @@ def test_exactly_the_keys_made_before_a_writer_may_be_stale(repo, name):
     def before(node):
         return {each for dep in nodes[node].get("depend_on", ()) for each in (dep, *before(dep))}
 
-    early = {each for node in nodes if "constraints" not in nodes[node] for each in before(node)}
+    agents = [node for node in nodes if "agent" in nodes[node]]
+    writers = [node for node in agents if not nodes[node].get("constraints", {}).get("no_write")]
+    early = {each for node in writers for each in before(node)}
     keys = {key for node in early for key in nodes[node].get("evidence", ())}
     assert set(graph["evidence"].get("report_keys", ())) == keys
 

@@ -8,7 +8,7 @@ import yaml
 from gkgate.base.errors import GkError
 from gkgate.graph.templates.placeholders import filled
 
-GALLERY = ["audit-pr", "bench-eval", "doc-sweep", "dream", "refactor-module"]
+GALLERY = ["audit-pr", "bench-eval", "doc-sweep", "dream", "fix-bug", "refactor-module"]
 TEMPLATE = """\
 apiVersion: graphkit.dev/v1
 kind: GraphTemplate

@@ -16,6 +16,8 @@ def test_each_preset_runs_to_merge(repo, preset):
     repo.gk("run", "start")
     while (steps := repo.json("run", "next"))["status"] == "ready":
         for each in steps["dispatches"]:
+            if not each["constraints"].get("no_write") and each["purpose"] == "work":
+                repo.write("src/app.py", f"by = '{each['id']}'\n")
             for key in each.get("keys", ()):
                 repo.add(key)
             block = {"result": each["results"][0]} if each["results"] else {}
@@ -183,6 +185,7 @@ def test_evidence_from_before_the_round_does_not_end_a_loop(repo, plain):
         repo,
         {"a": {"evidence": ["tests"]}},
         loops=[{"nodes": ["a"], "max_rounds": 3, "gate_evidence": ["tests"]}],
+        evidence=REQUIRED | {"freshness": "report"},
     )
     report(repo, "a")
     assert "nothing was recorded in this round" in repo.json("run", "next")["dispatches"][0]["prompt"]
@@ -205,12 +208,18 @@ def test_failing_evidence_does_not_end_a_loop_and_its_output_is_passed_on(repo):
 
 def test_a_read_only_nodes_reply_is_its_evidence_and_its_failure_a_rejection(repo):
     nodes = {"a": {"evidence": ["tests"], "constraints": {"no_write": True}}}
-    for status, verdict in (("ok", repo.merges), ("fail", repo.blocks), ("ok", repo.merges)):
+    for status, code, verdict in (
+        ("ok", 1, repo.merges),
+        ("fail", 1, repo.blocks),
+        ("ok", 1, repo.blocks),  # to ask again about the same code lifts no rejection
+        ("ok", 2, repo.merges),
+    ):
+        repo.write("src/app.py", f"x = {code}\n")
         start(repo, nodes, evidence=REQUIRED)
         reply(repo, repo.json("run", "next")["dispatches"][0], "I looked", status=status)
         repo.gk("run", "next")
         verdict()
-        repo.gk("run", "end")
+        repo.gk("run", "end", "--status", "stopped")
 
 
 def test_a_note_is_never_taken_for_evidence(repo):
@@ -292,7 +301,7 @@ def test_a_command_may_write_the_briefs_and_broken_ones_cost_an_attempt(repo):
     write = "mkdir -p .graphkit/evidence; echo '[1, 2]' > .graphkit/evidence/briefs.json"
     start(repo, {"plan": {"run": write}} | fan_out)
     assert ready(repo) == ["do#1", "do#2"]
-    repo.gk("run", "end")
+    repo.gk("run", "end", "--status", "stopped")
     start(repo, {"plan": []} | fan_out)
     repo.write(".graphkit/evidence/briefs.json", "[1,")
     report(repo, "plan")

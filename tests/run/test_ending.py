@@ -53,7 +53,7 @@ def test_editing_the_graph_does_not_lift_a_requirement(repo):
     start(repo, {"a": {"evidence": ["tests"]}}, evidence=REQUIRED)
     repo.write("graph.yaml", json.dumps(graph({"a": {"evidence": ["tests"]}})))
     report(repo, "a")
-    assert refusal(repo)["missing"] == ["tests"]
+    assert refusal(repo)["details"]["missing"] == ["tests"]
     repo.add()
     assert repo.json("run", "end")["status"] == "merged"
 

@@ -25,7 +25,6 @@ def in_processes(*calls):
 
 
 def test_what_is_committed_holds_no_secret_and_no_path(repo):
-    repo.write(".gitignore", "*.jsonl\n*.json\n")
     secret = {"MY_TOKEN": "s3cret-value-123"}
     repo.graph()
     repo.write("graph.yaml", repo.read("graph.yaml") + "inputs: {where: {type: string}}\n")
