@@ -8,9 +8,10 @@ import click
 from gkgate.base.errors import some
 from gkgate.cli.output import emit, json_option
 from gkgate.cli.run import input_option
+from gkgate.evidence.verdict import Verdict
 from gkgate.git.project import find_root
 from gkgate.hosts.workflow_steps import perform_for_workflow
-from gkgate.report.scorecard import failure_output
+from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable
 from gkgate.run.commands import run_commands
 from gkgate.run.resume import resume_run
@@ -74,14 +75,14 @@ def commands_command(must_fail: bool) -> None:
     """
     commands = run_commands(find_root())
     failing = [each for each in commands if each.state == "failed"]
-    for each in failing:
-        lines = [f"{each.key}: {each.reason}", *failure_output(each)]
-        click.echo("\n".join(map(printable, lines)))
+    if failing:
+        click.echo(scorecard_text(Verdict(failing, None, "the working tree")))
     if not commands:
         click.echo("The gate has no command for this change, so nothing was run.")
         return
     if not failing:
-        click.echo(printable(f"These pass: {some(each.key for each in commands)}."))
+        but = " One of them must fail now: no test shows the bug yet." if must_fail else ""
+        click.echo(printable(f"These pass: {some(each.key for each in commands)}.{but}"))
     if bool(failing) != must_fail:
         sys.exit(1)
 

@@ -57,6 +57,8 @@ def _run_command(shell: RunShell, dispatch: Dispatch, with_checks: bool) -> Outc
     if not ran.passed:
         return failure(shell.fault(command, ran))
     outcome = as_meant(dispatch, read_output(dispatch, shell.output(ran)))
+    if outcome["status"] == "fail":  # the first line, which the ledger keeps, must be gk's own
+        return failure(f"`{command}` gave the result failed.\n\n{outcome['output']}")
     if with_checks:
         outcome = checked(shell, dispatch, outcome)
     if outcome["status"] == "fail":
