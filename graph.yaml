@@ -3,5 +3,13 @@ metadata:
   name: gkgate
 evidence:
   required_keys: [lint, tests]
-  criteria: [lint, tests]
-  freshness: strict
+  criteria:
+    lint:
+      description: ruff, strict mypy and the import rules find nothing.
+      command: scripts/lint.sh
+      paths: ["!/docs"]
+      when: changed
+    tests:
+      description: The default tier passes, and so do the base's tests. It checks the docs too.
+      command: scripts/test.sh
+      when: changed

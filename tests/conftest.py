@@ -8,6 +8,15 @@ import pytest
 from tests.support import Repo, seeded
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a missing program is a failure. Only the tests for a newer git wait for their own run."""
+    report = yield
+    if report.skipped and os.environ.get("TESTS_MAY_NOT_SKIP") and "needs git 2." not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"this test may not be skipped here: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _sealed_off(tmp_path_factory):
     """No test sees the developer's git settings, hook variables, CI variables or home."""

@@ -64,7 +64,7 @@ def _graphs_to_check(index: Snapshot, head: Snapshot, named: Sequence[str], near
     if deleted:
         message = f"this commit deletes {some(deleted)}, which switches the gate off"
         raise GkError(
-            "GRAPH_FILE_NOT_FOUND", message, "restore it; to remove gk is for a person, as docs/setup.md says"
+            "GRAPH_FILE_NOT_FOUND", message, "restore it; to stop using gk, a person first removes its hooks"
         )
     return [path for path in graphs if index.entry(path)]
 
