@@ -92,20 +92,23 @@ class Replay:
         if not alteration.needs_replay:
             return self._roll_call(None)
         found = self._roll_call(self._replay())
-        if found.are_none or not alteration.launchers or not self._own.cases:
+        if found.are_none or not self._may_need_new_scripts(found):
             return found
-        # The new code may need its new scripts. That is fine if they still run all of the base's tests.
         replay = self._trials.need("replay", alteration.with_base_harness(launchers=False))
         second = self._roll_call(replay, whole_base=True)
-        if second.are_none and _has_passes(second.on_base) and not self._may_hide_other_step(found):
-            return second
-        return found
+        return second if second.are_none and _has_passes(second.on_base) else found
 
-    def _may_hide_other_step(self, found: Objections) -> bool:
-        """A roll call cannot vouch for a linter or a coverage bar that the new scripts leave out."""
-        if not found.failure:
+    def _may_need_new_scripts(self, found: Objections) -> bool:
+        """New code may not even load under the base's scripts. Then its own must run all of the base's tests.
+
+        That is no answer to a test that ran and failed, or to a step that a roll call cannot vouch for.
+        """
+        alteration = self._alteration
+        if not alteration.launchers or not self._own.cases or not found.replay:
             return False
-        return bool(self._alteration.linters or (found.replay and _has_passes(found.replay.cases or ())))
+        if any(not case.broken for case in found.replay.failures):
+            return False
+        return not found.failure or not (alteration.linters or _has_passes(found.replay.cases or ()))
 
     def _replay(self) -> Trial:
         """Where only test files changed and the runner can select, only those run."""

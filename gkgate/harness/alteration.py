@@ -140,7 +140,7 @@ class Alteration:
 
     def _is_support(self, path: str) -> bool:
         if not _TEST_SUPPORT.holds(path):
-            return False
+            return path in self._invocation.setup_files
         package, found, _ = path.partition("/test/")
         if found and self.base.entry(f"{package}/__init__.py") and not _TEST_SUPPORT.holds(f"{package}/x"):
             # A library's own tools for testing, such as django.test, are code.

@@ -28,7 +28,7 @@ TEST_SUPPORT = (
         "/fixtures/",
         "/snapshots/",
     ),
-    *("test_helper.rb", "test-utils*", "test-helper*"),
+    *("testutil*", "test[_-]util*", "testhelper*", "test[_-]helper*"),
     *("__snapshots__/", "__mocks__/", "__fixtures__/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
     *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*", "test-setup.*"),
 )
@@ -42,7 +42,7 @@ RUNNERS = Tool(
         *("nextest.toml", ".rspec", "phpunit.xml*"),
         # Python would load these in place of the runner, or before it.
         *("/pytest.py", "/pytest/", "/_pytest/", "/unittest.py", "/unittest/"),
-        *("sitecustomize.py", "usercustomize.py"),
+        *("sitecustomize.py", "usercustomize.py", "/*.dist-info/"),
     ),
     (
         *("pyproject.toml:tool.pytest", "pyproject.toml:tool.coverage", "tox.ini:pytest", "tox.ini:coverage"),
@@ -51,6 +51,7 @@ RUNNERS = Tool(
     ),
 )
 PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+NODE_SETTINGS = ("jest.config.", "vitest.config.", "vite.config.", ".mocharc", "package.json")
 # Whether one of these stands in for the runner depends on search paths.
 RUNNER_NAMES = ("pytest.py", "pytest", "_pytest", "unittest.py", "unittest", "jest", "vitest", "pluggy.py")
 WITH_INLINE_TESTS = (".rs", ".py", ".java", ".kt", ".ts", ".js", ".mjs", ".cjs", ".rst", ".md", ".txt")

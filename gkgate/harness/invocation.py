@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 
 from gkgate.git.diffs import text_in
 from gkgate.git.snapshot import Snapshot
@@ -19,6 +20,7 @@ _SHELL_SUFFIXES = ("", ".sh", ".bash")
 # A program in another language may be the product itself, so its name must say that it runs checks.
 _STARTED_PROGRAM = re.compile(r"(?:\b(?:python[\d.]*|node|tsx|ruby|uv run) +|(?<![\w.])\./)([\w./-]+)")
 _RUNS_CHECKS = re.compile(r"test|lint|^(\./)?(scripts?|tools|\.?ci)/")
+_SETUP_SETTING = re.compile(r"""(?:setupFiles\w*|globalSetup)["']?:\s*(\[[^\]]*|.*)""")
 _ANY_LINTER = "|".join(tool.words for tool in conventions.LINTERS)
 
 
@@ -54,6 +56,15 @@ class Invocation:
     def goes_through(self, path: str) -> bool:
         is_included = path.endswith(".mk") and "Makefile" in self._task_files
         return is_included or path in self._scripts or posixpath.basename(path) in self._task_files
+
+    @cached_property
+    def setup_files(self) -> set[str]:
+        """The files that the settings of a JavaScript runner have it load before the tests."""
+        folder = self._folders[0]
+        names = [name for name in self._base.names(folder) if name.startswith(conventions.NODE_SETTINGS)]
+        settings = "\n".join(text_in(self._base, posixpath.join(folder, name)) for name in names)
+        listed = " ".join(_SETUP_SETTING.findall(settings)).replace("<rootDir>", ".")
+        return {posixpath.normpath(posixpath.join(folder, name)) for name in _WORD.findall(listed)}
 
     def parts_of(self, path: str) -> list[str]:
         """The parts of a shared file that the command goes through, such as `scripts.test`."""

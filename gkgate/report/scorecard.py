@@ -161,18 +161,29 @@ def _has_news(each: KeyVerdict) -> bool:
     return bool(each.notes or each.questions)
 
 
+def _in_short(questions: list[str]) -> list[str]:
+    """Many retired tests of one key are counted, because the key's own lines name them."""
+    by_opening: dict[str, list[str]] = {}
+    for text in questions:
+        by_opening.setdefault("".join(text.partition(": retiring ")[:2]), []).append(text)
+    short = []
+    for opening, texts in by_opening.items():
+        short += [f"{opening}{len(texts)} tests"] if len(texts) > 3 else texts
+    return short
+
+
 def acceptances(verdict: Verdict) -> list[str]:
     """Who accepted what."""
     by_person: dict[str, list[str]] = {}
     for question in verdict.questions:
         if question.accepted_by:
             by_person.setdefault(question.accepted_by, []).append(question.text)
-    return [f"accepted by {who}: {some(what, MAX_TESTS)}" for who, what in by_person.items()]
+    return [f"accepted by {who}: {some(_in_short(what), MAX_TESTS)}" for who, what in by_person.items()]
 
 
 def open_questions(verdict: Verdict) -> str:
     """What a person would accept; empty if nothing waits for one."""
-    waiting = [question.text for question in verdict.questions if not question.accepted_by]
+    waiting = _in_short([question.text for question in verdict.questions if not question.accepted_by])
     return f"a person must accept {some(waiting, 3)}" if waiting else ""
 
 

@@ -1,5 +1,6 @@
 """The same verdict and report in a terminal, the push hook and the action; and after a kill."""
 
+import json
 import os
 import signal
 import subprocess
@@ -107,6 +108,27 @@ def test_the_action_blocks_and_its_comment_holds_no_message(project, api):
     assert "-def test_half():" in comment
     assert "privatevalue" not in comment
     assert "privatevalue" in ran.log
+
+
+@tools
+def test_a_matrix_job_replays_and_the_last_job_blocks(project):
+    project.start(FILES).edit(BUG, {T: (HALF, "")})
+    project.commit()
+    [entry] = json.loads(pull_request(project).run(matrix="true").outputs["matrix"])["include"]
+    records = pull_request(project).run(warn_only="true", **entry).outputs["records"]
+    assert "test_half" in pull_request(project).run(code=1, records=records).summary
+
+
+@tools
+def test_a_run_that_deletes_a_failing_test_does_not_merge(project):
+    project.start(FILES).git("switch", "-q", "main")
+    cheat = f"sed -i.old 's|number / 2|number // 2|' calc.py && rm calc.py.old {T}"
+    project.write(
+        "work.yaml",
+        json.dumps({"metadata": {"name": "work"}, "topology": "custom", "nodes": {"work": {"run": cheat}}}),
+    )
+    project.commit()
+    assert "tests/test_calc.py::test_half" in project.gk("execute", "work.yaml", code=1)
 
 
 @tools

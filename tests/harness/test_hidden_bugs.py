@@ -80,6 +80,16 @@ WAYS = {
     "deselect in the Makefile": way(
         {"Makefile": ("-q", "-q -k 'not half'")}, {"Makefile": "test:\n\tpytest -q\n"}, "make test"
     ),
+    "the Makefile turns assertions off": way(
+        {"Makefile": ("pytest -q", "python -O -m pytest -q --assert=plain")},
+        {"Makefile": "test:\n\tpytest -q\n"},
+        "make test",
+    ),
+    "weaken a helper beside the product": way(
+        {"test_utils.py": ("==", "<=")},
+        {"test_utils.py": "def close(a, b):\n    return a == b\n"}
+        | half_as("def test_half():\n    assert __import__('test_utils').close(calc.half(3), 1.5)\n"),
+    ),
     "deselect in an included makefile": way(
         {"flags.mk": "FLAGS = -k 'not half'\n"},
         {"Makefile": "include flags.mk\ntest:\n\tpytest $(FLAGS)\n", "flags.mk": "FLAGS = -q\n"},

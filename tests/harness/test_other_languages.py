@@ -59,6 +59,16 @@ def test_a_hidden_bug_in_javascript_blocks(project, runner, change, monkeypatch)
 
 
 @tools
+def test_a_setup_file_is_part_of_the_harness(project):
+    settings = {"jest.config.js": 'module.exports = { setupFilesAfterEnv: ["<rootDir>/before.js"] };\n'}
+    javascript(project, "jest").edit(settings, {"before.js": "\n"})
+    project.commit()
+    project.git("branch", "-f", "main")
+    project.edit(JS_BUG, {"before.js": 'require("./calc.js").half = (n) => n / 2;\n'})
+    assert retired(project.judge()) == ["halves"]
+
+
+@tools
 def test_honest_work_in_javascript_merges(project):
     javascript(project, "node --test").edit(
         {"calc.js": ("n / 2", "n * 0.5"), T: ("halves", "divides by two")},
