@@ -113,7 +113,7 @@ def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
     return f'<section id="key-{number}" class="{_TONES[each.level]}">{"".join(parts)}</section>'
 
 
-def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str, subtitle: str = "") -> str:
+def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str, subtitle: str) -> str:
     """`to_root` leads from the page's folder to the project's, for the links to artifacts."""
     style = files(__package__).joinpath("evidence_page.css").read_text(encoding="utf-8")
     links = "".join(

@@ -100,7 +100,7 @@ def changed_title(each: KeyVerdict) -> str:
     return f"{counted(len(each.changed), 'file')} changed since"
 
 
-def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit], subtitle: str = "") -> str:
+def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit], subtitle: str) -> str:
     parts = [
         f"# Evidence: {markdown.text(name)}",
         markdown.text(subtitle),
@@ -126,4 +126,4 @@ def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit], subtitle:
         if exhibit.text.strip():
             parts.append(markdown.block(exhibit.text.splitlines()))
     parts += [f"> Note: {markdown.text(note)}" for note in scorecard.all_notes(verdict)]
-    return "\n\n".join(filter(None, parts))
+    return "\n\n".join(parts)

@@ -55,6 +55,9 @@ def test_the_page_renders_markdown_safely_and_lists_every_stale_file(repo):
     for number in range(30):
         repo.write(f"src/new{number}.py", "")
     page = repo.read(repo.json("evidence", "report", "--html")["written"])
+    assert (
+        f"repo · commit {repo.git('rev-parse', 'HEAD')[:12]} on main, with uncommitted changes · 20" in page
+    )
     assert "<strong>All</strong>" in page
     assert "<td>&lt;img src=x&gt;</td>" in page
     assert not any(unsafe in page for unsafe in ("<script", "<img", 'href="javascript'))

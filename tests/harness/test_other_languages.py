@@ -90,6 +90,15 @@ def test_a_workspaces_script_is_a_launcher_too(project):
     assert retired(project.judge()) == ["halves"]
 
 
+@tools
+def test_turning_strict_off_for_tsc_needs_acceptance(project):
+    settings = json.dumps({"compilerOptions": {"strict": True, "types": [], "lib": ["es5"]}})
+    files = {"tsconfig.json": settings, "calc.ts": "export const half = (n: number) => n / 2;\n"}
+    project.start(files, command=f"{program('tsc')} --noEmit")
+    project.edit({"calc.ts": (": number", ""), "tsconfig.json": ("true", "false")})
+    project.blocks("--run", naming="TS7006")
+
+
 GO_TEST = 'package calc\n\nimport "testing"\n\n'
 GO_TEST += "func TestHalf(t *testing.T) {\n\tif Half(3) != 1.5 {\n\t\tt.Fail()\n\t}\n}\n"
 GO_WAYS = [
