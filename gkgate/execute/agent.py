@@ -133,7 +133,8 @@ def ask(
 
 def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.HostResult:
     errors = (folder / STDERR).read_text(errors="replace") if (folder / STDERR).exists() else ""
-    errors = Masker(root).mask(errors[-20_000:])  # before it is cut, so that no half of a secret is left
+    if errors:
+        errors = Masker(root).mask(errors[-20_000:])  # before it is cut, so that no half of a secret is left
     with open(folder / STDOUT, encoding="utf-8-sig", errors="replace") as stdout:
         if host != COMMAND:
             return headless.read_outcome(host_named(host), stdout, finished.exit, errors)

@@ -103,11 +103,9 @@ def is_landed(execution: Execution) -> bool:
     """Whether the branch that it began on, or the one checked out, has it. A squash merge counts."""
     facts = execution.facts
     ending = f"{facts['prefix']}{RUNS_DIR}/{facts['runs'][-1]}/{ledger.END}"
-    targets = ["HEAD"]
-    if facts["base_branch"]:
-        targets.append(f"refs/heads/{facts['base_branch']}")
-    if git_line(execution.checkout, "branch", "--show-current") == execution.branch:
-        targets.remove("HEAD")
+    current = git_line(execution.checkout, "branch", "--show-current")
+    targets = {f"refs/heads/{name}" for name in (current, facts["base_branch"]) if name}
+    targets.discard(f"refs/heads/{execution.branch}")
     for target in targets:
         for question in (
             ("cat-file", "-e", f"{target}:{ending}"),

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,8 @@ _HOST_SETTINGS = (
     *(path for host in HOSTS.values() for path in (host.agents, host.skills)),
     *(f"{STATE_DIR}/models.{host}.json" for host in HOSTS),
 )
+_ADD_ONLY = (f"{RUNS_DIR}/", f"{STATE_DIR}/evidence/")  # too many files to have git look at each
+_MANY_NAMES = 200
 _RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
 
 FileTimes = dict[str, int | None]  # when each file was changed; None for one that never may be
@@ -120,12 +122,11 @@ def copy_definition(checkout: Path, root: Path, definition: Definition, local: l
     copy_files(checkout, root, (path for path in wanted if ours.get(path) != theirs.get(path)))
 
 
-def uncommitted(root: Path) -> list[str]:
-    """In the whole repository, since a branch holds all of it. Relative to `root`."""
+def uncommitted(root: Path, only: Sequence[str] = ()) -> list[str]:
+    """In the whole repository, since a branch holds all of it, or among `only`. Relative to `root`."""
+    wanted = [f":(literal){name}" for name in only] or [":/", *(f":(exclude){each}" for each in _ADD_ONLY)]
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all")
-    # Git would look at each old record and run.
-    old = (f":(exclude){folder}" for folder in (RUNS_DIR, f"{STATE_DIR}/evidence"))
-    entries = split_paths(git(root, "status", *options, "--", ":/", *old))
+    entries = split_paths(git(root, "status", *options, "--", *wanted))
     return _relative_to(root, (entry[3:] for entry in entries))
 
 
@@ -136,12 +137,12 @@ def _relative_to(root: Path, names: Iterable[str]) -> list[str]:
 
 def in_the_way(checkout: Path, branch: str) -> list[str]:
     """The uncommitted files that the branch changes too. Git will not merge over them."""
-    changed = worktrees.attempt(
-        checkout, "diff", "-z", "--name-only", "--no-relative", "--no-renames", f"HEAD...{branch}", "--"
-    )
-    return sorted(
-        set(_relative_to(checkout, split_paths(changed.stdout))).intersection(uncommitted(checkout))
-    )
+    options = ("-z", "--name-only", "--no-relative", "--no-renames")
+    changed = split_paths(worktrees.attempt(checkout, "diff", *options, f"HEAD...{branch}", "--").stdout)
+    names = [name for name in _relative_to(checkout, changed) if not name.startswith(_ADD_ONLY)]
+    if not names:
+        return []
+    return sorted(set(names).intersection(uncommitted(checkout, names if len(names) < _MANY_NAMES else ())))
 
 
 class Excludes:

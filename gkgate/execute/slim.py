@@ -58,9 +58,9 @@ def _recent_records(repository: Repository, folder: bytes, settled: bytes) -> by
         kept.update(set(records).difference(repository.trees.rows(settled)))
     texts = b"".join(repository.read(oid) for mode, _, oid in kept if mode != TREE)
     words = {word[:64] for word in texts.split(b'"')}
-    return repository.trees.build(
-        row for row in rows if row in kept or row[1][:64] in words or row[1].startswith(b".")
-    )
+    others = (row for row in rows if row[1][8:9] != b"T")
+    kept.update(row for row in others if row[1][:64] in words or row[1].startswith(b"."))
+    return repository.trees.build_from({name: (mode, oid) for mode, name, oid in kept})
 
 
 def _changed(repository: Repository, commit: str, changes: Changes) -> str:
