@@ -1,6 +1,7 @@
 """`gk run status`, `list`, `logs` and `approve`, for the runs of kits and of `gk execute` alike."""
 
 import os
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from gkgate.execute.listing import NEWEST, execution_row, is_landed, listed_runs
 from gkgate.execute.logs import read_log
 from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.git.project import find_root
-from gkgate.report.runs import run_text, runs_text
-from gkgate.report.terminal import printable
+from gkgate.report.runs import next_steps, run_text, runs_text
+from gkgate.report.terminal import printable, table
 from gkgate.run.active import active_run
 from gkgate.run.ledger import WORKERS, run_ids
 from gkgate.run.run import Run, find_run, overview
@@ -88,7 +89,8 @@ def logs_command(run_id: str | None, follow: bool, node: str | None, as_json: bo
         emit(True, {"id": execution.id, "lines": [line._asdict() for line in read_log(execution)]}, "")
     else:
         for line in read_log(execution, follow):
-            click.echo(progress_text(line.at[11:19], line.word, line.subject, line.remark))
+            clock = f"{datetime.fromisoformat(line.at).astimezone():%H:%M:%S}"
+            click.echo(progress_text(clock, line.word, line.subject, line.remark))
 
 
 @click.command("approve")
@@ -108,7 +110,7 @@ def approve_command(run_id: str | None, answer: str, reject: bool, node: str | N
 
         questions = answer_gate(execution, reject, answer)
         lines = [printable(f"{'refused' if reject else 'accepted'}: {text}") for text in questions]
-        text = "\n".join([*lines, f"next: gk execute --resume {execution.id}"])
+        text = "\n".join([*lines, *table(next_steps(execution_row(execution)))])
         return emit(as_json, {"run": execution.id, "questions": questions, "approved": not reject}, text)
     run = execution.run() if execution else find_run(root, run_id)
     asked = run.approve(answer, reject, node)

@@ -8,7 +8,7 @@ import click
 from gkgate.base.errors import GkError
 from gkgate.cli.output import emit, json_option
 from gkgate.cli.run_status import described, no_run_text
-from gkgate.execute.execution import shown_run
+from gkgate.execute.execution import shown_run, was_executed
 from gkgate.git.process import STATUS, start_early
 from gkgate.git.project import find_root
 from gkgate.report.runs import coverage_text
@@ -25,12 +25,15 @@ def status_command(run_id: str | None, as_json: bool) -> None:
     if not run:
         return emit(as_json, {"running": False, "run": None, "coverage": None}, no_run_text(root))
     facts, about = described(execution, run)
+    if not execution and run.ended and was_executed(run):  # the checkout has moved on since it landed
+        return emit(as_json, {"running": False, "run": facts, "coverage": None}, about)
     is_committed = bool(execution and run.ended)
     if not is_committed:
         with suppress(GkError):  # the gate meets the same fault and reports it
             start_early(run.root, STATUS)  # in a large repository it takes as long as the imports below
     # These wait until they are needed, which keeps the answer "no run is active" quick.
     from gkgate.execute.final_gate import run_verdict
+    from gkgate.report.executions import verdict_text
     from gkgate.run.verdict import judge_run
 
     data: dict[str, Any] = {
@@ -45,7 +48,7 @@ def status_command(run_id: str | None, as_json: bool) -> None:
         data["coverage"] = verdict.gate.to_json()
         data["verdict"] = verdict.word
         data["reason"] = verdict.reason
-        text = coverage_text(verdict)
+        text = verdict_text(verdict) if is_committed else coverage_text(verdict)
     except GkError as error:
         data["gate_error"] = error.message
         text = f"the gate cannot judge: {printable(error.message)}"

@@ -21,7 +21,5 @@ def answer_gate(execution: Execution, reject: bool, answer: str = "") -> list[st
             execution.save(questions={}, refusal=refusal, reason=f"{who} refused {listed}")
         else:
             accept(execution.run(), [Question(*each) for each in asked.items()], who)
-            execution.save(
-                questions={}, verdict=None, reason=f"{who} accepted {listed}; it has yet to be resumed"
-            )
+            execution.save(questions={}, is_accepted=True, reason=f"{who} accepted {listed}")
     return list(asked.values())

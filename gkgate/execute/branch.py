@@ -38,7 +38,7 @@ class Branch:
         self._kept = worktrees.branches(top, execution.branch, f"{execution.branch}.*")
         self.tip = self._kept.pop(execution.branch, "")
         head = git_line(top, "branch", "--show-current")
-        self.slim = SlimCommits(top, is_detached=not head)
+        self.slim = SlimCommits(top, execution.facts["start"], is_detached=not head)
         if not self.tip and not head:  # it is new, or gk was killed before it made the branch
             self.tip = execution.facts["start"]
             worktrees.call(top, "update-ref", "--create-reflog", self._ref, self.tip)

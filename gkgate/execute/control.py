@@ -21,6 +21,7 @@ from gkgate.execute.branch import Branch, side_branches
 from gkgate.execute.daemons import end_daemons
 from gkgate.execute.execution import FACTS, Choice, Execution, ExecutionFacts, quietly, store_of
 from gkgate.execute.executor import Ending, close
+from gkgate.execute.listing import is_landed
 from gkgate.execute.local_files import (
     Definition,
     copy_definition,
@@ -104,6 +105,7 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
                 branch=f"gk-{run.id}" if "gk" in worktrees.branches(root, "gk") else f"gk/{run.id}",
                 definition=hashes_of(root, definition.files),
                 questions={},
+                is_accepted=False,
                 refusal="",
                 incoming="",
                 witnessed=[],
@@ -138,7 +140,7 @@ def _make_worktree(
     worktrees.call(top, "add", "--all")
     if not worktrees.attempt(top, "diff-index", "--cached", "--quiet", held).returncode:
         return head
-    slim = SlimCommits(top, is_detached=held != head)
+    slim = SlimCommits(top, head, is_detached=held != head)
     start = slim.commit(
         worktrees.line(top, "write-tree"), [head], f"Add the files that {plan['name']} runs by"
     )
@@ -252,7 +254,8 @@ def _unmerged(execution: Execution) -> list[str]:
         if execution.pooled_tops():
             _cleared(execution)
         found += [f"uncommitted {name}" for name in uncommitted(execution.root)]
-        slim = SlimCommits(execution.top, is_detached=not git_line(execution.top, "branch", "--show-current"))
+        is_detached = not git_line(execution.top, "branch", "--show-current")
+        slim = SlimCommits(execution.top, execution.facts["start"], is_detached)
         if slim.is_on and worktrees.line(execution.top, "rev-parse", "HEAD") != slim.of(slim.anchor):
             found.append(f"the commits in {execution.top}")
     elsewhere = [
@@ -262,7 +265,10 @@ def _unmerged(execution: Execution) -> list[str]:
         "--remotes",
         "--tags",
     ]
-    for name in (execution.branch, *side_branches(execution, checkout)):
+    names = list(side_branches(execution, checkout))
+    if not is_landed(execution):
+        names.insert(0, execution.branch)
+    for name in names:
         ahead = worktrees.attempt(
             checkout, "rev-list", f"refs/heads/{name}", "--not", *elsewhere, "--"
         ).stdout

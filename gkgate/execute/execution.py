@@ -17,9 +17,11 @@ from gkgate.git import worktrees
 from gkgate.git.project import top_of
 from gkgate.git.repository import Repository, open_repository
 from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.ledger import run_ids
 from gkgate.run.run import Run, find_run
 
 FACTS = "execution.json"
+_MAX_LATER_RUNS = 500
 _PATIENCE_SECONDS = 0.5  # whoever only asks whether a run is live holds its lock for a moment
 
 OnProgress = Callable[[str, str, str], None]  # a word such as started, what it is about, and a remark
@@ -58,6 +60,7 @@ class ExecutionFacts(TypedDict):
     branch: str
     definition: dict[str, str]  # the hash of each of the graph's files, as the checkout had it
     questions: dict[str, str]  # by id: what the gate waits for a person to accept
+    is_accepted: bool  # that person said yes, and the gate has yet to look again
     refusal: str  # what the next agent is told, if that person said no
     incoming: str  # the next `start`, while a merge of the base waits for its conflicts to be resolved
     pick_ups: int  # how often a process has begun to work on it
@@ -87,7 +90,7 @@ def _states() -> Path:
 def _read_facts(folder: Path) -> ExecutionFacts:
     stored = json.loads((folder / FACTS).read_bytes())
     later: dict[str, object] = {"branch": f"gk/{stored['id']}", "definition": {}, "questions": {}}
-    later |= {"refusal": "", "incoming": "", "pick_ups": 0, "witnessed": []}
+    later |= {"is_accepted": False, "refusal": "", "incoming": "", "pick_ups": 0, "witnessed": []}
     return cast(ExecutionFacts, later | stored)  # 0.1 wrote none of those
 
 
@@ -262,6 +265,28 @@ def shown_run(root: Path, run_id: str | None) -> tuple[Execution | None, Run | N
     execution = meant_execution(root, run_id)
     if execution:
         return execution, execution.run()
-    if run_id or active_run(root):
-        return None, find_run(root, run_id)
+    if run_id:
+        return None, _last_of_chain(find_run(root, run_id))
+    if active_run(root):
+        return None, find_run(root, None)
     return None, None
+
+
+def was_executed(run: Run) -> bool:
+    """Whether `gk execute` made it. In a checkout, such a run has landed."""
+    return any("saw" in event for event in run.all_events())
+
+
+def _last_of_chain(run: Run) -> Run:
+    """An execution goes by the id of its first run, also once it has landed and been removed."""
+    ended = run.ended
+    if not ended or not was_executed(run):
+        return run
+    chain = [run]
+    later = [each for each in run_ids(run.root) if each[:15] >= run.id[:15]]
+    for run_id in later[:_MAX_LATER_RUNS]:
+        with suppress(GkError):
+            other = find_run(run.root, run_id)
+            if other.meta.get("parents", [])[-1:] == [run.id]:
+                chain.append(other)
+    return max(chain, key=lambda each: len(each.meta.get("parents", [])))

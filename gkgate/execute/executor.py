@@ -66,6 +66,8 @@ def close(context: RunContext, ending: Ending) -> Ending:
         status = "blocked" if questions else ending.status
         if not run.ended:
             end_run(run, status, verdict)
+        elif status == "stopped":
+            ending = ending._replace(reason="its gate was stopped")
         context.commit_ledger(f"Record run {run.id}: {status}")
     context.execution.save(verdict=verdict and verdict.word, reason=ending.reason, questions=questions)
     log_ending(context.execution, ending.status, ending.reason)

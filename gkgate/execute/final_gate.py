@@ -35,7 +35,10 @@ def run_verdict(execution: Execution) -> RunVerdict:
             verdict.objections.append(f"its worktree has uncommitted changes to {some(edits)}")
     else:
         verdict = judge_run(run, revision=f"refs/heads/{execution.branch}", base=facts["start"])
-    gate = verdict.gate._replace(subject=execution.branch, base="the run's start", runs=())
+    keys = [
+        each._replace(reason=each.reason.replace(facts["start"], "the base")) for each in verdict.gate.keys
+    ]
+    gate = verdict.gate._replace(keys=keys, subject=execution.branch, base=facts["start"][:10], runs=())
     return verdict._replace(gate=gate)
 
 

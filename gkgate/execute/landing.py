@@ -11,7 +11,7 @@ from gkgate.execute.branch import Branch, with_markers
 from gkgate.execute.control import remove
 from gkgate.execute.execution import Execution, OnProgress, executions, find_execution, quietly
 from gkgate.execute.executor import Ending, drive, working_on
-from gkgate.execute.listing import is_landed
+from gkgate.execute.listing import execution_row, has_landed_on, is_landed
 from gkgate.execute.local_files import in_the_way
 from gkgate.execute.logs import logging_to
 from gkgate.execute.picking_up import ResumeOptions, context_for, next_run, take_in_edits
@@ -40,7 +40,7 @@ def execution_to_land(root: Path, run_id: str | None) -> Execution:
     """Without an id, the one run that is ready."""
     if run_id:
         return find_execution(root, run_id)
-    ready = [each for each in executions(root) if each.status() == "merged" and not is_landed(each)]
+    ready = [each for each in executions(root) if execution_row(each)["stage"] in ("ready", "accepted")]
     if len(ready) > 1:
         message = f"several runs are ready: {some(each.id for each in ready)}"
         raise GkError("RUN_AMBIGUOUS", message, "name the one that you mean")
@@ -72,7 +72,7 @@ def land(
             branch.abort_merge()
         take_in_edits(branch, execution.run(), progress)
         ending = None
-        if not _has_it(execution, root, branch):
+        if not has_landed_on(execution, f"refs/heads/{into}"):
             _require_room(execution, root)
             ending = _merged_and_gated(branch, root, into, stop, progress, with_agent)
             if ending.status != "merged":
@@ -105,15 +105,6 @@ def _require_finished(execution: Execution) -> None:
         why = facts["reason"].partition("\n")[0] or "it has not finished"
         hint = f"go on with `gk execute --resume {execution.id}`"
         raise GkError("RUN_NOT_READY", f"run {execution.id} cannot land: {why}", hint)
-
-
-def _has_it(execution: Execution, root: Path, branch: Branch) -> bool:
-    """Whether somebody has merged it by hand, also with a squash."""
-    if worktrees.is_ancestor(root, branch.tip, "HEAD"):
-        return True
-    changed = worktrees.paths(root, "diff-tree", "-r", "--name-only", execution.facts["start"], branch.tip)
-    differing = worktrees.paths(root, "diff-tree", "-r", "--name-only", "HEAD", branch.tip)
-    return bool(changed) and set(changed).isdisjoint(differing)
 
 
 def _require_room(execution: Execution, root: Path) -> list[str]:

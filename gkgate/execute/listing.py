@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gkgate.base.errors import GkError
-from gkgate.execute.execution import Execution, executions
+from gkgate.execute.execution import Execution, executions, was_executed
 from gkgate.execute.transcript import AttemptFacts, attempts
 from gkgate.git.process import git_line
 from gkgate.run import ledger
@@ -45,10 +45,9 @@ def _past_row(root: Path, past: PastRun) -> RunRow:
     row = past.summary | {"stage": past.summary["status"], "task": "", "tokens": 0, "cost_usd": 0}
     with suppress(GkError):
         run = Run(root, past.folder)
-        events = run.all_events()
-        row |= _spent(events) | {"task": task_of(run.meta.get("inputs", {}))}
+        row |= _spent(run.all_events()) | {"task": task_of(run.meta.get("inputs", {}))}
         row["resumes_chain"] = [run.id, *run.meta.get("parents", ())]
-        if row["status"] == "merged" and any("saw" in event for event in events):  # by `gk execute`
+        if row["status"] == "merged" and was_executed(run):
             row["stage"] = "landed"
         if "parents" in run.meta:
             row["started_at"] = ledger.read_meta(past.folder.with_name(run.meta["parents"][-1]))["started_at"]
@@ -71,7 +70,7 @@ def _spent(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
 
 
 def execution_row(execution: Execution) -> RunRow:
-    """`status` is the ledger's word. `stage` is the same, but for `merged` it is `ready` or `landed`."""
+    """`status` is the ledger's word. `stage` is the same, or more exact: `ready`, `landed`, `accepted`."""
     row: RunRow = {"id": execution.id, "run": execution.facts["runs"][-1], "status": "unreadable", "task": ""}
     with suppress(GkError, OSError):
         row["status"] = execution.status()
@@ -80,6 +79,8 @@ def execution_row(execution: Execution) -> RunRow:
     row["stage"] = row["status"]
     if row["status"] == "merged":
         row["stage"] = "landed" if is_landed(execution) else "ready"
+    elif row["status"] == "blocked" and execution.facts["is_accepted"]:
+        row["stage"] = "accepted"
     tried = attempts(execution)
     return {
         **row,
@@ -101,16 +102,19 @@ def _progress(attempt: AttemptFacts) -> dict[str, str]:
 
 def is_landed(execution: Execution) -> bool:
     """Whether the branch that it began on, or the one checked out, has it. A squash merge counts."""
-    facts = execution.facts
-    ending = f"{facts['prefix']}{RUNS_DIR}/{facts['runs'][-1]}/{ledger.END}"
     current = git_line(execution.checkout, "branch", "--show-current")
-    targets = {f"refs/heads/{name}" for name in (current, facts["base_branch"]) if name}
-    targets.discard(f"refs/heads/{execution.branch}")
-    for target in targets:
-        for question in (
-            ("cat-file", "-e", f"{target}:{ending}"),
-            ("merge-base", "--is-ancestor", f"refs/heads/{execution.branch}", target),
-        ):
-            if git_line(execution.checkout, *question) is not None:
-                return True
-    return False
+    names = {current, execution.facts["base_branch"]} - {execution.branch}
+    return any(has_landed_on(execution, f"refs/heads/{name}") for name in names if name)
+
+
+def has_landed_on(execution: Execution, target: str) -> bool:
+    """After a squash, the sign is the file that the branch's last commit ended the run with."""
+    checkout, facts, tip = execution.checkout, execution.facts, f"refs/heads/{execution.branch}"
+    if git_line(checkout, "merge-base", "--is-ancestor", tip, target) is not None:
+        return True
+    ending = f"{facts['prefix']}{RUNS_DIR}/{facts['runs'][-1]}/{ledger.END}"
+
+    def has_ending(commit: str) -> bool:
+        return git_line(checkout, "cat-file", "-e", f"{commit}:{ending}") is not None
+
+    return has_ending(target) and not has_ending(f"{tip}^")

@@ -46,7 +46,7 @@ def pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -
     run = execution.run()
     branch = Branch(execution)
     is_new = not run.ended and not run.events()
-    is_stuck = bool(run.ended) and _last_word(execution, run) in ("failed", "blocked")
+    is_stuck = _is_stuck(execution, run)
     takes_graph = resume.force or (not is_new and _notices_new_graph(execution, is_stuck, progress))
     plan = load_plan(Disk(execution.checkout), run.graph_file, thorough=True) if takes_graph else run.plan
     definition = definition_of(execution.checkout, plan) if takes_graph else Definition([], [])
@@ -64,16 +64,18 @@ def context_for(branch: Branch, run: Run, progress: OnProgress) -> RunContext:
     execution = branch.execution
     runs = list(dict.fromkeys([*execution.facts["runs"], run.id]))
     pick_ups = execution.facts["pick_ups"] + 1
-    execution.save(runs=runs, pick_ups=pick_ups, verdict=None, reason="", questions={}, refusal="")
+    execution.save(
+        runs=runs, pick_ups=pick_ups, verdict=None, reason="", questions={}, is_accepted=False, refusal=""
+    )
     return RunContext(execution, branch, run, progress)
 
 
-def _last_word(execution: Execution, run: Run) -> str:
-    """How an ended run stands. One that only waited for a person has nothing to mend."""
+def _is_stuck(execution: Execution, run: Run) -> bool:
+    """Whether it failed or is BLOCK. One that only waited for a person has nothing to mend."""
     facts, ended = execution.facts, run.ended
-    if not ended or facts["questions"] or (facts["verdict"] is None and ended["status"] == "blocked"):
-        return ""
-    return "blocked" if facts["verdict"] == "BLOCK" else ended["status"]
+    if not ended or facts["questions"] or facts["is_accepted"]:
+        return False
+    return ended["status"] == "failed" or facts["verdict"] == "BLOCK"
 
 
 def _choose(execution: Execution, plan: Plan, definition: Definition, asked: Choice) -> None:

@@ -74,15 +74,15 @@ def _changed(repository: Repository, commit: str, changes: Changes) -> str:
 class SlimCommits:
     """Translates between real commits and what worktrees hold. While it is off, those are the same."""
 
-    def __init__(self, top: Path, is_detached: bool) -> None:
-        """It is on if the run's worktree at `top` stands on a slim commit."""
+    def __init__(self, top: Path, start: str, is_detached: bool) -> None:
+        """It is on if the run's worktree at `top` stands on a slim commit that is newer than `start`."""
         self._top = top
         self._lock = RLock()
         self._known: dict[str, str] = {}  # by real commit
         self.anchor = ""  # the real commit that the run's worktree stood on
         if is_detached:
             options = ("-1", "--first-parent", "--format=%H %P", f"--grep=^{_MESSAGE}$")
-            found = worktrees.line(top, "rev-list", *options, "HEAD").split()[2:]
+            found = worktrees.line(top, "rev-list", *options, "HEAD", f"^{start}").split()[2:]
             if found:
                 self.anchor = found[1]
                 self._known[self.anchor] = found[0]

@@ -34,19 +34,21 @@ def rehearsal_text(facts: Mapping[str, Any]) -> str:
 
 def verdict_text(verdict: RunVerdict) -> str:
     """The scorecard. Its last line is the run's answer, which may be BLOCK where the gate alone is not."""
-    text = scorecard_text(verdict.gate)
+    keys = [
+        each._replace(fix="") for each in verdict.gate.keys
+    ]  # those are for a checkout, not a run's branch
+    text = scorecard_text(verdict.gate._replace(keys=keys))
     if not verdict.objections:
         return text
-    keys = text.rpartition("\n")[0]
-    return f"{keys}\n{style('BLOCK', fg='red', bold=True)}  {printable(verdict.reason)}".lstrip("\n")
+    above = text.rpartition("\n")[0]
+    return f"{above}\n{style('BLOCK', fg='red', bold=True)}  {printable(verdict.reason)}".lstrip("\n")
 
 
 def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None) -> str:
     status = facts["status"]
     lines = [""]
     if verdict:
-        keys = [each._replace(fix="") for each in verdict.gate.keys]  # those are for a checkout
-        lines.append(verdict_text(verdict._replace(gate=verdict.gate._replace(keys=keys))))
+        lines.append(verdict_text(verdict))
     elif status in ("failed", "blocked"):
         reason = printable(facts["reason"], keep_lines=True).split("\n")
         shown = reason if len(reason) <= _REASON_LINES else [reason[0], "...", *reason[-_REASON_LINES:]]

@@ -111,21 +111,26 @@ def next_steps(row: Mapping[str, Any]) -> list[tuple[str, str]]:
         return [("watch", f"gk run logs -f {run_id}"), ("stop", f"gk run stop {run_id}")]
     if stage in ("landed", "unreadable"):
         return [("remove", f"gk run rm {run_id}")]
+    if stage == "accepted":
+        return [("take it", f"gk run land {run_id}"), ("or gate it", resume)]
     if stage == "ready":
         return [] if row["pull_request"] else [("take it", f"gk run land {run_id}")]
     if row["questions"] and not row.get("is_person_reading"):  # an agent is never told how to accept
         return [("answer", "a person must accept this: tell the user")]
     if stage == "waiting":
-        return [("answer", f"gk run approve {run_id} [--answer TEXT] [--reject]"), ("go on", resume)]
+        report = [("report", f"gk status {run_id}")] if row["questions"] else []
+        return [*report, ("answer", f"gk run approve {run_id} [--answer TEXT] [--reject]"), ("go on", resume)]
     steps = [("go on", f"{resume} [--message TEXT]")]
     if stage in ("failed", "blocked"):
-        steps.append(("", "it takes in the graph and commits in your checkout, and edits in the worktree"))
+        steps.append(
+            ("", "that takes in your changes to the graph, your new commits, and edits in the worktree")
+        )
     return steps
 
 
 def _execution_text(row: Mapping[str, Any]) -> str:
     facts = [("task", row["task"]), ("started", _moment(row["started_at"])), ("spent", _spent(row))]
-    if row["stage"] in ("blocked", "waiting", "ready"):
+    if row["stage"] in ("blocked", "waiting", "accepted", "ready"):
         facts.append(("why", "" if row["questions"] else row["reason"]))
     facts += [("to accept", question) for question in row["questions"]]
     facts += [("at work", _at_work(each)) for each in row["progress"]]
@@ -156,6 +161,12 @@ def _cut(text: str, length: int) -> str:
     return printable(line if len(line) <= length else f"{line[: length - 1]}…")
 
 
+def _known_as(run: Mapping[str, Any]) -> str:
+    """An execution keeps the id of its first run."""
+    is_landed = run["stage"] == "landed" and "resumes_chain" in run
+    return printable(run["resumes_chain"][-1] if is_landed else run["id"])
+
+
 def runs_text(runs: Sequence[Mapping[str, Any]], older: int = 0) -> str:
     """A run that another one resumes is part of that one."""
     if not runs:
@@ -168,7 +179,7 @@ def runs_text(runs: Sequence[Mapping[str, Any]], older: int = 0) -> str:
         now = "; ".join(map(_at_work, run.get("progress", ()))) or run.get("reason") or ""
         task = _cut(run["task"] or str(run["graph"] or ""), 40)
         rows.append(
-            [run["id"], _word(str(run["stage"])), cost, task, run.get("pull_request") or _cut(now, 60)]
+            [_known_as(run), _word(str(run["stage"])), cost, task, run.get("pull_request") or _cut(now, 60)]
         )
     used = [place for place in range(len(rows[0])) if any(row[place] for row in rows[1:])]
     lines = table([[row[place] for place in used] for row in rows])

@@ -27,6 +27,8 @@ def main():
     create.add_argument("--base", default="main")
     create.add_argument("--title", required=True)
     edit.add_argument("url")
+    for each in (listing, create):
+        each.add_argument("--repo")
     for each in (create, edit):
         each.add_argument("--body-file", type=argparse.FileType(encoding="utf-8"), required=True)
     args = parser.parse_args()
@@ -37,13 +39,13 @@ def main():
         print("To get started with GitHub CLI, please run:  gh auth login", file=sys.stderr)
         sys.exit(4)
     if args.verb == "list":
-        found = [pull for pull in pulls if pull["head"] == args.head]
+        found = [pull for pull in pulls if pull["head"].rpartition(":")[2] == args.head]
         print(json.dumps([{field: pull[field] for field in args.json.split(",")} for pull in found]))
     elif args.verb == "edit":
         next(pull for pull in pulls if pull["url"] == args.url)["body"] = args.body_file.read()
         print(args.url)
     elif (
-        not on_remote(args.head)
+        not on_remote(args.head.rpartition(":")[2])
         or not on_remote(args.base)
         or any(pull["head"] == args.head for pull in pulls)
     ):
@@ -51,7 +53,7 @@ def main():
     else:
         print(url := f"https://github.example/o/r/pull/{len(pulls) + 1}")
         fields = {"head": args.head, "base": args.base, "title": args.title, "body": args.body_file.read()}
-        pulls.append({"url": url, **fields})
+        pulls.append({"url": url, "repo": args.repo, **fields})
     store.write_text(json.dumps(pulls))
 
 

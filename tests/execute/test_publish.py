@@ -74,3 +74,27 @@ def test_nothing_is_pushed_without_pr_for_a_failed_run_or_without_a_remote(stage
     stage.repo.git("remote", "remove", "origin")
     assert stage.execute("--pr", code=1)["code"] == "NO_REMOTE"
     assert len(stage.prompts("a")) == 2
+
+
+def test_from_a_fork_the_branch_goes_to_the_fork_and_the_pull_request_upstream(stage, forge):
+    repo = stage.repo
+    repo.git("clone", "-q", "--bare", ".", "../parent.git")
+    repo.git("remote", "set-url", "origin", "git@forge.example:me/app.git")
+    repo.git("remote", "add", "upstream", "https://forge.example/them/app")
+    repo.git("config", f"url.{forge.path}.insteadOf", "git@forge.example:me/app.git")
+    repo.git("config", f"url.{repo.path.parent}/parent.git.insteadOf", "https://forge.example/them/app")
+    repo.git("config", "branch.main.remote", "upstream")
+    branch = stage.execute("--pr")["branch"]
+    stage.resume()
+    assert [(pull["repo"], pull["head"]) for pull in pulls(forge)] == [
+        ("forge.example/them/app", f"me:{branch}")
+    ]
+    assert repo.git("ls-remote", "upstream", branch) == ""
+
+
+def test_a_pull_request_holds_no_output_of_a_command(stage, forge):
+    stage.repo.criterion("tests", "command: echo un$((1 + 1))guessable; exit 1")
+    stage.repo.commit()
+    stage.execute("--pr", code=1)
+    assert "BLOCK" in pulls(forge)[0]["body"]
+    assert "un2guessable" not in pulls(forge)[0]["body"]
