@@ -140,7 +140,7 @@ def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.H
             return headless.read_outcome(host_named(host), stdout, finished.exit, errors)
         is_whole = finished.output.size <= KEPT_BYTES
         text = stdout.read() if is_whole else finished.output.masked(Masker(root).mask)
-    error = f"The command exited {finished.exit}. {errors[-2000:]}".strip() if finished.exit else ""
+    error = f"The command exited {finished.exit}.\n\n{errors[-2000:]}".strip() if finished.exit else ""
     return headless.HostResult(text, error)
 
 
@@ -206,7 +206,7 @@ class StatusFile:
             value = line.get(measure)
             if isinstance(value, int | float) and 0 <= value < 1e15:
                 self.spent[measure] = value
-        summary = as_text(line.get("summary") or "")[:500]
+        summary = as_text(line.get("summary") or "")[:500]  # for the transcript, which stays local
         return {"at": now(), "state": state[:40], "summary": summary, "is_ending": state in _ENDINGS}
 
     def applied_to(self, reply: Outcome) -> Outcome:

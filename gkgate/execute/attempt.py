@@ -33,7 +33,7 @@ from gkgate.graph.lowering.nodes import section
 from gkgate.graph.plan import APPROVAL, Route
 from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
-from gkgate.memory.runs import recall_prompt, run_ended
+from gkgate.memory.runs import briefing, run_ended
 from gkgate.run.checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.inputs import map_texts, masker_for
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
@@ -103,7 +103,7 @@ class Attempt:
 
     def shell(self, root: Path, on_output: Callable[[bytes], object] = lambda chunk: None) -> RunShell:
         run = self.context.run
-        return RunShell(root, run.id, run.inputs, run.timeout, on_output, self.stop)
+        return RunShell(root, self.context.execution.id, run.inputs, run.timeout, on_output, self.stop)
 
     def work_in(self, worktree: PooledWorktree, base: str) -> Outcome:
         context, dispatch = self.context, self.dispatch
@@ -121,7 +121,8 @@ class Attempt:
         began = time.time()
         if dispatch["kind"] == "agent":
             notes = _workspace_notes(context, self.may_write, earlier, rejected, conflicts)
-            outcome = self.ask(worktree.root, _earlier_files(context) + section("Your workspace", notes))
+            situation = _earlier_files(context) + section("Your workspace", notes)
+            outcome = self.ask(worktree.root, briefing(context.run, dispatch, worktree.root) + situation)
         else:
             with open(self.transcript.folder / STDOUT, "wb", buffering=0) as log:
                 shell = self.shell(worktree.root, agent.log_writer(log))
@@ -153,10 +154,7 @@ class Attempt:
         choice = self.context.execution.choice
         host = agent.host_of(dispatch, run.plan.get("host"), choice)
         self.transcript.note(host=host)
-        prompt = dispatch["prompt"]
-        if "recall" in dispatch:
-            prompt += recall_prompt(root, **dispatch["recall"])
-        prompt += situation
+        prompt = dispatch["prompt"] + situation
         if self.limits.writes or host == agent.COMMAND:  # the others' hosts let them write nowhere
             prompt += agent.status_instructions(self.status.path, dispatch)
         prompt += reply_format(dispatch)
@@ -174,7 +172,9 @@ class Attempt:
         env = self.shell(root).variables(dispatch)
         env |= self._own_code(root)
         timeout = dispatch.get("timeout") or run.timeout
-        said, _ = agent.ask(host, choice, request, root, self.transcript.folder, timeout, env, self.stop)
+        said, finished = agent.ask(
+            host, choice, request, root, self.transcript.folder, timeout, env, self.stop
+        )
 
         self.follow(is_over=True)
         self.spent = self.status.spent.copy()
@@ -191,7 +191,10 @@ class Attempt:
             return self.status.applied_to(read_reply(said.text))
         # A crash is a failure, whatever the agent claimed before it.
         reply = self.status.applied_to(failure(said.text))["output"]
-        return failure(f"{said.error}\n\n{self.context.mask(reply, root)[-4000:]}".strip())
+        cause = (
+            said.error if finished.timed_out or host == agent.COMMAND else f"{host} failed.\n\n{said.error}"
+        )
+        return _printed_failure(f"{cause}\n\n{self.context.mask(reply, root)[-4000:]}".strip())
 
     def _own_code(self, root: Path) -> dict[str, str]:
         """The variables under which the tests that an agent runs see its code, and not the checkout's."""
@@ -356,6 +359,11 @@ class Attempt:
         self.context.pool.witness(passes)
 
 
+def _printed_failure(text: str) -> Outcome:
+    """Only its first line is committed. The rest is what a program printed."""
+    return {**failure(text), "printed": True}
+
+
 def _runs_criteria(run: Run, dispatch: Dispatch) -> bool:
     """Whether gk itself will run a criterion's command for it, with no agent before that."""
     if dispatch["kind"] == "agent":
@@ -440,7 +448,7 @@ def run_attempt(attempt: Attempt) -> None:
         base = _code_seen(context, dispatch["node"]) if dispatch["kind"] == "record" else context.branch.tip
         outcome = attempt.work_in(worktree, base)
     except (GkError, OSError) as error:
-        outcome = failure(str(error))
+        outcome = _printed_failure(str(error))
         attempt.is_sound = False
     with context.lock:
         is_stopped = attempt.stop.is_set()
@@ -547,7 +555,8 @@ def _conflict_text(
 
 def _tell_end(progress: OnProgress, facts: AttemptFacts, output: str) -> None:
     has_failed = facts["status"] == "fail"
-    cause = output.strip().partition("\n")[0] if has_failed else ""
+    lines = [line for line in output[:2000].splitlines() if line.strip()]
+    cause = " ".join(lines[:2]) if has_failed else ""
     if facts["kind"] == "hook" and cause:
         progress("warning", facts["job"], f"a hook failed: {cause}")
     if facts["kind"] not in WORKERS:

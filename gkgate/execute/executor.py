@@ -15,6 +15,7 @@ from gkgate.execute.logs import log_ending, logging_to
 from gkgate.execute.picking_up import ResumeOptions, pick_up
 from gkgate.execute.publish import publish
 from gkgate.execute.transcript import Transcript, close_leftovers, next_number
+from gkgate.memory.runs import leave_lessons
 from gkgate.run.ledger import WORKERS
 from gkgate.run.lifecycle import end_run
 from gkgate.run.schedule.scheduler import Steps
@@ -66,6 +67,7 @@ def close(context: RunContext, ending: Ending) -> Ending:
         status = "blocked" if questions else ending.status
         if not run.ended:
             end_run(run, status, verdict)
+            leave_lessons(run)
         elif status == "stopped":
             ending = ending._replace(reason="its gate was stopped")
         context.commit_ledger(f"Record run {run.id}: {status}")
@@ -104,7 +106,6 @@ def _judge(context: RunContext, stop: Event) -> RunVerdict:
     refusals = run_commands(context.pool, verdict.gate, stop)
     context.commit_ledger(message)
     verdict = run_verdict(execution)
-    # An agent's own pass must not stand in for a command that gk would not run.
     return verdict._replace(objections=[*verdict.objections, *refusals])
 
 

@@ -39,6 +39,9 @@ def run_verdict(execution: Execution) -> RunVerdict:
         each._replace(reason=each.reason.replace(facts["start"], "the base")) for each in verdict.gate.keys
     ]
     gate = verdict.gate._replace(keys=keys, subject=execution.branch, base=facts["start"][:10], runs=())
+    unseen = _unseen_passes(execution, gate)
+    if unseen and facts["verdict"] != "MERGE":
+        verdict.objections.append(f"gk has not itself run the command of {some(unseen)}")
     return verdict._replace(gate=gate)
 
 
@@ -47,11 +50,16 @@ def verdict_of(execution: Execution) -> Verdict:
 
 
 def needs_commands(execution: Execution, gate: Verdict) -> bool:
+    return bool(gate.due or _unseen_passes(execution, gate))
+
+
+def _unseen_passes(execution: Execution, gate: Verdict) -> list[str]:
     """An agent's own pass does not count, since it may be owed to files that git ignores."""
-    results = (each.record for each in gate.keys if each.rule.command and each.state != "skipped")
-    return bool(gate.due) or any(
-        not each or each["id"] not in execution.facts["witnessed"] for each in results
-    )
+    passed = (each for each in gate.keys if each.state == "ok" and each.freshness == "fresh")
+    runs = (each for each in passed if each.rule.command and not each.rule.is_review)
+    return [
+        each.key for each in runs if each.record and each.record["id"] not in execution.facts["witnessed"]
+    ]
 
 
 def run_commands(pool: WorktreePool, so_far: Verdict, stop: Event) -> tuple[str, ...]:

@@ -29,7 +29,7 @@ def listed_runs(root: Path, newest: int | None = NEWEST, with_older: bool = Fals
     past = all_runs(root, None if with_older else newest)
     cut = max(0, len(past) - newest) if newest else 0
     rows = {run.summary["id"]: run.summary for run in past[:cut]}
-    rows |= {run.summary["id"]: _past_row(root, run) for run in past[cut:]}
+    rows |= {run.summary["id"]: past_row(root, run) for run in past[cut:]}
     for row in list(rows.values()):
         for parent in row.get("resumes_chain", ())[1:]:
             if parent in rows:
@@ -41,7 +41,7 @@ def listed_runs(root: Path, newest: int | None = NEWEST, with_older: bool = Fals
     return sorted(rows.values(), key=lambda row: (row["id"][:15], str(row["started_at"])))
 
 
-def _past_row(root: Path, past: PastRun) -> RunRow:
+def past_row(root: Path, past: PastRun) -> RunRow:
     row = past.summary | {"stage": past.summary["status"], "task": "", "tokens": 0, "cost_usd": 0}
     with suppress(GkError):
         run = Run(root, past.folder)

@@ -23,9 +23,9 @@ from gkgate.execute.publish import require_publishing
 from gkgate.git import worktrees
 from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
+from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan
-from gkgate.hosts.limits import limits_of
+from gkgate.graph.plan import Plan, may_write
 from gkgate.run.history import chain
 from gkgate.run.ledger import is_work, resume_event
 from gkgate.run.lifecycle import start_run
@@ -141,40 +141,47 @@ def _take_mended_code(branch: Branch, definition: Definition, progress: OnProgre
 
 def next_run(branch: Branch, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
     """`run` itself where it can go on, else one that resumes it."""
-    ended = run.ended
-    is_changed = resume.force or resume.inputs or resume.from_node
-    if not (ended or is_changed or run.steps().running):  # it is new, or has waited for an answer
-        if resume.message:
-            run.write(resume_event([], resume.message))
-        return run
+    ended, steps = run.ended, run.steps()
     first, message = _what_to_tell(branch.execution, run, resume)
-    outdated = _outdated(branch.execution, run) if ended and ended["status"] in ("blocked", "merged") else []
+    is_changed = resume.force or resume.inputs or first or (message and steps.status == "failed")
+    if not (ended or is_changed or steps.running):  # it is new, or has waited for an answer
+        if message:
+            run.write(resume_event([], message))
+        return run
+    has_new_rules = _has_new_rules(branch, run)
+    if is_changed or has_new_rules or steps.status != "done" or _lacks_a_nodes_evidence(branch.execution):
+        options = resume._replace(from_node=first, message=message)
+        resumed = _resumed(
+            run, options._replace(force=resume.force or _has_the_users_graph(branch, run)), progress
+        )
+        if resumed:
+            return resumed
+    if not ended or (ended["status"] == "merged" and not has_new_rules):
+        return run
+    # Only the gate is left. Its verdict may differ now, and an ended run is never rewritten.
+    events = [*run.all_events(), resume_event([])]
+    plan = load_plan(Disk(run.root), run.graph_file)
+    return start_run(run.root, plan, run.inputs, chain(run.root, run.meta), events)
+
+
+def _resumed(run: Run, resume: ResumeOptions, progress: OnProgress) -> Run | None:
+    """None if no node is left to run."""
     try:
         found = resume_run(
             run.root,
             run.id,
-            from_node=first or next(iter(outdated), None),
-            force=resume.force or _has_the_users_graph(branch, run),
+            from_node=resume.from_node,
+            force=resume.force,
             inputs=resume.inputs,
-            message=message,
+            message=resume.message,
         )
     except GkError as error:
         if error.code == "RESUME_GRAPH_DRIFT":
             error.hint = "--force resumes with the graph as it is in your checkout"
         raise
-    reasons = found.redo | dict.fromkeys(outdated, "its evidence does not count for the merged code")
-    for name, reason in reasons.items():
+    for name, reason in found.redo.items():
         progress("redo", name, reason.replace("--from-node", "it was asked for"))
-    if found.run and outdated:
-        found.run.write(resume_event(outdated, message))
-    if found.run or not ended:
-        return found.run or run
-    plan = load_plan(Disk(run.root), run.graph_file)
-    if ended["status"] == "merged" and not _rules_differ(branch, run, plan):
-        return run
-    # Only the gate is left. Its verdict may differ now, and an ended run is never rewritten.
-    events = [*run.all_events(), resume_event([])]
-    return start_run(run.root, plan, run.inputs, chain(run.root, run.meta), events)
+    return found.run
 
 
 def _what_to_tell(execution: Execution, run: Run, resume: ResumeOptions) -> tuple[str | None, str]:
@@ -193,13 +200,7 @@ def _what_to_tell(execution: Execution, run: Run, resume: ResumeOptions) -> tupl
 
 
 def _last_writer(run: Run) -> str | None:
-    writers = set()
-    for node in run.plan["nodes"]:
-        task = node.get("task")
-        if not task or task["kind"] != "agent":
-            continue
-        if not limits_of(task.get("tools", ()), task.get("constraints", {})).no_write:
-            writers.add(node["id"])
+    writers = {node["id"] for node in run.plan["nodes"] if may_write(node)}
     work = [event for event in run.all_events() if is_work(event) and event["node"] in writers]
     merged = [event for event in work if event.get("merged")]
     return (merged or work)[-1]["node"] if work else None
@@ -211,15 +212,15 @@ def _has_the_users_graph(branch: Branch, run: Run) -> bool:
     return not branch.differing(branch.execution.facts["start"], branch.tip, files)
 
 
-def _rules_differ(branch: Branch, run: Run, plan: Plan) -> bool:
-    """From those that the run began with, as after a merge of the base."""
+def _has_new_rules(branch: Branch, run: Run) -> bool:
+    """Whether the graph or its criteria have changed since this run of the chain began."""
     head = run.meta["fingerprint"].get("head")
-    return not head or bool(branch.differing(head, branch.tip, definition_of(run.root, plan).rules))
+    files = [CRITERIA_DIR, *(source["file"] for source in run.plan["sources"])]
+    if not head or git_line(branch.top, "cat-file", "-e", head) is None:  # git has pruned a slim commit
+        return True
+    return bool(branch.differing(head, branch.tip, files))
 
 
-def _outdated(execution: Execution, run: Run) -> list[str]:
-    """The nodes that last attached evidence which is stale. Only they can speak for the code as it is."""
-    keys = run_verdict(execution).gate.keys
-    stale = (each for each in keys if each.blocks and each.state == "ok" and not each.rule.command)
-    authors = {each.record.get("node") for each in stale if each.record and not each.rule.signers}
-    return [node["id"] for node in run.plan["nodes"] if node["id"] in authors]
+def _lacks_a_nodes_evidence(execution: Execution) -> bool:
+    """Against the base, so that a review which holds through a merge of that is not made again."""
+    return any(each.blocks and not each.rule.command for each in run_verdict(execution).gate.keys)

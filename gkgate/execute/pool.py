@@ -262,7 +262,7 @@ class WorktreePool:
             raise GkError("SETUP_FAILED", fault)
 
     def _run_setup(self, worktree: PooledWorktree, stop: Event) -> str:
-        env = {"GK_RUN": self.run.id, **input_variables(self.run.inputs)}
+        env = {"GK_RUN": self.execution.id, **input_variables(self.run.inputs)}
         for command in self.run.plan["setup"]:
             self.progress("setup", worktree.job, command)
             ran = run_command(command, worktree.root, self.run.timeout, env=env, stop=stop)

@@ -61,7 +61,7 @@ def test_work_that_a_person_rejected_is_not_handed_back(stage):
     stage.graph({"a": {"does": f"if [ $N = 1 ]; then touch drop.sql; {asks}; else touch keep.sql; fi"}})
     stage.execute(code=1)
     stage.repo.gk("run", "approve", "--reject", "--answer", "Keep it")
-    stage.resume()
+    stage.resume("--message", "Add to it instead")
     assert {"drop.sql", "keep.sql"} & stage.files() == {"keep.sql"}
     assert "were rejected" in stage.prompts("a")[1]
 
@@ -143,7 +143,8 @@ def test_an_agent_imports_its_own_code_despite_an_editable_install(stage):
 
 
 def test_stop_ends_a_daemon_whose_parent_has_exited(stage):
-    daemon = "import os, time; os.setsid(); os.fork() and os._exit(0); print(os.getpid(), flush=True); time.sleep(60)"
+    daemon = "import os, time; os.setsid(); os.fork() and os._exit(0)"
+    daemon += "; print(os.getpid(), flush=True); time.sleep(60)"
     stage.graph({"a": {"does": f"({sys.executable} -IS -c '{daemon}' > $HERE/daemon.mark &); sleep 60"}})
     stage.start()
     wait_for(lambda: (stage.folder / "daemon.mark").exists() and (stage.folder / "daemon.mark").read_text())

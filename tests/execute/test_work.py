@@ -17,7 +17,7 @@ FAILS = status(state="failed", summary="no way")
 @pytest.mark.parametrize(
     ("script", "ending", "output"),
     [
-        ("echo broke >&2; exit 3", "fail", "exited 3. broke"),
+        ("echo broke >&2; exit 3", "fail", "exited 3.\n\nbroke"),
         (f"{FAILS}; exit 0", "fail", "no way"),
         (f"{status(state='completed', summary='made it')}; exit 3", "fail", "exited 3."),
         (status(state="completed", summary="made it"), "ok", "made it"),
