@@ -140,7 +140,9 @@ def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.H
             return headless.read_outcome(host_named(host), stdout, finished.exit, errors)
         is_whole = finished.output.size <= KEPT_BYTES
         text = stdout.read() if is_whole else finished.output.masked(Masker(root).mask)
-    error = f"The command exited {finished.exit}.\n\n{errors[-2000:]}".strip() if finished.exit else ""
+    error = ""
+    if finished.exit:
+        error = f"The command exited {finished.exit}.\n\n{errors[-2000:].strip() or 'It printed no error.'}"
     return headless.HostResult(text, error)
 
 

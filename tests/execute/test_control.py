@@ -89,7 +89,7 @@ def test_an_uncommitted_graph_runs_despite_hooks_signing_and_no_identity(stage, 
         *("a.py", "b.py", "brief.md", "criteria/tests.md", "graph.yaml")
     }
     assert not (stage.folder / "hooked").exists()
-    stage.clone().merges("--run")
+    stage.clone().merges("--run", "--no-base")
 
 
 def test_a_project_in_a_subfolder_with_its_own_evidence_folder(stage):
@@ -221,10 +221,11 @@ def test_force_gives_the_run_new_rules_and_holds_it_to_them(stage):
     stage.repo.criterion("tests", "command: exit 1")
     stage.graph({"a": READS | {"evidence": ["review", "tests"]}}, ["review", "tests"])
     stage.execute(code=1)
-    stage.repo.criterion("tests", "command: exit 0")
+    stage.repo.criterion("tests", "command: test ! -e bad")
     assert stage.resume("--force")["verdict"] == "MERGE"
     stage.clone().merges("--run", "--no-base")
-    stage.worktree.criterion("tests", "command: exit 00")
+    stage.worktree.criterion("tests", "command: exit 0")
+    stage.worktree.write("bad", "")
     assert stage.resume("--from-node", "a", code=1)["verdict"] == "BLOCK"
 
 

@@ -104,6 +104,8 @@ GALLERY = sorted(bundled("kits/gallery").glob("*.yaml"))
 def test_every_shipped_graph_reaches_merge_in_a_clone(stage, source):
     repo, script = stage.repo, stage.folder / "agent.sh"
     script.write_text(script.read_text().rpartition("if [")[0] + OBEDIENT)
+    repo.criterion("tests", "command: 'true'")
+    repo.commit()
     if source in PRESETS:
         repo.write("graph.yaml", source.read_text())
     else:
@@ -112,6 +114,7 @@ def test_every_shipped_graph_reaches_merge_in_a_clone(stage, source):
             "audit-pr": "task",
             "bench-eval": "workload",
             "doc-sweep": "topic",
+            "fix-bug": "bug",
             "refactor-module": "module",
         }
         params = f'{{"{needed[name]}": "src"}}' if name in needed else "{}"
@@ -120,7 +123,7 @@ def test_every_shipped_graph_reaches_merge_in_a_clone(stage, source):
     done = stage.execute()
 
     assert done["gate"]["keys"]
-    stage.clone().merges(done["graph_path"], "--run")
+    stage.clone().merges(done["graph_path"], "--run", "--no-base")
 
 
 def test_a_reply_is_bound_to_the_code_that_its_node_saw(stage):

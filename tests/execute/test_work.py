@@ -189,7 +189,7 @@ def test_a_smoke_check_waits_for_the_answer_and_always_stops_the_server(stage):
     stage.graph({"a": {"does": script, "smoke": smoke}})
     stage.execute()
     assert "before it exited 9" in stage.prompts("a")[1]
-    assert "the answer lacks 'welcome'; it begins: wrong" in stage.prompts("a")[2]
+    assert "the answer lacks 'welcome'.\n\nIt begins: wrong" in stage.prompts("a")[2]
     assert [alive(pid) for pid in pids.read_text().split()] == [False] * 3
 
 
