@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gkgate.base.errors import GkError
-from gkgate.memory.note_events import flush_journal
 from gkgate.memory.notes import MEMORY_DIR
 
 if TYPE_CHECKING:
@@ -104,4 +103,6 @@ def _lesson(run: "Run", event: "OutcomeEvent") -> str:
 
 def run_ended(root: Path) -> None:
     """The uses of notes during the run join the files that the run leaves for committing."""
+    from gkgate.memory.note_events import flush_journal  # `gk run next` does without it
+
     flush_journal(root)

@@ -46,10 +46,11 @@ class RunShell:
     timeout: float
     on_output: Callable[[bytes], object] = lambda chunk: None
     stop: Event = field(default_factory=Event)
+    runs_masker: Masker | None = None  # making another would search the checkout again
 
     @cached_property
     def masker(self) -> Masker:
-        return masker_for(self.root, self.inputs)
+        return self.runs_masker or masker_for(self.root, self.inputs)
 
     def variables(self, dispatch: Dispatch) -> dict[str, str]:
         # A command may call gk, also where the user started it by its full path.

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,13 +32,13 @@ def file_name(dispatch: Dispatch) -> str:
     return name.replace("#", ".")
 
 
-def _folder(run: Run) -> Path:
+def handouts_folder(run: Run) -> Path:
     return run.root / STATE_DIR / _HANDOUTS / run.id
 
 
 def hand_out(run: Run, dispatch: Dispatch) -> None:
     """The first time counts: what is edited after it has not been reviewed."""
-    note = _folder(run) / file_name(dispatch)
+    note = handouts_folder(run) / file_name(dispatch)
     if note.exists():
         return
     node = run.node(dispatch["node"])
@@ -53,17 +52,13 @@ def hand_out(run: Run, dispatch: Dispatch) -> None:
 
 
 def code_given(run: Run, dispatch: Dispatch) -> str | None:
-    note = _folder(run) / file_name(dispatch)
+    note = handouts_folder(run) / file_name(dispatch)
     return (note.read_text() or None) if note.exists() else None
 
 
 def is_kept_by_hand(run: Run) -> bool:
     """Whether nobody has ever asked `gk run next` for work."""
-    return not _folder(run).exists()
-
-
-def forget_handouts(run: Run) -> None:
-    shutil.rmtree(_folder(run), ignore_errors=True)
+    return not handouts_folder(run).exists()
 
 
 def node_at_work(root: Path, key: str, name: str | None) -> NodeAtWork | None:
@@ -75,7 +70,7 @@ def node_at_work(root: Path, key: str, name: str | None) -> NodeAtWork | None:
     name = os.environ.get("GK_NODE") or name
     with run.held() as scheduler:
         asked = [each.dispatch for each in scheduler.open.values() if each.dispatch["kind"] == "agent"]
-    at_work = {each["node"] for each in asked if (_folder(run) / file_name(each)).exists()}
+    at_work = {each["node"] for each in asked if (handouts_folder(run) / file_name(each)).exists()}
     node = scheduler.nodes.get(name or "")
     if name is None and len(at_work) == 1:
         node = scheduler.nodes.get(at_work.pop())

@@ -11,14 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, create, locked, write_atomic
-from gkgate.git.local_state import exclude_pointers
 from gkgate.git.project import local_dir, state_dir
-from gkgate.git.snapshot import Worktree, at_worktree
-from gkgate.graph.load import read_graph
 from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
-from gkgate.run.handouts import forget_handouts, is_kept_by_hand
+from gkgate.run.handouts import handouts_folder, is_kept_by_hand
 from gkgate.run.history import INDEX
 from gkgate.run.inputs import as_input, as_text, complete_inputs, map_texts, masker_for
 from gkgate.run.ledger import (
@@ -61,6 +58,10 @@ def start_run(
     inherited: Sequence[LedgerEvent] = (),
 ) -> Run:
     """Make a run of `plan` the active one. A resumed run has `parents`, and inherits their events."""
+    # `gk run end` starts in half the time without these.
+    from gkgate.git.local_state import exclude_pointers
+    from gkgate.graph.load import read_graph
+
     refuse_if_active(root)  # again below, under the lock
     inputs = complete_inputs(plan, given)
     meta = _meta(root, plan, inputs, parents)
@@ -102,6 +103,8 @@ def refuse_if_active(root: Path) -> None:
 
 
 def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]) -> RunMeta:
+    from gkgate.git.snapshot import Worktree, at_worktree  # as in `start_run`
+
     slug = "-".join(re.findall("[a-z0-9]+", plan["name"].lower()))[:40].rstrip("-") or "graph"
     snapshot = at_worktree(root)
     masker = masker_for(root, inputs)
@@ -171,14 +174,14 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         ledger.append(run.folder.parent / INDEX, summary)
         if not active_run(run.root):
             (run.root / POINTER).unlink(missing_ok=True)
-    forget_handouts(run)
+    shutil.rmtree(handouts_folder(run), ignore_errors=True)
     return summary
 
 
 def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:
     from gkgate.run.verdict import judge_run  # it would slow `gk run start` down
 
-    verdict = verdict or judge_run(run, allow_gaps=is_kept_by_hand(run))
+    verdict = verdict or judge_run(run, allow_gaps=is_kept_by_hand(run), with_notes=False)
     message = f"the run cannot end as merged: {verdict.reason}"
     if not verdict.gate.merge:
         hint = "`gk run next` says what to do; or end the run with --status blocked"

@@ -11,7 +11,7 @@ from typing import Any
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk
-from gkgate.graph.plan import PlanNode, Task
+from gkgate.graph.plan import REJECTING, PlanNode, Task
 from gkgate.run.inputs import as_text
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Item, Outcome, success, try_again
@@ -37,7 +37,8 @@ def reply_format(task: Task) -> str:
     notes.append('`status` is "fail" if you could not do the task.')
     if task.get("results"):
         example["result"] = "..."
-        need = "is one of" if task.get("needs_result") else "may be one of"
+        can_reject = any(map(REJECTING.fullmatch, task["results"]))
+        need = "is one of" if task.get("needs_result") or can_reject else "may be one of"
         notes.append(f"`result` {need}: {', '.join(task['results'])}.")
     if "items" in task:
         example["items"] = [dict.fromkeys(("id", "title", "body", *task.get("item_fields", ())), "...")]
@@ -68,6 +69,12 @@ def read_reply(text: str) -> Outcome:
             says_only_ok = not rest and said == {"status": "ok"}  # that is still a reply to record
             return _outcome(said, rest if is_ours and not says_only_ok else text)
     return {"status": "ok", "output": text}
+
+
+def has_block(text: str) -> bool:
+    return read_reply(text) != success(text.replace("\r\n", "\n").strip()) or bool(
+        _OPENING.match(text.strip())
+    )
 
 
 def read_output(task: Task, text: str) -> Outcome:

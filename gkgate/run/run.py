@@ -1,12 +1,12 @@
 """A run: its ledger, and a scheduler that has seen every event in it. Shared by CLI, executor and canvas."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from threading import RLock
-from typing import Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import Disk, locked
@@ -32,6 +32,9 @@ from gkgate.run.printed import PrintedTexts
 from gkgate.run.schedule.outcome import Outcome, as_meant, clip
 from gkgate.run.schedule.scheduler import Scheduler, Steps
 from gkgate.run.schedule.state import Dispatch
+
+if TYPE_CHECKING:
+    from gkgate.masking import Masker
 
 MAX_OUTPUT = 32_000  # characters of one output, or of one field of an item, that the ledger keeps
 MAX_EVIDENCE = 2_000_000  # the same, for a reply that gk is going to record as evidence
@@ -247,7 +250,7 @@ class Run:
         line |= {key: self.masked(line[key]) for key in texts if line.get(key)}
         if line.get("output"):
             most = MAX_EVIDENCE if node and "record" in node else MAX_OUTPUT
-            line["output"] = clip(self._mask(line["output"]), most)
+            line["output"] = clip(self.masker.mask(line["output"]), most)
         offered = node["task"].get("results", ()) if node and "task" in node else ()
         if line.get("result") not in (None, *offered) and line.get("kind") != "evidence":
             line["result"] = self.masked(line["result"])  # a result that the graph names has to stay routable
@@ -268,11 +271,11 @@ class Run:
         return line | {"output": first_line, "printed": self._printed.keep(line["output"])}
 
     def masked(self, value: Any) -> Any:
-        return map_texts(value, lambda text: clip(self._mask(text), MAX_OUTPUT))
+        return map_texts(value, lambda text: clip(self.masker.mask(text), MAX_OUTPUT))
 
     @cached_property
-    def _mask(self) -> Callable[[str], str]:
-        return masker_for(self.root, self.inputs).mask
+    def masker(self) -> "Masker":
+        return masker_for(self.root, self.inputs)
 
 
 def _about(dispatch: Dispatch) -> dict[str, object]:
@@ -291,8 +294,8 @@ def evidence_stamp(root: Path, folder: str, key: str) -> str:
     from gkgate.evidence.view import is_view
 
     disk = Disk(root)
-    names = names_among(disk.names(f"{folder}/{key}"))
-    stamp = names[-1].id if names else ""
+    newest_first = sorted(disk.names(f"{folder}/{key}"), reverse=True)  # a record's name begins with its time
+    stamp = next((name.id for file in newest_first for name in names_among([file])), "")
     plain = disk.read(f"{folder}/{key}.md", MAX_ARTIFACT_BYTES)
     if plain and not is_view(plain):
         stamp += "+" + sha256(plain.replace(b"\r\n", b"\n"))[:20]

@@ -49,7 +49,7 @@ def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = 
     from gkgate.run.checks import RunShell
     from gkgate.run.perform import perform
 
-    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output)
+    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output, runs_masker=run.masker)
     with locked(run.folder / ledger.META):  # so that two callers do not both run a command
         while dispatch := next(filter(wanted, run.steps().ready), None):
             began = time.monotonic()
@@ -152,7 +152,7 @@ def _record(
             return _finish(run, dispatch, outcome, details, fault)
     from gkgate.run.checks import RunShell, checked  # slow to import, and most nodes have no checks
 
-    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output)
+    shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output, runs_masker=run.masker)
     return _finish(run, dispatch, checked(shell, dispatch, outcome), details, fault)
 
 

@@ -20,7 +20,6 @@ from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.plan import PlanNode, evidence_folders
 from gkgate.run import ledger
 from gkgate.run.history import chain
-from gkgate.run.inputs import masker_for
 from gkgate.run.run import Run
 from gkgate.run.schedule.scheduler import Scheduler
 
@@ -70,6 +69,7 @@ def judge_run(
     acceptance: Acceptance | None = None,
     run_commands: bool = False,
     allow_gaps: bool = False,
+    with_notes: bool = True,
     progress: "CommandProgress | None" = None,
     stop: Event | None = None,
 ) -> RunVerdict:
@@ -94,7 +94,7 @@ def judge_run(
     if terms.change and not base:
         joined = joined._replace(base="the run's start")
     proofs = [each.proof.path for each in joined.keys if each.proof and each.rule.is_committed]
-    if proofs and ignored(run.root, proofs):
+    if with_notes and proofs and ignored(run.root, proofs):
         joined = joined.with_notes("git ignores the evidence, so CI and other clones will not see it")
     return RunVerdict(joined, _objections(run, joined, has_changed_code, allow_gaps))
 
@@ -186,7 +186,7 @@ def _with_commands_run(
     from gkgate.evidence.due import RunSettings, settle
     from gkgate.evidence.recorder import Origin
 
-    origin = Origin(run.id, masker=masker_for(run.root, run.inputs))
+    origin = Origin(run.id, masker=run.masker)
     settings = RunSettings(run.root, origin, progress=progress, stop=stop)
     if isinstance(gate.snapshot, Snapshot) and gate.snapshot.kind == "commit":
         settings = settings._replace(on_disk=Worktree(gate.snapshot.repository))

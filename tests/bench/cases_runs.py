@@ -4,8 +4,10 @@ import json
 import shutil
 from functools import partial
 
+from tests.bench.cases_year import project
 from tests.bench.harness import Command, Row
 from tests.run.driving import report, start
+from tests.run.scripted import graph
 from tests.support import GK, seeded
 
 
@@ -36,7 +38,35 @@ def with_past_runs(folder, count):
     return repo
 
 
+def steps_after_a_year(path, is_old):
+    """Each command on a new run of two agents, of which the second reviews."""
+    _, clone = project(path, is_old)
+    reviewer = {"depend_on": ["build"], "evidence": ["review"], "results": ["approved", "rejected"]}
+    nodes = graph({"build": {}, "review": reviewer}, evidence={"required_keys": ["review"]})
+    file = str(clone.write(".graphkit/graphs/two.yaml", json.dumps(nodes)))
+    steps = {
+        "start": ["start", file],
+        "next": ["next"],
+        "node": ["node", "build", "--status", "ok", "--notes", "done"],
+        "node, a review": ["node", "review", "--status", "ok", "--result", "approved"],
+        "end": ["end"],
+    }
+
+    def begin(count):
+        clone.gk("run", "end", "--status", "stopped", code=None)
+        for words in list(steps.values())[:count]:
+            clone.gk("run", *words)
+
+    return {
+        name: Command([GK, "run", *words], clone.path, before=partial(begin, count))
+        for count, (name, words) in enumerate(steps.items())
+    }
+
+
 def rows(folder):
+    fresh, old = steps_after_a_year(folder / "fresh", False), steps_after_a_year(folder / "old", True)
+    for name, command in old.items():
+        yield Row(f"`run {name}`, after a year", command, (fresh[name],), "fresh", target=2, runs=5)
     for size, target in ((100, 1.5), (1000, None)):
         repo, trace = half_done(folder / f"graph-{size}", size)
         yield Row(

@@ -292,3 +292,13 @@ def test_an_audit_verifies_only_findings_and_one_that_is_not_real_fails_nothing(
         assert last["node"] == "synthesizer"
         reply(repo, last, result="approved")
         assert repo.json("run", "end")["status"] == "merged"
+
+
+def test_a_review_in_prose_alone_is_no_approval(repo):
+    reviewer = REVIEWER | {"results": ["completed", "rejected"]}
+    start(repo, NODES | {"review": reviewer}, evidence=REQUIRED)
+    build(repo)
+    options = ("--dispatch", one(repo)["id"], "--output", "-")
+    assert report(repo, "review", *options, stdin="It leaks.", code=1)["code"] == "BAD_RESULT"
+    reply(repo, one(repo), "")
+    assert verdict(repo).merge
