@@ -17,13 +17,19 @@ class Canvas:
         self.root, self.jobs = root, Jobs()
         self.file = self.graph_path(file)  # the graph that the page opens with
         self._copies: dict[str, WorkingCopy] = {}
+        self._accepted: dict[str, dict[str, str]] = {}  # by tab
         self._tab = ""
 
     def seen_from(self, tab: str) -> "Canvas":
-        """The same graphs and jobs, with one browser tab's own steps to undo."""
+        """The same graphs and jobs, with one browser tab's own steps to undo and acceptances."""
         view = copy.copy(self)
         view._tab = tab
         return view
+
+    @property
+    def accepted(self) -> dict[str, str]:
+        """Who has accepted each question of the working tree's verdict in this tab. It is never stored."""
+        return self._accepted.setdefault(self._tab, {})
 
     def graph_path(self, file: str) -> str:
         """The page may name any YAML file in the project, and nothing else."""

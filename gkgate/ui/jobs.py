@@ -48,6 +48,12 @@ class Jobs:
             if job := self._jobs.pop(kind, None):
                 job.end()
 
+    def forget(self, kind: str) -> None:
+        """Only if it has ended."""
+        with self._lock:
+            if self.states().get(kind, {}).get("status") != "running":
+                self._jobs.pop(kind, None)
+
     def drop_all(self) -> None:
         for kind in self.states():
             self.drop(kind)

@@ -21,7 +21,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB
-from gkgate.ui.api import authoring, graphs, project, runs, verdicts
+from gkgate.ui.api import drafting, editing, following, offers, steering, verdicts
 from gkgate.ui.canvas import Canvas
 from gkgate.ui.failures import failure_of
 
@@ -88,7 +88,7 @@ class Guard:
         return None
 
 
-_AREAS = (authoring, graphs, project, runs, verdicts)
+_AREAS = (drafting, editing, following, offers, steering, verdicts)
 
 
 def make_app(canvas: Canvas, token: str) -> Starlette:

@@ -1,5 +1,7 @@
 """Graphs as people write them, with comments, anchors and roles."""
 
+from gkgate.formats.yaml_writer import to_yaml
+
 COMMENTED = """\
 # How we ship.
 metadata: {name: shop}
@@ -94,3 +96,17 @@ def wide_graph():
     nodes["join"] = ", ".join(f"{team}-{STEPS[-1]}" for team in TEAMS)
     nodes.update(dict.fromkeys(LONG_IDS, "join"))
     return shaped("custom", "", **nodes, announce=", ".join(LONG_IDS))
+
+
+def commit_graph(repo, nodes, **criteria):
+    """A graph with the input `task`. Each keyword is a required key, with its command."""
+    for node in nodes.values():
+        if "run" not in node:
+            node.setdefault("agent", "data-engineer")
+    graph = {"metadata": {"name": "shop"}, "topology": "custom", "nodes": nodes}
+    graph["inputs"] = {"task": {"type": "string", "required": True}, "notes": {"type": "string"}}
+    if criteria:
+        rules = {key: {"command": command} for key, command in criteria.items()}
+        graph["evidence"] = {"required_keys": list(criteria), "criteria": rules}
+    repo.write("graph.yaml", to_yaml(graph))
+    repo.commit()

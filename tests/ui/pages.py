@@ -58,3 +58,35 @@ def opened(page, repo, ui, text=GRAPH):
 def choose_agent(page, command=AGENT):
     page.locator("dialog select").select_option("command")
     page.locator("dialog input.code").fill(command)
+
+
+def tab(page, name):
+    page.locator("#tabs").get_by_role("link", name=name, exact=True).click()
+
+
+def start_run(page, ui, task=None, command=AGENT):
+    """Returns its id, once its page is open."""
+    if not page.url.startswith(ui.url):
+        page.goto(f"{ui.url}#run")
+    before = page.url
+    press(page, "New run")
+    choose_agent(page, command)
+    if task:
+        page.get_by_label("task (required)").fill(task)
+    press(page, "Start")
+    expect(page.locator("dialog")).to_have_count(0)
+    page.wait_for_url(lambda url: "id=" in url and url != before)
+    return page.url.rpartition("id=")[2]
+
+
+def run_is(page, word):
+    expect(page.locator(".panel > header .pill")).to_have_text(word)
+
+
+def continue_run(page, message="", command=None):
+    press(page, "Continue")
+    page.get_by_label("Message").fill(message)
+    if command:
+        choose_agent(page, command)
+    page.locator("dialog").get_by_role("button", name="Continue").click()
+    expect(page.locator("dialog")).to_have_count(0)

@@ -178,8 +178,8 @@ def proposal(repo, ui, call, answer, **values):
 
 
 def test_a_review_is_a_diff_that_changes_the_file_only_when_accepted(repo, ui):
-    job = proposal(repo, ui, "review", GRAPH.replace("Plan it", "Plan it well"), focus="")
-    assert "+    objective: Plan it well" in job["result"]["diff"]
+    proposal(repo, ui, "review", GRAPH.replace("Plan it", "Plan it well"), focus="")
+    assert "+    objective: Plan it well" in ui.read("proposed_changes")["diff"]
     assert repo.read("graph.yaml") == GRAPH
     repo.write("graph.yaml", f"{GRAPH}# meanwhile\n")
     ui.change("accept")

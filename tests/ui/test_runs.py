@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from tests.support import alive, wait_for
-from tests.ui.served import AGENT, Refused
+from tests.ui.served import AGENT, Client, Refused
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -42,7 +42,7 @@ def reach(ui, run, status):
 
 def test_a_run_asks_takes_a_route_and_ends_in_merge(repo, ui):
     run = start(repo, ui, "ASK FIRST")
-    wait_for(lambda: ui.read("runs")[0]["approvals"], 120)
+    wait_for(lambda: ui.read("runs")[0].get("approvals"), 120)
     (asked,) = ui.read("runs")[0]["approvals"]
     answer = {"id": run, "dispatch": asked["dispatch"], "answer": "go ahead", "reject": False}
     ui.change("approve", **answer)
@@ -103,6 +103,8 @@ def test_a_kits_question_is_rejected_from_the_canvas(repo, ui):
     assert (asked["question"], ui.read("run", id=run)["status"]) == ("May I?", "waiting")
     ui.change("approve", id=run, dispatch=asked["dispatch"], answer="No", reject=True)
     assert ui.read("runs")[0]["approvals"] == []
+    (attempt,) = ui.read("run", id=run)["attempts"]
+    assert attempt["answer"] == {"approved": False, "text": "No"}
     assert ui.read("run", id=run)["state"] == "failed"
 
 
@@ -114,9 +116,9 @@ def test_what_is_stale_is_named_and_rerun(repo, ui, freshness):
     repo.write("src/app.py", "x = 2\n")
     verdict = ui.read("verdict", file="graph.yaml")
     assert (verdict["due"], verdict["keys"][0]["changed"]) == (["tests"], ["src/app.py"])
-    ui.do("rerun")
-    wait_for(lambda: ui.read("jobs")["rerun"]["status"] != "running", 120)
-    assert ui.read("jobs")["rerun"]["result"] == []
+    ui.do("run_commands")
+    wait_for(lambda: ui.read("jobs")["gate"]["status"] != "running", 120)
+    assert ui.read("jobs")["gate"]["result"] == []
     verdict = ui.read("verdict", file="graph.yaml")
     assert (verdict["word"], verdict["due"], verdict["keys"][0]["text"]) == ("MERGE", [], "3 passed")
 
@@ -124,11 +126,11 @@ def test_what_is_stale_is_named_and_rerun(repo, ui, freshness):
 def test_cancelling_a_rerun_ends_its_command(repo, ui, tmp_path):
     pid = tmp_path / "pid"
     repo.criterion("tests", f"command: echo $$ > {pid}; exec sleep 600")
-    ui.do("rerun")
+    ui.do("run_commands")
     wait_for(lambda: pid.exists() and pid.read_text(), 120)
     with pytest.raises(Refused, match="BUSY"):
-        ui.do("rerun")
-    ui.change("drop_job", kind="rerun")
+        ui.do("run_commands")
+    ui.change("drop_job", kind="gate")
     assert not alive(pid.read_text())
 
 
@@ -140,7 +142,7 @@ def test_only_a_real_image_is_served_as_one(repo, ui):
     response = ui.request(f"{ui.prefix}api/image?file=graph.yaml&sha256={shot['image']}")
     assert (response.headers["content-type"], response.body) == ("image/png", PNG)
     with pytest.raises(Refused, match="FILE_NOT_FOUND"):
-        ui.read("image", file="graph.yaml", sha256=vector["facts"]["sha256"])
+        ui.read("image", file="graph.yaml", sha256=vector["provenance"]["sha256"])
 
 
 def test_memory_is_searched(repo, ui):
@@ -149,3 +151,33 @@ def test_memory_is_searched(repo, ui):
         "Totals are rounded per line."
     ]
     assert ui.read("memory", query="zebra") == []
+
+
+def test_a_resumed_kit_run_is_one_run_with_its_first_start_and_whole_cost(repo, ui):
+    first = repo.json("run", "start")["id"]
+    repo.gk("run", "node", "verify", "--status", "fail", "--tokens", "100")
+    started = ui.read("run", id=first)["started_at"]
+    repo.gk("run", "end", "--status", "failed")
+    repo.gk("run", "resume", first)
+    repo.gk("run", "node", "verify", "--status", "fail", "--tokens", "20")
+    (listed,) = ui.read("runs")
+    shown = ui.read("run", id=listed["id"])
+    assert (shown["started_at"], shown["tokens"]) == (started, 120)
+
+
+def test_only_the_questions_that_were_shown_are_accepted_and_only_for_that_tab(repo, ui):
+    repo.graph("tests, lint, docs")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.graph("tests, lint")
+    shown = [each["id"] for each in ui.read("verdict", file="graph.yaml")["questions"]]
+    repo.graph("tests")
+    with pytest.raises(Refused, match="NO_APPROVAL_PENDING"):
+        ui.do("answer_questions", ids=shown)
+    repo.graph("tests, lint")
+    ui.do("answer_questions", ids=shown)
+    assert ui.read("verdict", file="graph.yaml")["questions"] == []
+    assert len(Client(ui.url, "another").read("verdict", file="graph.yaml")["questions"]) == 1
+    repo.graph("tests")
+    (asked,) = ui.read("verdict", file="graph.yaml")["questions"]
+    assert "lint" in asked["text"]

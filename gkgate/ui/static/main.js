@@ -10,7 +10,7 @@ import { address, go, here } from "./common/place.js";
 import { verdictView } from "./verdict/view.js";
 
 const project = await read("project");
-const views = { edit: editView(project), run: runView(project), verdict: verdictView() };
+const views = { edit: editView(project), run: runView(project), verdict: verdictView(project) };
 const titles = { edit: "Edit", run: "Run", verdict: "Verdict" };
 const tabs = Object.fromEntries(Object.entries(titles).map(([name, title]) => [name, h("a", {}, title)]));
 const picker = h("select.quiet", {
@@ -32,7 +32,8 @@ function show() {
   );
   picker.value = file;
   for (const [each, tab] of Object.entries(tabs)) {
-    tab.href = address(each, { file });
+    // From a run, the Verdict tab leads to that run's verdict and not to the checkout's.
+    tab.href = address(each, { file, run: each === "verdict" && (options.id ?? options.run) });
     tab.ariaCurrent = each === name ? "page" : null;
   }
   if (shown !== views[name]) {
@@ -43,6 +44,7 @@ function show() {
   }
   document.title = `${titles[name]} · ${project.name} · gk`;
   shown.show({ ...options, file });
+  showApprovals();
 }
 
 document.getElementById("place").append(h("span.project", {}, project.name), picker);
@@ -51,5 +53,5 @@ addEventListener("hashchange", show);
 show();
 runs.watch((all) => {
   tabs.run.classList.toggle("live", all.some(isLive));
-  showApprovals(all);
+  showApprovals();
 });

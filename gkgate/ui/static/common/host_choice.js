@@ -5,9 +5,13 @@ import { labelled } from "./parts.js";
 
 let last = { host: "", command: "" };
 
-/** `preferred` is the graph's own host. Without one, nothing is chosen on the user's behalf. */
-export function hostChoice(hosts, preferred = "") {
-  const command = h("input.code", { value: last.command, placeholder: "./my-agent.sh", spellcheck: "false" });
+/** `preferred` is the graph's or the run's own host. Without one, nothing is chosen on the user's behalf. */
+export function hostChoice(hosts, preferred = "", preferredCommand = "") {
+  const command = h("input.code", {
+    value: preferredCommand || last.command,
+    placeholder: "./my-agent.sh",
+    spellcheck: "false",
+  });
   const commandField = labelled("Command", command, "Any program. It gets each prompt on standard input.");
   const select = h(
     "select",

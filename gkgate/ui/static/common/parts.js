@@ -5,6 +5,11 @@ import { icon } from "./icons.js";
 
 export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
+export function some(names) {
+  const others = names.length - 5;
+  return names.slice(0, 5).join(", ") + (others > 0 ? ` and ${others} more` : "");
+}
+
 /** While its action is under way the button takes no second click. */
 export function button(label, action, { symbol, style = "", title } = {}) {
   async function onclick() {
@@ -71,8 +76,10 @@ export const diff = (lines) =>
     lines.map((line) => h(`span.${DIFF_STYLES[line[0]] ?? ""}`, {}, `${line}\n`)),
   );
 
-/** A program's output, without its terminal colours. */
-export const output = (text) => h("pre.output", { tabindex: 0 }, text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, ""));
+/** A program's output. */
+export const output = (text) => h("pre.output", { tabindex: 0 }, withoutColours(text));
+
+export const withoutColours = (text) => text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "");
 
 /** The way into nested graphs. `addressAt(depth)` leads back out. */
 export const trail = (names, addressAt) =>

@@ -3,7 +3,7 @@
 import { poller, read } from "../common/api.js";
 import { fill, h, redraw } from "../common/dom.js";
 import { dialog } from "../common/overlays.js";
-import { facts, failureNote, output, section } from "../common/parts.js";
+import { facts, failureNote, output, section, withoutColours } from "../common/parts.js";
 import { duration, spending, stateMark, statePill, when } from "./runs.js";
 
 const CHANGES = {
@@ -13,38 +13,59 @@ const CHANGES = {
   T: ["retyped", "warn"],
 };
 
-export function showAttempt(id, { number, node }) {
-  // Each part is drawn apart, so that new output does not move a prompt that is being read.
+export const answerOf = ({ answer }) =>
+  answer && [answer.approved ? "approved" : "rejected", answer.text].filter(Boolean).join(": ");
+
+export function showAttempt(id, { number, node, job }) {
+  // Each part is kept up to date by itself, so that new output does not move what is being read.
   const parts = PARTS.map(() => h("div"));
   const content = h("div.stack.roomy", {}, parts);
   async function refresh() {
     const attempt = await read("attempt", { id, number });
-    PARTS.forEach(([pick, draw], index) =>
-      redraw(parts[index], pick(attempt) ?? null, () => draw(pick(attempt))),
-    );
+    PARTS.forEach(([pick, update], index) => update(parts[index], pick(attempt) ?? null, attempt));
     if (attempt.status !== "running") watch.stop();
   }
   const watch = poller(refresh, 1000, (failure) => fill(parts[0], failureNote(failure)));
-  dialog(node, content, { wide: true }).addEventListener("close", watch.stop);
+  dialog(job ?? node, content, { wide: true }).addEventListener("close", watch.stop);
   watch.start();
 }
 
-const text = (title) => (value) => value?.trim() && section(title, output(value));
-const list = (title, row) => (items) =>
-  items?.length > 0 &&
-  section(
-    title,
-    h(
-      "ul.stack",
-      {},
-      items.map((item) => h("li", {}, row(item))),
-    ),
+const drawn = (draw) => (part, value) => redraw(part, value, () => draw(value));
+
+/** Text that grows. It follows its end, unless the reader has scrolled away from there. */
+const growingText = (title) => (part, value, attempt) => {
+  const text = withoutColours(value ?? "");
+  if (!text.trim()) return fill(part);
+  const isNew = !part.firstChild;
+  if (isNew) fill(part, section(title, output(text)));
+  const box = part.querySelector("pre");
+  const isAtEnd = box.scrollTop + box.clientHeight >= box.scrollHeight - 4;
+  const shown = box.textContent;
+  if (!text.startsWith(shown)) box.textContent = text;
+  else if (text !== shown) box.append(text.slice(shown.length));
+  if (isNew ? attempt.status === "running" : isAtEnd) box.scrollTop = box.scrollHeight;
+};
+
+const list = (title, row) =>
+  drawn(
+    (items) =>
+      items?.length > 0 &&
+      section(
+        title,
+        h(
+          "ul.stack",
+          {},
+          items.map((item) => h("li", {}, row(item))),
+        ),
+      ),
   );
 
 const summary = (attempt) =>
   facts([
     ["Status", statePill(attempt.status)],
+    ["Item", attempt.item],
     ["Result", [attempt.result, attempt.routed_to].filter(Boolean).join(" → ")],
+    ["Answer", answerOf(attempt)],
     ["Agent", [attempt.agent, attempt.model, attempt.host].filter(Boolean).join(" · ")],
     ["Time", [when(attempt.started_at), duration(attempt.duration_ms)].filter(Boolean).join(" · ")],
     ["Spent", spending(attempt)],
@@ -66,12 +87,12 @@ const report = ({ at, state, summary: said }) =>
   h("div.row", {}, h("span.help", {}, new Date(at).toLocaleTimeString()), said || state);
 
 const PARTS = [
-  [({ prompt, output, stdout, stderr, timeline, ...rest }) => rest, summary],
+  [({ prompt, output, stdout, stderr, timeline, ...rest }) => rest, drawn(summary)],
   [({ checks }) => checks, list("Checks", check)],
   [({ files }) => files, list("Changed files", file)],
-  [({ output }) => output, text("Output")],
+  [({ output }) => output, growingText("Output")],
   [({ timeline }) => timeline, list("Progress", report)],
-  [({ prompt }) => prompt, text("Prompt")],
-  [({ stdout, output }) => (stdout?.trim() === output?.trim() ? "" : stdout), text("Standard output")],
-  [({ stderr }) => stderr, text("Standard error")],
+  [({ stdout, output }) => (stdout?.trim() === output?.trim() ? "" : stdout), growingText("Standard output")],
+  [({ stderr }) => stderr, growingText("Standard error")],
+  [({ prompt }) => prompt, drawn((prompt) => prompt?.trim() && section("Prompt", output(prompt)))],
 ];

@@ -4,9 +4,12 @@ import { change, read } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { hostChoice } from "../common/host_choice.js";
 import { dialog, formDialog, toast } from "../common/overlays.js";
-import { counted, failureNote, labelled, note } from "../common/parts.js";
+import { counted, failureNote, labelled, note, some } from "../common/parts.js";
 import { go } from "../common/place.js";
 import { runs } from "./runs.js";
+
+export const unsavedNote = () =>
+  note("warn", "A graph has unsaved changes.", "The run uses the files as they are saved.");
 
 export async function launch(project, file) {
   let form;
@@ -20,7 +23,7 @@ export async function launch(project, file) {
   const inputs = form.inputs.map(inputField);
   const pullRequest = h("input", { type: "checkbox" });
   const fields = [
-    form.unsaved && note("warn", "The graph has unsaved changes.", "The run uses the file as it is saved."),
+    form.unsaved && unsavedNote(),
     host.fields,
     inputs.map(({ field }) => field),
     h("label.check", {}, pullRequest, "Push the branch and open a pull request"),
@@ -34,12 +37,9 @@ export async function launch(project, file) {
       pr: pullRequest.checked,
     };
     const { id, left_out } = await change("start", values);
-    if (left_out.length)
-      toast(
-        `The run does not see ${counted(left_out.length, "uncommitted file")}`,
-        left_out.slice(0, 5).join(", "),
-        "warn",
-      );
+    if (left_out.length) {
+      toast(`The run does not see ${counted(left_out.length, "uncommitted file")}`, some(left_out), "warn");
+    }
     go("run", { id });
     runs.refresh();
   });
@@ -47,15 +47,13 @@ export async function launch(project, file) {
 
 function inputField({ name, type, required, default: usual }) {
   const isList = type === "array";
-  const box = h("textarea", {
-    rows: 2,
-    required: required && usual == null,
-    placeholder: [usual ?? []].flat().join("\n"),
-  });
+  const isNeeded = required && usual == null;
+  const box = h("textarea", { rows: 2, required: isNeeded, placeholder: [usual ?? []].flat().join("\n") });
+  const label = [name, h("span.help", {}, isNeeded ? " (required)" : " (optional)")];
   const value = () =>
     isList ? JSON.stringify(box.value.split("\n").filter((line) => line.trim())) : box.value;
   return {
-    field: labelled(name, box, isList && "One on each line."),
+    field: labelled(label, box, isList && "One on each line."),
     pairs: () => (box.value.trim() ? [`${name}=${value()}`] : []),
   };
 }

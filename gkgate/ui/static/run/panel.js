@@ -2,10 +2,10 @@
 
 import { h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
-import { button, counted, facts, note, section } from "../common/parts.js";
-import { address, go } from "../common/place.js";
-import { showAttempt } from "./attempt.js";
-import { duration, spending, stateMark, statePill, when } from "./runs.js";
+import { button, counted, facts, section } from "../common/parts.js";
+import { address } from "../common/place.js";
+import { answerOf, showAttempt } from "./attempt.js";
+import { duration, runState, spending, stateMark, statePill, when, wordOf } from "./runs.js";
 
 const SHOWN_ATTEMPTS = 300;
 
@@ -27,60 +27,45 @@ export function runList(all) {
     h(
       "li",
       {},
-      stateMark(run.status),
+      stateMark(runState(run)),
       h(
         "div.what",
         {},
-        h("a.covering", { href: address("run", { id: run.id }) }, String(run.graph ?? run.id)),
-        h("span.help", {}, when(run.started_at), run.pull_request && [" · ", pullRequest(run.pull_request)]),
+        h("a.covering", { href: address("run", { id: run.id }) }, String(run.task || run.graph || run.id)),
+        h(
+          "span.help",
+          {},
+          run.task && `${run.graph} · `,
+          when(run.started_at),
+          run.pull_request && [" · ", pullRequest(run.pull_request)],
+        ),
         h("span.help.code.clipped", {}, run.branch ? [icon("branch"), run.branch] : run.id),
       ),
-      statePill(run.status),
+      statePill(runState(run)),
     );
   return h("ul.entries", {}, all.map(row));
 }
 
-/** With `node`, only that node's attempts are listed. `act(name)` stops or resumes the run. */
-export function runDetail(run, node, { act, select, open }) {
-  const { execution, status } = run;
-  const canStop = ["running", "waiting", "active", "interrupted"].includes(status);
-  const isUnpublished = status === "merged" && execution?.reason;
-  const canResume =
-    execution && (isUnpublished || ["interrupted", "stopped", "failed", "blocked"].includes(status));
+/** With `node`, only that node's attempts are listed. */
+export function runDetail(run, node, { select, open }) {
   // gk's own steps, such as recording evidence, matter to the whole run only when they fail.
   const isShown = (each) =>
     node === null
       ? each.purpose !== "support" || each.status !== "ok"
       : `${each.node}/`.startsWith(`${node}/`);
   const attempts = run.attempts.filter(isShown);
-  const reason = execution ? execution.reason : run.state === "failed" && run.reason;
   return [
-    h(
-      "div.row",
-      {},
-      canResume && button("Continue", () => act("resume"), { symbol: "play", style: "primary" }),
-      canStop && button("Stop", () => act("stop"), { symbol: "stop" }),
-      button("See the verdict", () => go("verdict", execution ? { run: run.id } : { file: run.graph_path })),
-    ),
-    reason &&
-      ["failed", "blocked", "stopped", "merged"].includes(status) &&
-      note(status === "stopped" ? "idle" : "bad", reason),
-    !execution &&
-      run.ended &&
-      status !== "merged" &&
-      note(
-        "idle",
-        "This run was driven from outside the canvas.",
-        `Continue it with: gk run resume ${run.id}`,
-      ),
     facts([
+      ["Task", run.task],
       ["Started", when(run.started_at)],
-      ["Host", execution?.host],
-      ["Branch", execution && h("code", {}, execution.branch)],
-      ["Pull request", pullRequest(execution?.pull_request)],
+      ["Host", run.host === "command" ? h("code", {}, run.command) : run.host],
+      ["Branch", run.branch && h("code", {}, run.branch)],
+      ["Pull request", pullRequest(run.pull_request)],
       ["Spent", spending(run)],
-      ["Run", !execution && h("code", {}, run.id)],
+      ["Run", !run.branch && h("code", {}, run.id)],
     ]),
+    run.activity?.length > 0 &&
+      section("Steps of gk", h("ul.entries.activity", {}, run.activity.map(activityRow))),
     section(
       node === null
         ? counted(attempts.length, "attempt")
@@ -100,8 +85,29 @@ export function runDetail(run, node, { act, select, open }) {
   ];
 }
 
+function activityRow({ state, subject, remark, ending }) {
+  const isCommand = ["running", "ok", "failed", "stopped"].includes(state);
+  return h(
+    "li",
+    {},
+    stateMark(state),
+    h(
+      "div.what",
+      {},
+      h("b", {}, `${wordOf(state)}: ${subject}`),
+      h(isCommand ? "span.help.code.clipped" : "span.help", {}, remark),
+    ),
+    ending && h("span.help", {}, ending),
+  );
+}
+
+function attemptState({ status, result, answer }) {
+  if (answer) return answer.approved ? "ok" : "fail";
+  return result === "ask-for-approval" ? "waiting" : status;
+}
+
 function attemptRow(run, attempt) {
-  const { number, node, purpose, result, routed_to, files, checks, timeline, status } = attempt;
+  const { number, node, job, item, purpose, result, routed_to, files, checks, timeline, status } = attempt;
   const hasAsked = result === "ask-for-approval";
   const details = [
     purpose !== "work" && (purpose === "support" ? attempt.kind : purpose),
@@ -109,7 +115,7 @@ function attemptRow(run, attempt) {
     attempt.attempt > 1 && `attempt ${attempt.attempt}`,
     status === "running" && timeline?.at(-1)?.summary,
     hasAsked
-      ? "asked for approval"
+      ? answerOf(attempt) || "asked for approval"
       : [result !== "completed" && result, routed_to && `→ ${routed_to}`].filter(Boolean).join(" "),
     checks?.some((check) => !check.passed) && "a check failed",
     files?.length > 0 && counted(files.length, "file"),
@@ -117,15 +123,16 @@ function attemptRow(run, attempt) {
   return h(
     "li",
     {},
-    stateMark(hasAsked ? "waiting" : status),
+    stateMark(attemptState(attempt)),
     h(
       "div.what",
       {},
       h(
         "button.bare.covering",
         { type: "button", "data-focus": number, onclick: () => showAttempt(run.id, attempt) },
-        node,
+        job ?? node,
       ),
+      item && h("span.clipped", { title: item }, item),
       h("span.help.clipped", {}, details.filter(Boolean).join(" · ") || attempt.agent || attempt.kind),
     ),
     h("span.help", {}, duration(attempt.duration_ms)),

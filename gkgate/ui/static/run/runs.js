@@ -24,6 +24,12 @@ poller(runs.refresh, 1500, onFailure).start();
 
 export const isLive = ({ status }) => ["running", "waiting", "active"].includes(status);
 
+/** A kit's run is continued by its host. */
+export const canContinue = ({ branch, status }) =>
+  Boolean(branch) && ["interrupted", "stopped", "failed", "blocked"].includes(status);
+
+export const nameOf = ({ id, graph, task }) => [graph ?? id, task].filter(Boolean).join(" · ");
+
 // Of runs, nodes and attempts: the word to show, its tone and its icon.
 const STATES = new Map(
   Object.entries({
@@ -33,18 +39,32 @@ const STATES = new Map(
     waiting: ["Needs approval", "warn", "pause"],
     interrupted: ["Interrupted", "warn", "pause"],
     merged: ["MERGE", "good", "check"],
+    landed: ["Landed", "good", "check"],
     blocked: ["BLOCK", "bad", "cross"],
     done: ["Done", "good", "check"],
     ok: ["Passed", "good", "check"],
     failed: ["Failed", "bad", "cross"],
     fail: ["Failed", "bad", "cross"],
     stopped: ["Stopped", "idle", "stop"],
+    // What gk does between attempts.
+    taken: ["Taken in", "idle", "plus"],
+    redo: ["To redo", "idle", "loop"],
+    merge: ["Merge", "idle", "branch"],
+    push: ["Push", "idle", "branch"],
+    warning: ["Warning", "warn", "alert"],
   }),
 );
 
 const lookOf = (state) => STATES.get(state) ?? [String(state), "idle", "minus"];
+export const wordOf = (state) => lookOf(state)[0];
 export const toneOf = (state) => lookOf(state)[1];
 export const statePill = (state) => pill(...lookOf(state));
+
+export function runState({ status, stage, state, approvals }) {
+  if (stage === "landed") return stage;
+  if (status === "active" && state === "failed") return state; // its host has yet to end it
+  return status === "active" && approvals?.length ? "waiting" : status;
+}
 
 export function stateMark(state) {
   const [word, tone, symbol] = lookOf(state);

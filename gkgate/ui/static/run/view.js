@@ -8,9 +8,10 @@ import { fill, h, redraw } from "../common/dom.js";
 import { button, failureNote, iconButton, trail } from "../common/parts.js";
 import { address, go } from "../common/place.js";
 import { launch } from "./launch.js";
+import { nextSteps } from "./next_steps.js";
 import { runDetail, runList } from "./panel.js";
 import { paintProgress } from "./progress.js";
-import { isLive, runs, statePill } from "./runs.js";
+import { isLive, runs, runState, statePill } from "./runs.js";
 
 export function runView(project) {
   const follow = button("Follow", toggleFollow, {
@@ -28,6 +29,7 @@ export function runView(project) {
   const noticed = new Set(); // live runs that have been turned to once; the user may leave them again
   let place = null; // the address's file, id and the `graph` nodes that are open
   let run = null;
+  let landing = null; // the job that lands this run
   let drawn = null; // the place whose scene is on the canvas
   let selected = null;
   let followed = "";
@@ -40,6 +42,8 @@ export function runView(project) {
 
   async function refresh() {
     const asked = place;
+    // In this order: once the landing has ended, the run says how.
+    const jobs = await read("jobs");
     const [state, picture] = await Promise.all([
       asked.id ? read("run", { id: asked.id }) : null,
       drawn === asked ? null : sceneAt(asked),
@@ -50,7 +54,9 @@ export function runView(project) {
       canvas.draw(picture.scene, picture.places);
       drawn = asked;
     }
+    if (run && state.run !== run.run) drawn = null; // it was continued, perhaps with a corrected graph
     run = state;
+    landing = jobs.landing?.run === run?.id ? jobs.landing : null;
     if (!run) watch.stop();
     draw();
   }
@@ -77,11 +83,13 @@ export function runView(project) {
     followed = String(active);
     if (!run) return drawList();
     const back = () => iconButton("All runs", "back", () => go("run"));
-    redraw(header, [run.graph, run.status], () => [back(), h("h2", {}, run.graph), statePill(run.status)]);
+    const state = runState(run);
+    redraw(header, [run.graph, state], () => [back(), h("h2", {}, run.graph), statePill(state)]);
     const node = selected === null ? null : prefix() + selected;
-    redraw(body, [{ ...run, nodes: null }, node], () =>
-      runDetail(run, node, { act, select, open: graphOf(selected) && (() => open(selected)) }),
-    );
+    redraw(body, [{ ...run, nodes: null }, node, landing], () => [
+      nextSteps(project, run, landing, act),
+      runDetail(run, node, { select, open: graphOf(selected) && (() => open(selected)) }),
+    ]);
   }
 
   function drawList() {
@@ -94,11 +102,12 @@ export function runView(project) {
   function turnToNewRun() {
     const fresh = (runs.all ?? []).filter((each) => isLive(each) && !noticed.has(each.id));
     for (const { id } of fresh) noticed.add(id);
+    if (document.activeElement.matches("input, textarea")) return;
     if (fresh.length && !place.id && follow.ariaPressed === "true") go("run", { id: fresh[0].id });
   }
 
-  async function act(name) {
-    await change(name, { id: place.id });
+  async function act(name, values) {
+    await change(name, { id: place.id, ...values });
     await Promise.all([refresh(), runs.refresh()]);
   }
 

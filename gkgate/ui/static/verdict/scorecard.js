@@ -3,17 +3,18 @@
 import { urlOf } from "../common/api.js";
 import { h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
-import { counted, facts, mark, output, pill, section } from "../common/parts.js";
+import { counted, diff, facts, mark, output, pill, section, withCode } from "../common/parts.js";
 
-function lookOf({ blocks, state, freshness }) {
-  if (blocks) return ["bad", "cross"];
-  if (state === "skipped") return ["idle", "minus"];
-  return state === "ok" && freshness === "fresh" ? ["good", "check"] : ["warn", "alert"];
-}
+const LOOKS = {
+  pass: ["good", "check"],
+  warn: ["warn", "alert"],
+  block: ["bad", "cross"],
+  skip: ["idle", "minus"],
+};
 
 /** `opened` holds the user's own folding, by label; otherwise the keys that block are open. */
 export function keyCard(key, subject, opened) {
-  const [tone, symbol] = lookOf(key);
+  const [tone, symbol] = LOOKS[key.level];
   const onclick = () => opened.set(key.label, !card.open);
   const card = h(
     "details.key",
@@ -26,10 +27,10 @@ export function keyCard(key, subject, opened) {
         "div.what",
         {},
         h("b", {}, key.label),
-        h("span.help", {}, key.explanation.join("; ") || key.criterion.split("\n")[0]),
+        key.facts && h("span.help", {}, key.facts),
+        key.explanation.map((line) => h("span.help", {}, withCode(line))),
       ),
-      key.trust && pill(key.trust),
-      pill(key.state === "ok" ? key.freshness : key.state, tone),
+      pill(key.status, tone),
       icon("next"),
     ),
     h("div.stack.roomy", {}, details(key, subject)),
@@ -40,6 +41,8 @@ export function keyCard(key, subject, opened) {
 function details(key, subject) {
   const unlisted = key.changed_count - key.changed.length;
   return [
+    key.tests?.failed > 0 && failedTests(key.tests),
+    key.retired.map(retiredTests),
     key.changed.length > 0 &&
       section(
         `${counted(key.changed_count, "file")} changed since`,
@@ -50,7 +53,7 @@ function details(key, subject) {
           unlisted > 0 && h("li.help", {}, `and ${unlisted} more`),
         ),
       ),
-    key.fix && section("To mend it", output(key.fix)),
+    key.fix && key.state !== "retired" && section("To mend it", output(key.fix)),
     key.criterion && section("Criterion", h("p.prose", {}, key.criterion)),
     key.image &&
       section(
@@ -61,8 +64,28 @@ function details(key, subject) {
           loading: "lazy",
         }),
       ),
-    key.text.trim() && section(key.facts.command ? "Output" : "Artifact", output(key.text)),
-    Object.keys(key.facts).length > 0 &&
-      facts(Object.entries(key.facts).map(([name, value]) => [name, h("code", {}, value)])),
+    key.text.trim() && section(key.provenance.command ? "Output" : "Artifact", output(key.text)),
+    Object.keys(key.provenance).length > 0 &&
+      facts(Object.entries(key.provenance).map(([name, value]) => [name, h("code", {}, value)])),
   ];
 }
+
+const testList = (tests) =>
+  h(
+    "ul.files.tests",
+    {},
+    tests.map(({ id, message }) => h("li.what", {}, h("code", {}, id), h("span.help.prose", {}, message))),
+  );
+
+const failedTests = ({ failed, failures }) =>
+  section(
+    `${counted(failed, "test")} failed`,
+    testList(failures),
+    failed > failures.length && h("p.help", {}, `and ${failed - failures.length} more`),
+  );
+
+const retiredTests = ({ cause, count, groups }) =>
+  section(
+    `${cause} (${count})`,
+    groups.map((group) => [testList(group.tests), group.diff.length > 0 && diff(group.diff)]),
+  );

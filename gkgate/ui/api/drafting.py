@@ -11,15 +11,15 @@ from gkgate.formats.yaml_writer import to_yaml
 from gkgate.graph.presets import description, preset_text, topologies
 from gkgate.graph.templates.materialize import materialize, parse_values
 from gkgate.graph.templates.stores import find_template, templates
-from gkgate.ui.api.graphs import View, diff_of, view_of
+from gkgate.ui.api.editing import View, view_of
 from gkgate.ui.canvas import Canvas
 
 
-def starters(workspace: Canvas) -> dict[str, Any]:
+def starters(canvas: Canvas) -> dict[str, Any]:
     stored = []
-    for name, each in templates(workspace.root).items():
+    for name, each in templates(canvas.root).items():
         with suppress(GkError):  # `gk validate` reports a broken one
-            data = each.load(workspace.root).data
+            data = each.load(canvas.root).data
             about = data["metadata"].get("description", "")
             stored.append({"name": name, "description": about, "parameters": data["parameters"]})
     return {
@@ -28,26 +28,22 @@ def starters(workspace: Canvas) -> dict[str, Any]:
     }
 
 
-def start_blank(workspace: Canvas, file: str) -> View | None:
-    blank = {"metadata": {"name": workspace.root.name or "graph"}, "topology": "custom", "nodes": {}}
-    return _start(
-        workspace, file, to_yaml(blank | {"evidence": {"required_keys": [], "freshness": "strict"}})
-    )
+def start_blank(canvas: Canvas, file: str) -> View | None:
+    blank = {"metadata": {"name": canvas.root.name or "graph"}, "topology": "custom", "nodes": {}}
+    return _start(canvas, file, to_yaml(blank | {"evidence": {"required_keys": [], "freshness": "strict"}}))
 
 
-def start_topology(workspace: Canvas, file: str, name: str) -> View | None:
-    return _start(workspace, file, preset_text(name))
+def start_topology(canvas: Canvas, file: str, name: str) -> View | None:
+    return _start(canvas, file, preset_text(name))
 
 
-def start_template(workspace: Canvas, file: str, name: str, values: list[str]) -> View | None:
-    template = find_template(workspace.root, name).load(workspace.root)
-    return _start(
-        workspace, file, materialize(workspace.root, template, parse_values("{}", map(str, values)))
-    )
+def start_template(canvas: Canvas, file: str, name: str, values: list[str]) -> View | None:
+    template = find_template(canvas.root, name).load(canvas.root)
+    return _start(canvas, file, materialize(canvas.root, template, parse_values("{}", map(str, values))))
 
 
-def _start(workspace: Canvas, file: str, text: str) -> View | None:
-    with workspace.copy_of(file) as copy:
+def _start(canvas: Canvas, file: str, text: str) -> View | None:
+    with canvas.copy_of(file) as copy:
         copy.replace(text, {})
         return view_of(copy)
 
@@ -56,41 +52,41 @@ def choice_of(host: str, command: str, pr: bool = False) -> Choice:
     return Choice(host=host or None, command=command if host == "command" and command else None, pr=pr)
 
 
-def draft(workspace: Canvas, file: str, sentence: str, host: str, command: str = "") -> None:
-    with workspace.copy_of(file) as copy:
+def draft(canvas: Canvas, file: str, sentence: str, host: str, command: str = "") -> None:
+    with canvas.copy_of(file) as copy:
         path, before = copy.file, copy.text
 
     def work(stop: Event) -> dict[str, Any]:
-        made = authoring.draft(workspace.root, sentence, choice_of(host, command), stop=stop)
+        made = authoring.draft(canvas.root, sentence, choice_of(host, command), stop=stop)
         return _proposal(before, made.text, sentence)
 
-    workspace.jobs.start("proposal", {"file": path, "kind": "draft"}, work)
+    canvas.jobs.start("proposal", {"file": path, "kind": "draft"}, work)
 
 
-def review(workspace: Canvas, file: str, focus: str, host: str, command: str = "") -> None:
-    path = workspace.graph_path(file)
+def review(canvas: Canvas, file: str, focus: str, host: str, command: str = "") -> None:
+    path = canvas.graph_path(file)
 
     def work(stop: Event) -> dict[str, Any]:
-        made = authoring.review(workspace.root, path, choice_of(host, command), focus=focus, stop=stop)
+        made = authoring.review(canvas.root, path, choice_of(host, command), focus=focus, stop=stop)
         return _proposal(made.before, made.after, made.summary)
 
-    workspace.jobs.start("proposal", {"file": path, "kind": "review"}, work)
+    canvas.jobs.start("proposal", {"file": path, "kind": "review"}, work)
 
 
 def _proposal(before: str, after: str, summary: str) -> dict[str, Any]:
-    return {"before": before, "after": after, "summary": summary, "diff": diff_of(before, after)}
+    return {"before": before, "after": after, "summary": summary}
 
 
-def accept(workspace: Canvas) -> View | None:
+def accept(canvas: Canvas) -> View | None:
     """Also saves, unless that would save other changes with it."""
-    job = workspace.jobs.states().get("proposal", {})
+    job = canvas.jobs.states().get("proposal", {})
     if "result" not in job:
         raise GkError("NO_PROPOSAL", "no proposal is waiting")
-    with workspace.copy_of(job["file"]) as copy:
+    with canvas.copy_of(job["file"]) as copy:
         copy.refresh()
         was_saved = not copy.is_dirty
         copy.accept(job["result"]["before"], job["result"]["after"])
-        workspace.jobs.drop("proposal")
+        canvas.jobs.drop("proposal")
         if was_saved:
             copy.save()
         return view_of(copy)

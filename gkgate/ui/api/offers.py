@@ -18,14 +18,14 @@ from gkgate.ui.canvas import Canvas
 _NOTES = 12
 
 
-def project(workspace: Canvas) -> dict[str, Any]:
-    root = workspace.root
+def project(canvas: Canvas) -> dict[str, Any]:
+    root = canvas.root
     agents = installed_agents(Disk(root)) or {path.stem for path in bundled("kits/agents").glob("*.md")}
-    files = [workspace.file, GRAPH_FILE, *(session.path for session in reversed(sessions(root)))]
+    files = [canvas.file, GRAPH_FILE, *(session.path for session in reversed(sessions(root)))]
     files += _other_graphs(root)
     return {
         "name": root.name,
-        "file": workspace.file,
+        "file": canvas.file,
         "files": list(dict.fromkeys(files)),
         "schema": load_schema("graph").rules,
         "agents": sorted(agents),
@@ -44,16 +44,16 @@ def _other_graphs(root: Path) -> list[str]:
     return sorted(split_paths(try_git(root, *search, top_key, "--", *files).stdout))
 
 
-def memory(workspace: Canvas, query: str) -> list[dict[str, Any]]:
-    return [hit.to_json() for hit in recall(workspace.root, query, _NOTES).hits]
+def memory(canvas: Canvas, query: str) -> list[dict[str, Any]]:
+    return [hit.to_json() for hit in recall(canvas.root, query, _NOTES).hits]
 
 
-def jobs(workspace: Canvas) -> dict[str, dict[str, Any]]:
-    return workspace.jobs.states()
+def jobs(canvas: Canvas) -> dict[str, dict[str, Any]]:
+    return canvas.jobs.states()
 
 
-def drop_job(workspace: Canvas, kind: str) -> None:
-    workspace.jobs.drop(kind)
+def drop_job(canvas: Canvas, kind: str) -> None:
+    canvas.jobs.drop(kind)
 
 
 READS = (project, memory, jobs)

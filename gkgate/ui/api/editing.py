@@ -43,7 +43,7 @@ def view_of(copy: WorkingCopy, known: str = "") -> View | None:
     return state | {"revision": revision, "data": data, "scene": scene_of(loaded, nodes)}
 
 
-def diff_of(before: str, after: str) -> list[str]:
+def _diff_of(before: str, after: str) -> list[str]:
     """Unified, without the two lines that name the files."""
     return list(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm=""))[2:]
 
@@ -56,7 +56,7 @@ def graph(canvas: Canvas, file: str, known: str = "") -> View | None:
 def changes(canvas: Canvas, file: str) -> list[str]:
     with canvas.copy_of(file) as copy:
         copy.refresh()
-        return diff_of(copy.saved, copy.text)
+        return _diff_of(copy.saved, copy.text)
 
 
 def proposed_changes(canvas: Canvas) -> dict[str, list[str]]:
@@ -68,7 +68,7 @@ def proposed_changes(canvas: Canvas) -> dict[str, list[str]]:
         copy.refresh()
         carried = copy.proposed(job["result"]["before"], job["result"]["after"])
         return {
-            "diff": diff_of(copy.text, carried.text),
+            "diff": _diff_of(copy.text, carried.text),
             "left_out": [dotted(path) for path, _ in carried.lost],
         }
 
