@@ -17,7 +17,7 @@ graph:
   metadata:
     name: audit-pr
     task: "{{task}}"
-  topology: custom
+  topology: diamond
 
   nodes:
     reviewer:

@@ -99,7 +99,8 @@ def _diamond(builder: PlanBuilder, config: Config) -> bool:
     if roles := _scout_and_worker(builder, config):
         scout, worker = roles
         want_items(builder, scout, f"If the work splits up, give items: '{worker}' runs once for each.")
-        _take_from(builder, worker, "each", [scout], "once")
+        if builder.nodes[worker].get("sources") != [scout]:  # with `fan_out`, no items mean no work
+            _take_from(builder, worker, "each", [scout], "once")
         last = _role(builder, config, "synthesizer", "synthesizer")
         if last and last not in roles:
             builder.link(last, [worker])
