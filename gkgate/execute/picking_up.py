@@ -151,9 +151,7 @@ def next_run(branch: Branch, run: Run, resume: ResumeOptions, progress: OnProgre
     has_new_rules = _has_new_rules(branch, run)
     if is_changed or has_new_rules or steps.status != "done" or _lacks_a_nodes_evidence(branch.execution):
         options = resume._replace(from_node=first, message=message)
-        resumed = _resumed(
-            run, options._replace(force=resume.force or _has_the_users_graph(branch, run)), progress
-        )
+        resumed = _resumed(run, options._replace(force=resume.force or _may_use_graph(branch, run)), progress)
         if resumed:
             return resumed
     if not ended or (ended["status"] == "merged" and not has_new_rules):
@@ -206,8 +204,10 @@ def _last_writer(run: Run) -> str | None:
     return (merged or work)[-1]["node"] if work else None
 
 
-def _has_the_users_graph(branch: Branch, run: Run) -> bool:
-    """Whether no node has edited it. Then a change in it is the user's, or came with the base."""
+def _may_use_graph(branch: Branch, run: Run) -> bool:
+    """As it is on the branch: no node has edited it, or that edit has passed the gate or a person."""
+    if branch.execution.facts["is_accepted"] or (run.ended and run.ended["status"] == "merged"):
+        return True
     files = [source["file"] for source in run.plan["sources"]]
     return not branch.differing(branch.execution.facts["start"], branch.tip, files)
 

@@ -100,6 +100,16 @@ def test_an_approval_accepts_exactly_the_changed_rules_that_were_listed(stage):
     assert (again["status"], again["questions"]) == ("waiting", ["two: the change to its rule"])
 
 
+def test_a_run_lands_once_its_edit_of_the_graph_is_accepted(stage):
+    evidence = {"criteria": {"tests": {"command": "test -e old"}}}
+    script = "sed -i.bak 's/-e ol[d]/-e new/' graph.yaml; rm *.bak; touch new"
+    stage.graph({"a": {"does": script}}, ["tests"], evidence=evidence)
+    assert stage.execute(code=1)["status"] == "waiting"
+    stage.repo.gk("run", "approve")
+    stage.repo.gk("run", "land")
+    assert "test -e new" in stage.repo.read("graph.yaml")
+
+
 def test_a_retired_test_waits_for_a_person_and_then_lands(stage):
     repo = stage.repo
     repo.write("calc.py", "def one(): return 1\n")
@@ -217,6 +227,17 @@ def test_an_untracked_ref_with_a_secret_is_read_but_not_committed(stage):
     stage.execute()
     stage.resume("--force")
     assert TOKEN not in stage.repo.git("log", "--all", "--patch")
+
+
+def test_what_a_crashed_agent_or_a_setup_printed_reaches_the_next_attempt_but_no_commit(stage):
+    prints = "echo un$((1 + 1))guessable"
+    stage.graph({"a": {"does": f"[ $N = 2 ] || {{ {prints}; {prints} >&2; exit 1; }}"}})
+    stage.execute(code=1)
+    stage.resume()
+    assert "un2guessable" in stage.prompts("a")[1]
+    stage.graph({"a": {}}, setup=[f"{prints}; exit 1"])
+    stage.execute(code=1)
+    assert "un2guessable" not in stage.repo.git("log", "--all", "--patch")
 
 
 def test_an_uncommitted_criterion_with_a_secret_is_refused(stage):

@@ -104,7 +104,7 @@ GALLERY = sorted(bundled("kits/gallery").glob("*.yaml"))
 def test_every_shipped_graph_reaches_merge_in_a_clone(stage, source):
     repo, script = stage.repo, stage.folder / "agent.sh"
     script.write_text(script.read_text().rpartition("if [")[0] + OBEDIENT)
-    repo.criterion("tests", "command: 'true'")
+    repo.criterion("tests", "command: test ! -e src/reproduce-1.txt -o -e src/fix-1.txt")
     repo.commit()
     if source in PRESETS:
         repo.write("graph.yaml", source.read_text())
