@@ -124,8 +124,10 @@ def report_ending(execution: Execution, ending: Ending, as_json: bool) -> int:
         "gate": ending.verdict and ending.verdict.gate.to_json() | {"verdict": ending.verdict.word},
         "approvals": [{"node": each["node"], "question": each["prompt"]} for each in ending.approvals],
         "unmerged": list(ending.unmerged),
-        "commit_first": in_the_way(execution.checkout, execution.branch) if ending.verdict else [],
+        "commit_first": [],
     }
+    if as_json and ending.verdict:  # for a program that merges by itself; `gk run land` sees to these
+        data["commit_first"] = in_the_way(execution.checkout, execution.branch)
     if data["status"] == "running":  # `gk run stop` holds the lock for a moment after this process lets go
         data["status"] = data["stage"] = ending.status
     if as_json and ending.status != "merged":

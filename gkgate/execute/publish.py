@@ -21,8 +21,9 @@ from gkgate.run.verdict import RunVerdict
 
 _GH_SECONDS = 120
 _MAX_BODY = 60_000  # GitHub takes 65,536 characters
-_REPOSITORY = re.compile(
-    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>\w[\w.-]*)(?::\d+)?[:/](?P<owner>\w[\w.-]*)/(?P<name>[\w.-]+?)(?:\.git)?/?"
+_REPOSITORY = (
+    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>\w[\w.-]*)(?::\d+)?"
+    r"[:/](?P<owner>\w[\w.-]*)/(?P<name>[\w.-]+?)(?:\.git)?/?"
 )
 _OPENS, _CLOSES = "<!-- gk execute -->", "<!-- /gk execute -->"
 
@@ -97,7 +98,7 @@ def _target_remote(root: Path, base_branch: str | None, pushed_to: str) -> str:
 def _from_fork(execution: Execution, pushed_to: str, target: str) -> tuple[list[str], str]:
     """gh's options for the target's repository, and the name by which that knows the run's branch."""
     urls = (git_line(execution.checkout, "config", f"remote.{name}.url") for name in (pushed_to, target))
-    fork, parent = (_REPOSITORY.fullmatch(url or "") for url in urls)
+    fork, parent = (re.fullmatch(_REPOSITORY, url or "") for url in urls)
     if not fork or not parent or fork.groups() == parent.groups():
         return [], execution.branch
     # gh itself looks up what an alias in ~/.ssh/config stands for; such a name has no dot.
