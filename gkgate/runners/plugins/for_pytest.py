@@ -97,8 +97,8 @@ class _Witness:
         if call.excinfo:
             self._errors.setdefault(call.when, call.excinfo.value)
 
-    @hook(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_logreport(self, report: Any) -> Generator[None, Any, None]:
+    @hook(tryfirst=True)  # and before the reporter's, which is registered earlier
+    def pytest_runtest_logreport(self, report: Any) -> None:
         # Attributes of a report travel from an xdist worker to the main process.
         error = self._errors.pop(report.when, None)
         if error is not None:
@@ -106,7 +106,6 @@ class _Witness:
                 report.gk_hidden_error = describe(error)
             elif report.skipped:
                 report.gk_skipped_at = raised_at(error)
-        yield
 
 
 class _Verdict(NamedTuple):
@@ -172,6 +171,8 @@ class _Reporter:
         nodeid = report.nodeid
         if report.when == "setup" or report.outcome not in ("passed", "failed", "skipped"):
             self._verdicts.pop(nodeid, None)  # a rerun starts afresh
+        if report.when == "setup" and report.passed and not hasattr(report, "gk_hidden_error"):
+            return  # a third of all reports, and they decide nothing
         verdict = _verdict(report)
         earlier = self._verdicts.get(nodeid)
         if _decides(report, verdict) and (earlier is None or earlier.outcome != "failed"):
