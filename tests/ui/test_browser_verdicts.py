@@ -53,6 +53,7 @@ def test_a_run_is_block_if_a_node_after_its_tests_does_not_pass(repo, ui, page, 
         run_is(page, "Needs approval")
         tab(page, "Verdict")
         expect(page.locator(".verdict")).to_contain_text("ship asks for approval")
+        expect(page.locator(".note")).to_contain_text("the run has not ended")
         verdict_is(page, "BLOCK")
         press(page, "Reject")
     else:
@@ -81,6 +82,7 @@ def test_a_run_is_not_merge_until_gk_has_seen_its_commands_pass(repo, ui, page, 
     start_run(page, ui, "Mend it")
     expect(page.locator(".activity")).to_contain_text("Running: tests")
     tab(page, "Verdict")
+    expect(page.locator(".verdict")).to_contain_text("gk has not itself run")
     verdict_is(page, "BLOCK")
     (tmp_path / "go").touch()
     verdict_is(page, "MERGE")

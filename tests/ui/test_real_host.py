@@ -4,7 +4,7 @@ The server, the browser and the host are all inside the sandbox, where this file
 """
 
 import json
-import shlex
+import os
 import subprocess
 import sys
 
@@ -26,11 +26,11 @@ def test_a_real_host_works_and_a_pull_request_is_opened(host, repo, tmp_path, mo
     commit_graph(repo, {"build": {"objective": "Do the task."}}, tests="grep -q hello src/new.py")
     forge = serve_forge(repo, tmp_path, monkeypatch)
     sandbox = Sandbox(tmp_path / "sandbox")
-    path = f"{tmp_path / 'bin'}:{sandbox.env['PATH']}"
-    program = f"PYTHONPATH={shlex.quote(str(PROJECT))} exec python -m tests.ui.test_real_host {host}"
+    with_gh = f"{tmp_path / 'bin'}:{sandbox.env['PATH']}"
+    argv = ["python", "-m", "tests.ui.test_real_host", host]
     model = script(Write("src/new.py", "hello\n"), Say("Wrote src/new.py."))
 
-    ran = sandbox.run(["sh", "-c", program], repo.path, model, PATH=path, FORGE=str(forge.path))
+    ran = sandbox.run(argv, repo.path, model, PATH=with_gh, PYTHONPATH=str(PROJECT), FORGE=str(forge.path))
 
     assert ran.code == 0, ran.out + ran.err
     assert "Add a greeting" in ran.requests[-1]
@@ -44,6 +44,7 @@ def use_the_page(host):
     """The server ends with the sandbox."""
     server = subprocess.Popen(["gk", "ui", "--no-open", "--json"], stdout=subprocess.PIPE)
     url = json.loads(server.stdout.readline())["data"]["url"]
+    os.environ["TMPDIR"] = "/tmp"  # the sandbox's is too long for the path of Chromium's socket
     expect.set_options(timeout=120_000)
     with chromium() as browser:
         page = browser.new_page()

@@ -181,3 +181,15 @@ def test_only_the_questions_that_were_shown_are_accepted_and_only_for_that_tab(r
     repo.graph("tests")
     (asked,) = ui.read("verdict", file="graph.yaml")["questions"]
     assert "lint" in asked["text"]
+
+
+def test_an_acceptance_for_a_kits_run_is_recorded_with_it(repo, ui):
+    repo.graph("tests, lint")
+    repo.commit()
+    run = repo.json("run", "start")["id"]
+    repo.graph("tests")
+    shown = [each["id"] for each in ui.read("verdict", file="graph.yaml", run=run)["questions"]]
+    ui.do("answer_questions", run=run, ids=shown)
+    verdict = Client(ui.url, "another").read("verdict", file="graph.yaml", run=run)
+    assert verdict["questions"] == []
+    assert verdict["notes"][0].startswith("accepted by ")

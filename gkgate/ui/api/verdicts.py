@@ -51,7 +51,7 @@ def verdict(canvas: Canvas, file: str, run: str = "", in_full: str = "") -> dict
         "word": judged.verdict.word,
         "objections": judged.verdict.objections,
         "summary": scorecard.summary(gate),
-        "notes": [*_edits_left_out(judged.execution), *notes],
+        "notes": [*_not_on_the_branch(judged.execution), *notes],
         "keys": [_key(exhibit) for exhibit in exhibits(gate._replace(keys=keys), judged.files)],
         "folded": folded,
         "due": [] if run else _due(gate),
@@ -68,11 +68,7 @@ def _judged(canvas: Canvas, file: str, run: str) -> _Judged:
     execution, found = named_run(canvas, run)
     if not execution:
         return _Judged(judge_run(found), Disk(canvas.root))
-    status = execution.status()
-    answer = run_verdict(execution)
-    if answer.merge and status != "merged":  # gk has yet to see the commands pass itself
-        answer = answer._replace(objections=["the run has yet to finish its gate"])
-    return _Judged(answer, Disk(execution.root), execution)
+    return _Judged(run_verdict(execution), Disk(execution.root), execution)
 
 
 def _questions(judged: _Judged) -> dict[str, str]:
@@ -97,9 +93,11 @@ def _about_run(canvas: Canvas, run_id: str) -> dict[str, Any]:
     }
 
 
-def _edits_left_out(execution: Execution | None) -> list[str]:
-    if not execution or execution.is_live():
+def _not_on_the_branch(execution: Execution | None) -> list[str]:
+    if not execution:
         return []
+    if execution.is_live() or not execution.run().ended:
+        return ["the run has not ended, so its branch may lack evidence that its nodes have given"]
     edits = [path for path in uncommitted(execution.root) if STATE_DIR not in path.split("/")]
     edits = [path for path in edits if path not in execution.facts["local"]]
     if not edits:
