@@ -324,7 +324,7 @@ def test_live_output_follows_its_end_and_stays_where_it_is_read(repo, ui, page, 
     say(1, 200)
     commit_graph(repo, {"build": {"objective": f"PRINT LINES OF {lines}"}})
     start_run(page, ui, "Mend it")
-    press(page, "build")
+    page.locator(".entries").get_by_role("button", name="build").click()
     box = page.locator("dialog pre", has_text="line 200")
     expect(box).to_be_visible()
     say(201, 400)

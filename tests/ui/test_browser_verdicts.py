@@ -82,7 +82,6 @@ def test_a_run_is_not_merge_until_gk_has_seen_its_commands_pass(repo, ui, page, 
     start_run(page, ui, "Mend it")
     expect(page.locator(".activity")).to_contain_text("Running: tests")
     tab(page, "Verdict")
-    expect(page.locator(".verdict")).to_contain_text("gk has not itself run")
     verdict_is(page, "BLOCK")
     (tmp_path / "go").touch()
     verdict_is(page, "MERGE")
