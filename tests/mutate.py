@@ -1,5 +1,7 @@
-"""python -m tests.mutate [FILE[:LINE,...]...]: print each small change to the gate's decision code that
-the tests do not notice. Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
+"""python -m tests.mutate [MODULE[:LINE,...]...], such as evidence/store: print each small change to the gate's
+decision code that the tests do not notice.
+
+Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
 """
 
 import ast
@@ -13,17 +15,37 @@ from importlib.util import cache_from_source
 from pathlib import Path
 
 PROJECT = Path(__file__).parent.parent
-DECIDING = [
-    *(f"gkgate/evidence/{name}.py" for name in ("key_judge", "store", "judge", "change", "verdict")),
-    *(f"gkgate/evidence/{name}.py" for name in ("content", "record", "signing", "policy", "gate")),
-    *(f"gkgate/evidence/{name}.py" for name in ("rejections", "replay", "scopes", "terms")),
-    *(f"gkgate/harness/{name}.py" for name in ("alteration", "roll_call")),
-    *(f"gkgate/github/{name}.py" for name in ("events", "job", "acceptance", "job_results")),
-]
-TESTS = [f"tests/evidence/test_{name}.py" for name in ("gate", "base", "signing", "running")]
-ACTION_TESTS = ["tests/github/test_action.py"]
+GATE = "evidence/test_gate evidence/test_base evidence/test_signing evidence/test_running"
+# Each file of deciding code, with the tests that should notice a change to it.
+DECIDING = {
+    "evidence/rejections": "evidence/test_reviews evidence/test_signing stored/test_stored",
+    "evidence/by_results": "evidence/test_results evidence/test_running github/test_action",
+    "evidence/by_records": f"evidence/test_reviews {GATE}",
+    "evidence/key_judge": f"{GATE} github/test_action harness/test_hidden_bugs",
+    "evidence/scopes": "evidence/test_scopes",
+    "evidence/replay": "harness/test_hidden_bugs harness/test_settings harness/test_honest_changes",
+    **dict.fromkeys(
+        (f"evidence/{name}" for name in ("store", "judge", "change", "verdict", "content")), GATE
+    ),
+    **dict.fromkeys((f"evidence/{name}" for name in ("record", "signing", "policy", "gate")), GATE),
+    **dict.fromkeys(
+        ("harness/alteration", "harness/roll_call"), "harness/test_hidden_bugs harness/test_settings"
+    ),
+    **dict.fromkeys(("github/events", "github/job"), "github/test_action"),
+    **dict.fromkeys(("github/acceptance", "github/job_results"), "github/test_reuse"),
+}
 # These only word a verdict that is already decided.
-WORDING = {"_nothing_counts", "_notes", "_subject", "_uncovered", "_noting_moved_base", "ending", "to_json"}
+WORDING = {
+    "nothing_counts",
+    "_why_missing",
+    "notes",
+    "_subject",
+    "_uncovered",
+    "ending",
+    "to_json",
+    "in_words",
+}
+WORDING |= {"_with_maker", "_rejected", "_why_package_is_due", "_question_about", "_with_local_output"}
 OPPOSITE = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq, ast.In: ast.NotIn, ast.NotIn: ast.In, ast.Is: ast.IsNot}
 OPPOSITE |= {ast.IsNot: ast.Is, ast.Lt: ast.GtE, ast.Gt: ast.LtE}
 
@@ -71,7 +93,8 @@ def main():
             (shutil.copytree if (PROJECT / name).is_dir() else shutil.copy)(
                 PROJECT / name, Path(folder, name)
             )
-        for file, _, lines in (argument.partition(":") for argument in sys.argv[1:] or DECIDING):
+        for module, _, lines in (argument.partition(":") for argument in sys.argv[1:] or DECIDING):
+            file = f"gkgate/{module}.py"
             source, path = (PROJECT / file).read_text(), Path(folder, file)
             found = sorted(each for each in mutants(source) if not lines or str(each[0]) in lines.split(","))
             for line, change, text in found:
@@ -79,7 +102,7 @@ def main():
                 Path(cache_from_source(path)).unlink(missing_ok=True)
                 env = os.environ | {"KILLERS": "\n".join(killers), "PYTHONPATH": folder}
                 env.pop("PYTHONDONTWRITEBYTECODE", None)
-                tests = ACTION_TESTS if "github" in file else TESTS + ACTION_TESTS
+                tests = [f"tests/{name}.py" for name in DECIDING[module].split()]
                 command = [
                     "timeout",
                     "120",

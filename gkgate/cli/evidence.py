@@ -68,13 +68,22 @@ def find_policy(graph: str | None, key: str | None = None) -> tuple[Path, Policy
 
 
 def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str | None, sign: bool) -> Origin:
-    """An agent that `gk execute` started has its run and node in the environment."""
+    """Only a node that is really at work records as its agent: `--node` alone proves nothing."""
+    origin = Origin(note=note, signing_key=SigningKey(root) if sign else None)
     run = active_run(root)
-    run_id = run.id if run else os.path.basename(os.environ.get("GK_RUN", ""))
-    node = os.environ.get("GK_NODE") or node
-    written = policy.loaded.graph["nodes"].get(node or "")
+    if run:
+        from gkgate.run.handouts import (
+            node_at_work,  # slow to import, and most records are made outside a run
+        )
+
+        at_work = node_at_work(root, key, node)
+        if at_work:
+            return origin._replace(run=at_work.run, node=at_work.node, agent=at_work.agent, code=at_work.code)
+    started = os.environ.get("GK_NODE")  # by `gk execute`
+    written = policy.loaded.graph["nodes"].get(started or "")
     agent = written.get("agent") if written and key in written["evidence"] else None
-    return Origin(run_id, node, note, SigningKey(root) if sign else None, agent=agent)
+    run_id = run.id if run else os.path.basename(os.environ.get("GK_RUN", ""))
+    return origin._replace(run=run_id, node=started or node, agent=agent)
 
 
 def announce(as_json: bool, rule: Rule, recorded: Recorded, what: str) -> dict[str, Any]:
@@ -243,7 +252,7 @@ def run_command(
             stream.flush()
 
     with interruptible():
-        origin = origin_of(root, policy, key, node, note, sign)
+        origin = origin_of(root, policy, key, node, note, sign)._replace(code=None)  # it runs on these files
         recorded = run_and_record(root, command_line(rule, argv), [rule], origin, on_output=show).recorded[0]
     if last != b"\n":
         show(b"\n")

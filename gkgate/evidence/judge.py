@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import MIB, Files
+from gkgate.evidence.by_records import ByRecords, Consent
 from gkgate.evidence.change import UNREADABLE_BASE, Change, question_id
 from gkgate.evidence.fixes import fix_for
-from gkgate.evidence.key_judge import Consent, KeyJudge
+from gkgate.evidence.key_judge import KeyJudge
 from gkgate.evidence.policy import Policy, Rule, undeclared_rule
 from gkgate.evidence.results import Results
 from gkgate.evidence.scopes import EVIDENCE_FOLDERS, not_code, package_rules, scope_of
@@ -153,7 +154,7 @@ class _Bench:
                 )
                 rule = declared or undeclared_rule(key, folder)
                 unjudged = KeyVerdict(rule, "skipped", "no rule requires it")
-                verdict = KeyJudge(rule, snapshot, self._base_keyring, self._terms).with_rejections(unjudged)
+                verdict = ByRecords(rule, snapshot, self._base_keyring, self._terms).with_rejections(unjudged)
                 if verdict.questions:
                     yield verdict
 

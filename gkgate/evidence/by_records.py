@@ -1,0 +1,368 @@
+"""What a key's committed records say of it: which of them count, and which rejections stand."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from gkgate.base.errors import some
+from gkgate.base.files import Files
+from gkgate.evidence.by_results import of_run, passed_after
+from gkgate.evidence.change import question_id
+from gkgate.evidence.content import check_artifact, check_plain, plain_bytes
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.record import Name, Record, is_rejection, sha256
+from gkgate.evidence.rejections import author_of, in_words, recent_rejections, rejections_in
+from gkgate.evidence.results import Slot
+from gkgate.evidence.scopes import diff_of, scope_of
+from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
+from gkgate.evidence.store import Store, changed_since, source_changed
+from gkgate.evidence.terms import Terms
+from gkgate.evidence.verdict import KeyVerdict, Proof, Question, Rejection
+from gkgate.git.scope import Scope
+from gkgate.git.snapshot import Snapshot, Worktree
+
+_MAX_STALE_READ = 50  # an older record could only say "stale" where the key now says "missing"
+
+
+class Consent(NamedTuple):
+    """A change alters a signed key's rule or signers, so an approval counts only if it was given to that."""
+
+    rules: str | None  # see `Keyring.with_rule`; None where the change drops the key, which nobody can sign
+
+
+class ByRecords:
+    """Committed evidence is for the branch by itself, so that a base that moves does not void it."""
+
+    def __init__(
+        self, rule: Rule, files: Files, keyring: Keyring, terms: Terms, consent: Consent | None = None
+    ) -> None:
+        self.rule = rule
+        self.files = files
+        self.keyring = keyring
+        self.terms = terms
+        self.consent = consent
+        self.snapshot = files if isinstance(files, Snapshot) else None
+        self.change = terms.change and terms.change.by_itself()
+        self._command = rule.command and sha256(rule.command)
+
+    @cached_property
+    def _is_touched(self) -> bool:
+        return self.change is not None and self.change.touches(self.rule)
+
+    @cached_property
+    def _store(self) -> Store:
+        """All of them, unless only those that the change carries can count."""
+        return self._carried if self._needs_own_evidence else self._all
+
+    @cached_property
+    def _all(self) -> Store:
+        return Store(self.files, self.rule)
+
+    @cached_property
+    def _carried(self) -> Store:
+        change = self.change
+        return Store(self.files, self.rule, held_by=(change.base, change.start)) if change else self._all
+
+    @property
+    def _needs_own_evidence(self) -> bool:
+        """Last week's approval does not approve this week's change.
+
+        An unsigned run speaks of a tree and not of a change, so its freshness alone decides.
+        """
+        return self._is_touched and not self.terms.merged and (self.rule.is_review or not self.rule.command)
+
+    def matching(self) -> KeyVerdict | None:
+        store = self._store
+        names = store.current
+        if self.rule.is_review and self._needs_own_evidence:
+            names = store.names  # an approval of the same diff may be for any tree
+        standing, failures = store.standing(names, self._is_current)
+        return self._decide([name for name in standing if self._may_decide(name, must_match=True)], failures)
+
+    def newest(self) -> KeyVerdict | None:
+        """With no match, the newest record decides, together with the others for the same code."""
+        store = self._store
+        for newest in islice(self._newest_first(), _MAX_STALE_READ):
+            if self._may_decide(newest, must_match=False):
+                standing, failures = store.standing(store.for_tree(newest.tree), self._qualifies)
+                verdict = self._decide([name for name in standing if self._may_decide(name, False)], failures)
+                if verdict:
+                    return verdict
+        return None
+
+    def plain_file(self) -> KeyVerdict | None:
+        if self.rule.command or self.rule.is_review or self._plain is None or self._plain_is_inherited():
+            return None
+        state, reason, proof = check_plain(self.files, self.rule, self._plain)
+        reason = reason or f"{self.rule.view} is a plain file, which is bound to no tree"
+        strict = self.rule.freshness == "strict" and not self.terms.merged
+        return KeyVerdict(self.rule, state, reason, "unknown", strict, "attached", proof=proof)
+
+    def nothing_counts(self) -> KeyVerdict:
+        rule = self.rule
+        offered = (self._store.read(name) for name in islice(self._store.newest_first(), _MAX_STALE_READ))
+        record = next((each for each in offered if each and _is_evidence(each)), None)
+        if record and not self._right_command(record):
+            what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
+            return KeyVerdict(rule, "wrong-command", f"{what}, but only a run of `{rule.command}` counts")
+        if self.consent:
+            reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
+            return KeyVerdict(rule, "unsigned", reason)
+        if record and self._is_by_an_author(record):
+            who = (
+                author_of(record, self.keyring, rule.signers).name or "somebody whom the record does not name"
+            )
+            return KeyVerdict(rule, "self-review", f"{who} approved it, but an author of the change may not")
+        if record and rule.signers:
+            fault = f"is not signed by them, going by {ALLOWED_SIGNERS}"
+            fault = fault if "signature" in record else "is unsigned"
+            return KeyVerdict(rule, "unsigned", f"needs {' or '.join(rule.signers)}; the record {fault}")
+        return KeyVerdict(rule, "missing", self.terms.refused.get(rule.key) or self._why_missing(record))
+
+    def _why_missing(self, record: Record | None) -> str:
+        rule, change = self.rule, self.change
+        if change and (
+            (self._needs_own_evidence and self._all.families and not record) or self._plain_is_inherited()
+        ):
+            return f"its evidence comes from {change.name}, and this change touches its paths"
+        if self._plain is not None:
+            return (
+                f"{rule.view} is a plain file, but this key needs {'a run' if rule.command else 'a reviewer'}"
+            )
+        return "nothing is recorded" if record is None else "it has not run in this invocation"
+
+    # Which records count.
+
+    def _right_command(self, record: Record) -> bool:
+        return not self._command or ("command" in record and record["command"]["sha256"] == self._command)
+
+    def _qualifies(self, record: Record) -> bool:
+        """Whether the record has the required command and maker."""
+        if not _is_evidence(record) or not self._right_command(record):
+            return False
+        is_pass = record["outcome"] == "pass"
+        if is_pass and self.consent and record.get("rules", "") != self.consent.rules:
+            return False
+        if self.rule.signers and self.keyring.signer(record, self.rule.signers) is None:
+            return False
+        if self.rule.is_review:
+            return not (is_pass and self._is_by_an_author(record))
+        return not (self.terms.rerun and self._command) or record["id"] in self.terms.ran
+
+    def _is_by_an_author(self, record: Record) -> bool:
+        rule, change = self.rule, self.change
+        if not rule.is_review or rule.allow_self_review or not change or not self._needs_own_evidence:
+            return False
+        author = author_of(record, self.keyring, rule.signers)
+        if author.is_agent or (rule.signers and not author.is_signer):
+            return False
+        return not author.name or author.name.lower() in change.authors(rule.folder)
+
+    def _is_current(self, record: Record) -> bool:
+        """A failure in part of the scope is a failure; a pass must cover all of it."""
+        if not self._matches(record) or not self._qualifies(record):
+            return False
+        return record["outcome"] == "fail" or self._covers(record)
+
+    def _covers(self, record: Record) -> bool:
+        rule, store = self.rule, self._store
+        if store.covers(record, scope_of(rule, self.files)):
+            return True
+        # Format 1 knew only `paths`. That is enough while the change leaves the rest of the scope alone.
+        paths = Scope(rule.paths)
+        is_rest_changed = self.change and not all(map(paths.holds, self.change.files(rule)))
+        return record["format"] == 1 and not is_rest_changed and store.covers(record, rule.paths)
+
+    def _matches(self, record: Record) -> bool:
+        """A review speaks for a diff, and all other evidence for a tree."""
+        is_same_tree = self._store.matches(record)
+        if "change" not in record or not self.change or not self._needs_own_evidence:
+            return is_same_tree
+        if is_same_tree and record["change"].keys() >= set(self.change.files(self.rule)):
+            return True
+        return not self._changed_in_diff(record)
+
+    def _changed_in_diff(self, record: Record) -> list[str]:
+        assert self.change
+        now, then = diff_of(self.rule, self.change.start, self.change.end), record["change"]
+        source = (
+            record["source"]["path"]
+            if "source" in record and not source_changed(self.change.end, record)
+            else None
+        )
+        return sorted(
+            path for path in now.keys() | then.keys() if now.get(path) != then.get(path) and path != source
+        )
+
+    def _may_decide(self, name: Name, must_match: bool) -> bool:
+        """An unreadable record may, because it may be a failure."""
+        record = self._store.read(name)
+        if record is None:
+            return True
+        return self._is_current(record) if must_match else self._qualifies(record)
+
+    def _newest_first(self) -> Iterator[Name]:
+        """The change's own records come first, whatever the clocks of others said."""
+        store = self._store
+        families = store.families
+        possible = {
+            family for family, each in families.items() if _is_evidence(each) and self._right_command(each)
+        }
+        if self.change and store is not self._carried:
+            yield from self._carried.newest_first(possible)
+        yield from store.newest_first(possible)
+
+    @cached_property
+    def _plain(self) -> bytes | None:
+        return plain_bytes(self.files, self.rule)
+
+    def _plain_is_inherited(self) -> bool:
+        change = self.change
+        if not change or self._plain is None or not self._needs_own_evidence:
+            return False
+        held = (plain_bytes(side, self.rule) for side in (change.base, change.start))
+        return any(data is not None and data.split() == self._plain.split() for data in held)
+
+    # What the records that count say.
+
+    def _decide(self, names: list[Name], failures: int) -> KeyVerdict | None:
+        """Any fault among them blocks: clocks never decide between a pass and a failure."""
+        verdicts = [self._assess(name) for name in names]
+        if not verdicts:
+            return None
+        verdict = max(
+            verdicts, key=lambda each: (each.state == "failed", each.state != "ok", not each.satisfied)
+        )
+        if verdict.state == "ok" and failures:
+            return verdict._replace(notes=(passed_after(failures),))
+        return verdict
+
+    def _assess(self, name: Name) -> KeyVerdict:
+        store, rule = self._store, self.rule
+        record = store.read(name)
+        if record is None:
+            return KeyVerdict(rule, "corrupt", f"the record {store.path(name)} {store.faults[name]}")
+        verdict = self._with_freshness(self._with_maker(record), record)
+        if "command" in record:
+            raw = store.raw(name)
+            verdict = verdict._replace(proof=Proof(store.path(name), sha256(raw), len(raw)))
+            return of_run(verdict, self._with_local_output(record), self.terms.results)
+        artifact = record["artifact"]
+        content = check_artifact(
+            self.files, f"{rule.records}/{artifact['file']}", artifact["sha256"], rule.kind
+        )
+        return verdict._replace(
+            state=content.state, reason=content.reason or verdict.reason, proof=content.proof
+        )
+
+    def _with_maker(self, record: Record) -> KeyVerdict:
+        author = author_of(record, self.keyring, self.rule.signers)
+        who = in_words(record, author)
+        verdict = KeyVerdict(self.rule, "ok", record=record, signer=who if author.is_signer else None)
+        if author.is_signer:
+            return verdict._replace(trust="signed", maker=f"signed by {who}")
+        if "command" not in record:
+            return verdict._replace(trust="attached", maker=f"by {who}" if who else "")
+        if record["id"] in self.terms.ran:
+            return verdict._replace(trust="rerun", maker="run here")
+        return verdict._replace(
+            trust="recorded", maker=f"the author's word ({who})" if who else "the author's word"
+        )
+
+    def _with_local_output(self, record: Record) -> Record:
+        """The output of a committed run is only on the machine that ran it."""
+        result = self.terms.results and self.terms.results.find(Slot(self.rule, record["fingerprint"] or ""))
+        if not result or result["id"] != record["id"]:
+            return record
+        return {**record, "command": result["command"]}
+
+    def _with_freshness(self, verdict: KeyVerdict, record: Record) -> KeyVerdict:
+        rule, snapshot = self.rule, self.snapshot
+        # With nothing in its scope to review, the base's approval is good enough, whatever tree it was for.
+        has_nothing_to_review = rule.is_review and self.change and not self._is_touched and not self.consent
+        is_lenient = self.terms.merged or has_nothing_to_review or rule.freshness == "report"
+        verdict = verdict._replace(strict=not is_lenient)
+        if snapshot is None or record["fingerprint"] is None:
+            is_strict = verdict.strict and (
+                rule.freshness == "strict" or "command" in record or rule.is_review
+            )
+            return verdict._replace(reason="freshness is unknown outside a git repository", strict=is_strict)
+        if not self._covers(record):
+            return verdict._replace(
+                freshness="stale", reason="it was recorded for fewer files than its scope holds"
+            )
+        if self._matches(record):
+            return verdict._replace(freshness="fresh")
+        if "change" in record and self._needs_own_evidence:
+            changed = tuple(self._changed_in_diff(record))
+        else:
+            changed = tuple(changed_since(rule, snapshot, record))
+        return verdict._replace(freshness="stale", changed=changed, reason=f"changed since: {some(changed)}")
+
+    # Rejections.
+
+    def with_rejections(self, verdict: KeyVerdict) -> KeyVerdict:
+        """One that stands blocks the key, whatever else was recorded, until a person overrules it."""
+        if self.rule.package:
+            return verdict
+        rejections = self._rejections(verdict.state != "skipped")
+        standing = [each for each in rejections if not each.is_answered]
+        questions = [self._question_about(each) for each in standing]
+        verdict = verdict._replace(rejections=tuple(rejections), questions=(*verdict.questions, *questions))
+        blocking = [each for each, asked in zip(standing, questions, strict=True) if not asked.accepted_by]
+        if not blocking:
+            return verdict
+        newest = blocking[-1]
+        artifact = newest.record["artifact"]
+        path = f"{self.rule.records}/{artifact['file']}"
+        return verdict._replace(
+            state="failed",
+            reason="; ".join(map(_rejected, blocking)),
+            freshness="fresh" if newest.is_fresh else "stale",
+            trust="signed" if "signature" in newest.record else "attached",
+            signer=self.keyring.signer(newest.record, self.rule.signers),
+            maker=f"by {newest.maker}" if newest.maker else "",
+            record=newest.record,
+            proof=check_artifact(self.files, path, artifact["sha256"], "text").proof,
+            due=() if newest.is_fresh else verdict.due,
+        )
+
+    def _rejections(self, is_required: bool) -> list[Rejection]:
+        """Those that the change carries. The base's are settled, unless the change returns to their code."""
+        if self.terms.landed:
+            return self._rejections_of_this_code()
+        if self.change is None:  # an answered one of other code is no news
+            recent = recent_rejections(self._all, self.keyring)
+            return [each for each in recent if each.is_fresh or not each.is_answered]
+        if isinstance(self.files, Worktree) and not any(map(is_rejection, self._all.families.values())):
+            return []  # on disk, this is quicker to learn than which records are the change's
+        rejections = rejections_in(self._carried, self.keyring)
+        if is_required and self.rule.is_committed and self._is_touched and not self.terms.merged:
+            carried = {each.record["id"] for each in rejections}
+            rejections += [
+                each for each in self._rejections_of_this_code() if each.record["id"] not in carried
+            ]
+        return rejections
+
+    def _rejections_of_this_code(self) -> list[Rejection]:
+        if not any(map(is_rejection, self._all.families.values())):
+            return []
+        return [each for each in rejections_in(self._all, self.keyring, self._all.current) if each.is_fresh]
+
+    def _question_about(self, rejection: Rejection) -> Question:
+        asked = question_id("rejection", rejection.record["id"])
+        text = f"{self.rule.key}: overruling the rejection" + (
+            f" by {rejection.maker}" if rejection.maker else ""
+        )
+        return Question(asked, text, self.change.accepted_by(asked) if self.change else "")
+
+
+def _is_evidence(record: Record) -> bool:
+    """Rejections, and the records that withdraw them, are judged apart."""
+    return not is_rejection(record) and record["outcome"] != "withdrawn"
+
+
+def _rejected(rejection: Rejection) -> str:
+    note = rejection.record.get("note")
+    return "rejected" + (f" by {rejection.maker}" if rejection.maker else "") + (f": {note}" if note else "")
