@@ -1,5 +1,5 @@
-"""python -m tests.mutate [MODULE[:LINE,...]...], such as evidence/store: print each small change to the gate's
-decision code that the tests do not notice.
+"""python -m tests.mutate [MODULE[:LINE,...]...]: print each small change to the
+decision code of a module, such as evidence/store, that the tests do not notice.
 
 Works on a copy. A survivor that could turn BLOCK into MERGE needs a test.
 """
