@@ -30,3 +30,10 @@ def test_every_link_leads_somewhere():
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text()))
     assert listed == {page.name for page in PAGES[2:]}
+
+
+def test_every_error_code_is_listed_and_no_other():
+    source = "\n".join(path.read_text() for path in PROJECT.glob("gkgate/**/*.py"))
+    listed = set(re.findall(r"`([A-Z_]+)`", (PROJECT / "docs/errors.md").read_text()))
+    assert set(re.findall(r'GkError\(\s*"([A-Z_]+)"', source)) <= listed
+    assert {code for code in listed if f'"{code}"' not in source} == set()
