@@ -14,7 +14,9 @@ class PublicModules(Contract):
                 if module.removeprefix(f"{package}.") not in public:
                     users = graph.find_modules_that_directly_import(module)
                     outsiders = (user for user in users if not f"{user}.".startswith(f"{package}."))
-                    faults += [f"{user} imports {module}, which {package} does not offer" for user in outsiders]
+                    faults += [
+                        f"{user} imports {module}, which {package} does not offer" for user in outsiders
+                    ]
         return ContractCheck(kept=not faults, metadata={"faults": faults})
 
     def render_broken_contract(self, check):

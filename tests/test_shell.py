@@ -28,11 +28,16 @@ FAILING = [
     "cat <<END | false | cat\ntext\nEND",
     "false &&\n  true\ntrue",
     "yes | false",
+    "for n in 1 2; do test $n = 2; done && true",
+    "f() { false; true; }; true && f && true",
+    "(false; true) 2>&1 && true 2>&1 | cat",
     "false && exit 0\ntrue",
     "for n in 1 2; do false && break; true; done",
 ]
 PASSING = [
     "yes | head -1",
+    "f() { false && exit 0 && true; }; if f; then exit 1; fi; (false; true) && true || true",
+    "true && cat <<END && true\ntext\nEND\ntrue",
     "yes | cat | head -1 && true\ntrue",
     "x=$(yes | head -1); test $x = y",
     "true && yes 2>&1 | head -1",

@@ -77,7 +77,21 @@ def _insertions(node: "Node") -> Iterator[Insertion]:
         if is_writer:
             yield child.end_byte, b" )"
         if node.type in _HOLDS_STATEMENTS and _may_hide_failure(child):
+            operators = list(_chain_operators(child))
+            if all(operator.type == "&&" for operator in operators):
+                # Left of `&&`, bash overlooks failures even inside a loop or function. So each link is made last.
+                yield from ((operator.start_byte, b"; " + _FAIL_IF_FAILED + b" ") for operator in operators)
             yield child.end_byte, (b"\n" if _has_here_document(child) else b"; ") + _FAIL_IF_FAILED
+
+
+def _chain_operators(statement: "Node") -> Iterator["Node"]:
+    """The `&&` and `||` between a statement's own links, not those inside any of them."""
+    if statement.type in (*_COMPOUND, "redirected_statement", "heredoc_redirect"):
+        for child in statement.children:
+            if child.type in ("&&", "||"):
+                yield child
+            else:
+                yield from _chain_operators(child)
 
 
 def _may_hide_failure(statement: "Node") -> bool:

@@ -60,6 +60,7 @@ class _Action:
         self._log = _Log()
         self._acceptance = Acceptance()
         self._results: JobResults | None = None
+        self._last_memo: Memo | None = None
         records, report = folder / "records", folder / "report.md"
         records.mkdir()
         self._outputs = {
@@ -139,8 +140,7 @@ class _Action:
         with self._checkout() as checkout, interruptible():
             self._results = JobResults(self._folder / "results", checkout.repository.prefix, inputs.cache)
             if "pull_request" in trigger.payload:
-                memo = (self._pull_request and self._pull_request.memo()) or self._results.memo()
-                self._acceptance = acceptance_of(trigger, inputs.label, memo, self._pull_request)
+                self._read_pull_request(self._results)
             log = JobLog(self._log.progress, self._on_output, lambda: self._masker)
             subject = subject_of(trigger, checkout)
             run = os.environ.get("GITHUB_RUN_ID", "")
@@ -148,6 +148,14 @@ class _Action:
         if "pull_request" not in trigger.payload:
             return verdict
         return verdict._replace(how_to_accept=self._how_to_accept())
+
+    def _read_pull_request(self, results: JobResults) -> None:
+        api, request = self._pull_request, self._trigger.payload["pull_request"]
+        self._last_memo = (api and api.memo()) or results.memo()
+        self._acceptance = acceptance_of(self._trigger, self._inputs.label, self._last_memo, api)
+        base = api and api.base()
+        if base and base["ref"] != request["base"].get("ref"):  # an old event is being run again
+            request["base"] = base
 
     def _how_to_accept(self) -> str:
         again = " If it is on already, take it off and add it again." if self._acceptance.by_question else ""
@@ -161,7 +169,9 @@ class _Action:
         """`questions` are those of this report, each with whoever has accepted it."""
         accepted = {**self._acceptance.by_question, **{asked: who for asked, who in questions.items() if who}}
         head = self._trigger.payload.get("pull_request", {}).get("head", {}).get("sha", "")
-        return Memo((self._trigger.run_id, self._began), head, list(questions), accepted)
+        now, last = (self._trigger.run_id, iso(time.time())), self._last_memo or Memo()
+        listed = {asked: last.listed.get(asked, now) for asked in questions}
+        return Memo((self._trigger.run_id, self._began), head, listed, accepted, last.since or now[1])
 
     def _hand_on_results(self, memo: Memo) -> None:
         assert self._results

@@ -179,9 +179,16 @@ class ByRecords:
         is_same_tree = self._store.matches(record)
         if "change" not in record or not self.change or not self._needs_own_evidence:
             return is_same_tree
-        if is_same_tree and record["change"].keys() >= set(self.change.files(self.rule)):
-            return True
-        return not self._changed_in_diff(record)
+        return not self._changed_in_diff(record) or (is_same_tree and self._saw_more(record))
+
+    def _saw_more(self, record: Record) -> bool:
+        """Whether the reviewer compared this very branch with an older commit than the present merge base."""
+        assert self.change
+        repository, fork = self.change.end.repository, self.change.start.head
+        theirs, head = record.get("base"), record.get("head")
+        if not (fork and theirs and head and repository.is_commit(theirs) and repository.is_commit(head)):
+            return False
+        return repository.merge_base(theirs, fork) == theirs and repository.merge_base(fork, head) == fork
 
     def _changed_in_diff(self, record: Record) -> list[str]:
         assert self.change
@@ -330,6 +337,8 @@ class ByRecords:
 
     def _rejections(self, is_required: bool) -> list[Rejection]:
         """Those that the change carries. The base's are settled, unless the change returns to their code."""
+        if self.terms.merged and self.change is None:
+            return []
         if self.terms.landed:
             return self._rejections_of_this_code()
         if self.change is None:  # an answered one of other code is no news
@@ -351,11 +360,16 @@ class ByRecords:
         return [each for each in rejections_in(self._all, self.keyring, self._all.current) if each.is_fresh]
 
     def _question_about(self, rejection: Rejection) -> Question:
-        asked = question_id("rejection", rejection.record["id"])
+        asked = rejection_id(rejection)
         text = f"{self.rule.key}: overruling the rejection" + (
             f" by {rejection.maker}" if rejection.maker else ""
         )
         return Question(asked, text, self.change.accepted_by(asked) if self.change else "")
+
+
+def rejection_id(rejection: Rejection) -> str:
+    """Of the question whether to overrule it."""
+    return question_id("rejection", rejection.record["id"])
 
 
 def _is_evidence(record: Record) -> bool:

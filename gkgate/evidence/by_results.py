@@ -67,7 +67,7 @@ class ByResults:
         if earlier is None:
             return KeyVerdict(rule, "missing", self._why_package_is_due())
         changed = tuple(changed_since(rule, code, earlier))
-        reason = self._why_package_is_due() or f"changed since: {some(changed)}"
+        reason = self._why_package_is_due() or f"changed since: {some(changed) or 'files above the project'}"
         stale = self._of_result(earlier)._replace(freshness="stale", tests=None)
         return stale._replace(reason=reason, changed=changed, strict=rule.freshness != "report")
 

@@ -90,7 +90,7 @@ def _bind(record: Record, snapshot: Snapshot, rule: Rule, source: str | None) ->
         return
     leave_out = left_out(rule, snapshot, source)
     tree = snapshot.fingerprint(scope_of(rule, snapshot), leave_out)
-    record["fingerprint"] = tree.hex()
+    record["fingerprint"] = (tree if rule.is_committed else fingerprint(rule, snapshot)).hex()
     record["entries"] = remember(snapshot, tree, leave_out)
     entry = snapshot.entry(source) if source else None
     if source and entry:
@@ -113,6 +113,7 @@ class Draft:
         self, root: Path, files: Files, rule: Rule, origin: Origin, masker: Masker, source: str | None = None
     ) -> None:
         own_folder(root, rule.records)
+        rule = rule._replace(run_by="author")  # whatever is committed is judged as such
         if origin.signing_key and not rule.is_review:  # it may be for the base's rule, which has signers
             rule = rule._replace(kind="review", graph=GRAPH_FILE)
         self._root = root
@@ -132,7 +133,8 @@ class Draft:
         self._supersede_same_code(store.current if code is files else [])
         has_rejections = any(map(is_rejection, store.families.values()))
         change = _change_of(files, origin) if rule.is_review or has_rejections else None
-        if change and rule.is_review and isinstance(code, Snapshot):
+        if change and not change.is_empty() and rule.is_review and isinstance(code, Snapshot):
+            record["base"] = change.start.head or ""
             diff = diff_of(rule, change.start, code)
             record["change"] = {path: how for path, how in diff.items() if path != source}
         if has_rejections:

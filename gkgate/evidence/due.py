@@ -18,7 +18,7 @@ from gkgate.evidence.recorder import run_and_record
 from gkgate.evidence.scopes import fingerprint
 from gkgate.evidence.verdict import DueCommand, Verdict
 from gkgate.evidence.witness import InCheckout, Place, elsewhere, left_behind
-from gkgate.git.snapshot import Snapshot, Worktree
+from gkgate.git.snapshot import Snapshot, Worktree, tracked_files
 from gkgate.masking import Masker
 
 CommandProgress = Callable[
@@ -48,7 +48,14 @@ def settle(gate: Gate, verdict: Verdict, settings: RunSettings) -> Verdict:
         for due in verdict.due:
             rule = due.rule
             # Rules that share a key and a command share one run.
-            name = (rule.key, rule.command, rule.report, due.snapshot and due.snapshot.tree, due.only)
+            name = (
+                rule.key,
+                rule.command,
+                rule.report,
+                rule.asks_runner,
+                due.snapshot and due.snapshot.tree,
+                due.only,
+            )
             if (name, rule) not in tried and not (settings.only_forecasts and rule.is_committed):
                 groups.setdefault(name, {})[rule] = due
         if not groups:
@@ -134,7 +141,7 @@ class _Runner:
         wanted = fingerprint(due.rule, judged)
         if self._settings.on_disk is None or fingerprint(due.rule, checkout) == wanted:
             return nullcontext(InCheckout(self._settings.root, checkout))
-        tracked = fingerprint(due.rule, Worktree(checkout.repository, only_untracked=()))
+        tracked = fingerprint(due.rule, tracked_files(checkout.repository))
         if tracked == wanted:
             return elsewhere(judged)  # or a file that was never added could make the commit pass
         edited = some(judged.repository.trees.differences(wanted, tracked))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import MIB, Files
-from gkgate.evidence.by_records import ByRecords, Consent
+from gkgate.evidence.by_records import ByRecords, Consent, rejection_id
 from gkgate.evidence.change import UNREADABLE_BASE, Change, question_id
 from gkgate.evidence.fixes import fix_for
 from gkgate.evidence.key_judge import KeyJudge
@@ -132,7 +132,11 @@ class _Bench:
         is_kept = self._policy is not None and rule.declared_key in self._policy.required
         text = f"{rule.declared_key}: {'the change to its rule' if is_kept else 'dropping the key'}"
         question = Question(asked, text, self._change.accepted_by(asked))
-        return verdict._replace(questions=(question,), waived=verdict.of_base and bool(question.accepted_by))
+        # To accept a rule's change settles all that was asked under it, but overrules no rejection.
+        standing = {rejection_id(each) for each in verdict.rejections}
+        questions = (question, *(each for each in verdict.questions if each.id in standing))
+        is_accepted = all(each.accepted_by for each in questions)
+        return verdict._replace(questions=questions, waived=verdict.of_base and is_accepted)
 
     def other_rejections(self) -> Iterator[KeyVerdict]:
         """A rejection that the change carries blocks, whichever graph declared its key."""

@@ -81,6 +81,8 @@ class KeyJudge:
             is_due = terms.is_due(self._results.result) and not has_just_run
         else:  # a reviewer's run must be their own, and CI cannot run what is the author's to run
             is_due = not verdict.satisfied and not has_just_run and not rule.is_review and not terms.in_ci
+        if is_due and terms.in_ci and rule.is_run_by_ci and verdict.satisfied:  # a signature is no run by CI
+            verdict = KeyVerdict(rule, "missing", terms.refused.get(rule.key, "CI has not run its command"))
         return verdict._replace(due=(DueCommand(rule),)) if is_due else verdict
 
     def _held_to_base_harness(self, verdict: KeyVerdict) -> KeyVerdict:

@@ -56,6 +56,11 @@ class Rule(NamedTuple):
         return self.is_review or not self.is_run_by_ci
 
     @property
+    def asks_runner(self) -> bool:
+        """Whether a run of its command collects per-test results."""
+        return self.harness != () or self.report is not None
+
+    @property
     def records(self) -> str:
         return f"{self.folder}/{self.declared_key}"
 

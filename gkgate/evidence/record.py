@@ -92,6 +92,7 @@ class Record(TypedDict):
     artifact: NotRequired[Artifact]
     by: NotRequired[Maker]
     change: NotRequired[dict[str, str]]
+    base: NotRequired[str]
     replay: NotRequired[Replayed]
     ci_run: NotRequired[str]
     borrowed_build: NotRequired[bool]

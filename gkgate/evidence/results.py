@@ -50,6 +50,7 @@ class Results:
             rule.command,
             rule.cwd,
             rule.report,
+            rule.asks_runner,
             slot.fingerprint,
             list(slot.only),
         ]

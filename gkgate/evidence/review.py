@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gkgate.base.errors import GkError, counted, some
-from gkgate.evidence.change import change_against, change_to_merge
+from gkgate.evidence.change import Change, change_against, change_to_merge
 from gkgate.evidence.policy import Policy, Rule
 from gkgate.evidence.record import Record
 from gkgate.evidence.recorder import Recorded
@@ -11,7 +11,7 @@ from gkgate.evidence.rejections import author_of
 from gkgate.evidence.scopes import EVIDENCE_FOLDERS, diff_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring, SigningKey
 from gkgate.evidence.store import Store
-from gkgate.git.process import git, ignored
+from gkgate.git.process import git, ignored, try_git
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import require_repository
 from gkgate.git.snapshot import at_commit
@@ -27,7 +27,9 @@ class Review:
         self._repository = require_repository(root, "a review")
         self._commit = at_commit(self._repository, "HEAD")
         self.code = self._commit.tree.hex()
-        self._change = change_against(self._commit, base) if base else change_to_merge(self._commit)
+        self._change = self._change_against(base)
+        if self._change and self._has_fetched(self._change.name):
+            self._change = self._change_against(base)
         self._keyring = Keyring(self._commit)
         self.rule = policy.rule(key) if key else self._own_review(policy)
         self._reviewer = self._who(self.rule)
@@ -36,6 +38,22 @@ class Review:
             raise GkError(
                 "NOT_A_SIGNER", message, f"git's user.signingKey must be listed in {ALLOWED_SIGNERS}"
             )
+
+    def _change_against(self, base: str | None) -> Change | None:
+        return change_against(self._commit, base) if base else change_to_merge(self._commit)
+
+    def _has_fetched(self, base: str) -> bool:
+        """Against an old copy of the base, other people's merged work would pass for part of this change."""
+        remote, _, branch = base.partition("/")
+        if not self._repository.find_commit(f"refs/remotes/{base}"):
+            return False
+        refs = f"+refs/heads/{branch}:refs/remotes/{base}"
+        return (
+            try_git(
+                self._root, "fetch", "-q", "--no-tags", "--", remote, refs, env={"GIT_TERMINAL_PROMPT": "0"}
+            ).returncode
+            == 0
+        )
 
     def _who(self, rule: Rule) -> str | None:
         if not rule.signers:

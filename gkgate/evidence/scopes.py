@@ -17,12 +17,21 @@ from gkgate.graph.checks import CRITERIA_DIR
 
 # Holds a file for each evidence folder outside `.graphkit/`, with its path.
 EVIDENCE_FOLDERS = f"{STATE_DIR}/folders"
+_LOCK_FILES = (
+    *("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "uv.lock", "poetry.lock", "pdm.lock"),
+    *("Cargo.lock", "go.work", "go.mod", "go.sum", "Gemfile.lock"),
+)
 
 
 def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     """The id of the git tree that holds just the files in the rule's scope."""
     if not rule.package:
-        return snapshot.fingerprint(scope_of(rule, snapshot), not_code(rule.folder, snapshot))
+        tree = snapshot.fingerprint(scope_of(rule, snapshot), not_code(rule.folder, snapshot))
+        return (
+            _with_files_outside(tree, snapshot)
+            if snapshot.repository.prefix and not rule.is_committed
+            else tree
+        )
     from gkgate.workspaces.discovery import read_workspace
     from gkgate.workspaces.fingerprints import package_fingerprint
 
@@ -33,6 +42,23 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     return package_fingerprint(
         snapshot, package, rule.paths, not_code(rule.folder, snapshot), rule.command or ""
     )
+
+
+def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
+    """For a project in a subfolder: adds the lock files above it and the targets of its links, as committed."""
+    repository, prefix = snapshot.repository, snapshot.repository.prefix
+    paths = {"../" * depth + name for depth in range(1, prefix.count("/") + 1) for name in _LOCK_FILES}
+    paths |= {_written_target(snapshot, path, blob) for path, blob in repository.trees.symlinks(tree)}
+    whole, outside = repository.whole_tree(snapshot.head), {}
+    for path in paths:
+        entry = (
+            repository.trees.find(whole, posixpath.normpath(prefix + path))
+            if path.startswith("../")
+            else None
+        )
+        if entry:
+            outside[os.fsencode(path)] = entry
+    return repository.trees.changed(tree, outside)
 
 
 def scope_of(rule: Rule, files: Files) -> tuple[str, ...]:
@@ -127,10 +153,15 @@ def _with_link_targets(patterns: list[str], folder: str, snapshot: Snapshot) -> 
         patterns = _widened(patterns, outside)
 
 
+def _written_target(snapshot: Snapshot, path: str, blob: bytes) -> str:
+    return posixpath.normpath(
+        posixpath.join(posixpath.dirname(path), os.fsdecode(snapshot.repository.read(blob)))
+    )
+
+
 def _link_target(snapshot: Snapshot, path: str, blob: bytes) -> str | None:
     """None if it is outside the project. A target behind another link gives that link."""
-    written = os.fsdecode(snapshot.repository.read(blob))
-    target = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
+    target = _written_target(snapshot, path, blob)
     if target.startswith(("/", "../")) or target == "..":
         return None
     while "/" in target and not snapshot.entry(target):

@@ -96,7 +96,7 @@ def witness(
     env |= place.environment(command, cwd, env)
     is_in_checkout = isinstance(place, InCheckout)
     asking: AbstractContextManager[Collection | None] = nullcontext()
-    if rule and rule.command == command and (rule.harness != () or rule.report):
+    if rule and rule.command == command and rule.asks_runner:
         # A replay must go on after a failure, or it would name only the first of the retired tests.
         asking = collecting(place.root, cwd, command, env, rule.report, only or None, not is_in_checkout)
     with asking as collection, _watching(place, is_on=is_in_checkout and rule is not None) as edited:

@@ -20,7 +20,7 @@ from gkgate.git.process import (
     split_paths,
 )
 from gkgate.git.repository import Repository
-from gkgate.git.trees import EMPTY_TREE, SUBMODULE, Entry
+from gkgate.git.trees import EMPTY_TREE, SUBMODULE, Entry, blob_id
 
 Changes = dict[bytes, Entry | None]  # by path from the project root; None removes
 
@@ -88,8 +88,14 @@ class _StatusLines:
             self.to_hash[path] = _index_line(mode, oid, path)
 
 
-def worktree_status(repository: Repository, only_untracked: Collection[str] | None) -> WorktreeStatus:
-    """What `git add -A` would change in HEAD's tree."""
+def worktree_status(
+    repository: Repository, only_untracked: Collection[str] | None, as_checked_out: bool
+) -> WorktreeStatus:
+    """What `git add -A` would change in HEAD's tree.
+
+    Git would also convert a file that was committed against its attributes, such as one with CRLF under `text`.
+    `as_checked_out`, a file that has its blob's very bytes is unchanged.
+    """
     prefix = os.fsencode(repository.prefix)
     root = repository.root
     if only_untracked is None:
@@ -110,6 +116,12 @@ def worktree_status(repository: Repository, only_untracked: Collection[str] | No
     repository.unstored |= {
         entry[1]: path[len(prefix) :] for path, entry in hashed.items() if entry and entry[0] != SUBMODULE
     }
+    if as_checked_out:
+        hashed = {
+            path: entry
+            for path, entry in hashed.items()
+            if not _is_verbatim(repository, path, entry, lines.changes.get(path))
+        }
     changes = lines.changes | hashed
     return WorktreeStatus(
         lines.headers["branch.oid"] or None,
@@ -118,6 +130,12 @@ def worktree_status(repository: Repository, only_untracked: Collection[str] | No
         untracked,
         [os.fsdecode(path[len(prefix) :]) for path in lines.dirty_submodules],
     )
+
+
+def _is_verbatim(repository: Repository, path: bytes, on_disk: Entry | None, staged: Entry | None) -> bool:
+    if on_disk is None or staged is None or on_disk[0] != staged[0] or not on_disk[0].startswith(b"100"):
+        return False
+    return blob_id((repository.top / os.fsdecode(path)).read_bytes()) == staged[1]
 
 
 def _is_linked_worktree(folder: Path) -> bool:

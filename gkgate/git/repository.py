@@ -107,7 +107,8 @@ class Repository:
 
     def is_commit(self, oid: str) -> bool:
         """Without starting git."""
-        return self.has(bytes.fromhex(oid)) and self.read(bytes.fromhex(oid)).startswith(b"tree ")
+        is_id = re.fullmatch("[0-9a-f]{40}", oid) is not None
+        return is_id and self.has(bytes.fromhex(oid)) and self.read(bytes.fromhex(oid)).startswith(b"tree ")
 
     def find_commit(self, revision: str) -> str | None:
         # Two steps where needed, because ":/text" would swallow the suffix.
@@ -125,10 +126,13 @@ class Repository:
 
     def project_tree(self, commit: str | None) -> bytes:
         """The project's folder in `commit`; empty before the first commit."""
+        return self.trees.subtree(self.whole_tree(commit), self.prefix)
+
+    def whole_tree(self, commit: str | None) -> bytes:
         if commit is None:
             return EMPTY_TREE
         first_line = self.read(bytes.fromhex(commit)).partition(b"\n")[0]
-        return self.trees.subtree(bytes.fromhex(first_line.removeprefix(b"tree ").decode()), self.prefix)
+        return bytes.fromhex(first_line.removeprefix(b"tree ").decode())
 
     def parents(self, commit: str) -> list[str]:
         """Read from the commit itself, because git hides the parents of a shallow clone's commits."""

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -139,9 +138,15 @@ class Worktree(Snapshot):
     With `only_untracked`, other untracked files are left out, such as those that a command has made since.
     """
 
-    def __init__(self, repository: Repository, only_untracked: Collection[str] | None = None) -> None:
+    def __init__(
+        self,
+        repository: Repository,
+        only_untracked: Collection[str] | None = None,
+        as_checked_out: bool = False,
+    ) -> None:
         repository.has(EMPTY_TREE)  # loads pygit2 while a `git status` that was started early still runs
-        self.status: WorktreeStatus = worktree_status(repository, only_untracked)
+        self.status: WorktreeStatus = worktree_status(repository, only_untracked, as_checked_out)
+        self._as_checked_out = as_checked_out
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
         self._disk = Disk(repository.root)
@@ -149,7 +154,7 @@ class Worktree(Snapshot):
 
     def as_edited_since(self) -> "Worktree":
         """The working tree now, without untracked files that were made since, such as build output."""
-        return Worktree(self.repository, only_untracked=set(self.status.untracked))
+        return Worktree(self.repository, set(self.status.untracked), self._as_checked_out)
 
     @cached_property
     def overlooked(self) -> Overlooked:
@@ -203,9 +208,13 @@ def added_names(files: Files, folder: str, sides: Iterable[Snapshot]) -> Collect
 
 
 def at_commit(repository: Repository, revision: str) -> Snapshot:
-    is_known_id = re.fullmatch("[0-9a-f]{40}", revision) and repository.is_commit(revision)
-    commit = revision if is_known_id else repository.commit(revision)
+    commit = revision if repository.is_commit(revision) else repository.commit(revision)
     return Snapshot(repository, repository.project_tree(commit), commit, "commit")
+
+
+def tracked_files(repository: Repository) -> Worktree:
+    """For telling whether the checkout is a commit: without untracked files, and without git's own conversions."""
+    return Worktree(repository, only_untracked=(), as_checked_out=True)
 
 
 def at_index(repository: Repository) -> Snapshot:

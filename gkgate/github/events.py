@@ -43,11 +43,19 @@ def _pull_request(trigger: Trigger, checkout: Checkout) -> Subject:
     merge = next((commit for commit in found if repository.parents(commit)[1:] == [head]), None)
     # Its first parent is the base as it is now, which the payload's may lag.
     base = repository.parents(merge)[0] if merge else request["base"]["sha"]
-    was_retargeted = "base" in (trigger.payload.get("changes") or {})
-    if was_retargeted and base not in (request["base"]["sha"], checkout.tip(name)):
+    if merge and not _is_up_to_date(checkout, base, request["base"]):
         merge, base = None, checkout.tip(name)
     base = checkout.need(base)
     return Subject(merge or checkout.merge(base, head), name, base, base, head, may_run=trigger.may_run)
+
+
+def _is_up_to_date(checkout: Checkout, merged_with: str, base: dict[str, str]) -> bool:
+    """After a pull request gets a new base, GitHub's test merge may still be the one with the former."""
+    if "ref" not in base or merged_with == base["sha"] or merged_with == checkout.tip(base["ref"]):
+        return True
+    older, newer = checkout.find(base["sha"]), checkout.tip(base["ref"])
+    is_on_branch = checkout.fork_point(newer, checkout.need(merged_with)) == merged_with
+    return is_on_branch and (older is None or checkout.fork_point(merged_with, older) != merged_with)
 
 
 def _merged(commit: str, before: str | None) -> Subject:

@@ -7,7 +7,7 @@ from gkgate.evidence.change import Acceptance, Change
 from gkgate.evidence.gate import Gate, open_gate
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import DueCommand, Verdict
-from gkgate.git.snapshot import Snapshot, Worktree, at_commit
+from gkgate.git.snapshot import Snapshot, at_commit, tracked_files
 from gkgate.github.checkout import Checkout
 from gkgate.github.events import Subject
 from gkgate.github.job_results import JobResults
@@ -49,7 +49,7 @@ def judge_subject(
     repository = checkout.repository
     with checkout.switched_to(subject.commit):
         # What earlier steps installed or built is not code; an edit to a tracked file is.
-        on_disk = Worktree(repository, only_untracked=())
+        on_disk = tracked_files(repository)
         origin = Origin(ci_run=ci_run, masker=log.masker())
         settings = RunSettings(repository.root, origin, None, log.progress, None, log.on_output, on_disk)
         return settle(gate, verdict, settings)

@@ -38,9 +38,10 @@ def prepare_cache(
     path = ".git/gk-cache" if has_git_folder else f"{environment.get('RUNNER_TEMP', '')}/gk-cache"
     shutil.rmtree(inputs.workspace / path, ignore_errors=True)
 
-    whole = Repository(repository.top, repository.top, "", repository.common)
-    tree = whole.project_tree(workflow_commit)
-    workflows = [whole.trees.subtree(tree, f".github/{folder}").hex() for folder in ("workflows", "actions")]
+    tree = repository.whole_tree(workflow_commit)
+    workflows = [
+        repository.trees.subtree(tree, f".github/{folder}").hex() for folder in ("workflows", "actions")
+    ]
     workflow = [
         environment.get("GITHUB_WORKFLOW"),
         environment.get("GITHUB_WORKFLOW_REF", "").partition("@")[0],
@@ -123,7 +124,7 @@ class JobResults(Results):
                 self._copy(name, self._cache, masker)
         earlier = self.memo() or Memo()
         has_new_memo = memo is not None and (memo.listed, memo.accepted) != (
-            list(earlier.listed),
+            earlier.listed,
             earlier.accepted,
         )
         if memo:

@@ -80,6 +80,12 @@ class PullRequest:
             return [label["name"] for label in self._as_it_is()["labels"]]
         return None
 
+    def base(self) -> dict[str, str] | None:
+        with suppress(*_FAULTS):
+            base = self._as_it_is()["base"]
+            return {"ref": base["ref"], "sha": base["sha"]}
+        return None
+
     def last_labelling(self, label: str) -> Labelling | None:
         with suppress(*_FAULTS):
             events = [each for each in self._pages("events") if each.get("event") == "labeled"]

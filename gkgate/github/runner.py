@@ -44,6 +44,7 @@ class Trigger(NamedTuple):
     ref: str
     sha: str
     run_id: int
+    attempt: int
 
     @property
     def may_run(self) -> bool:
@@ -94,7 +95,8 @@ def read_event(environment: Mapping[str, str]) -> Trigger:
     try:
         name, payload = environment["GITHUB_EVENT_NAME"], Path(environment["GITHUB_EVENT_PATH"]).read_bytes()
         ref, sha = environment.get("GITHUB_REF", ""), environment.get("GITHUB_SHA", "")
-        return Trigger(name, json.loads(payload), ref, sha, int(environment.get("GITHUB_RUN_ID") or 0))
+        run, attempt = (int(environment.get(f"GITHUB_RUN_{part}") or 0) for part in ("ID", "ATTEMPT"))
+        return Trigger(name, json.loads(payload), ref, sha, run, attempt)
     except (KeyError, ValueError) as error:
         raise GkError("BAD_EVENT", f"the runner gave no readable event: {error}") from None
 

@@ -234,3 +234,36 @@ def test_somebody_elses_key_is_refused_before_anything_is_recorded(change):
     change.ssh_key("stranger")
     assert "NOT_A_SIGNER" in answer(change, "stranger", code=1)
     assert change.records("review") == []
+
+
+def test_an_approval_does_not_cover_a_merge_that_drops_what_the_base_did(change):
+    answer(change, "first")
+    on_main(change, "src/app.py", LINES.replace("line 25\n", "a security fix\n"))
+    change.git("merge", "-q", "-s", "ours", "--no-edit", "main")
+    change.blocks(naming="changed since: src/app.py")
+
+
+def test_an_approval_against_an_older_commit_of_the_base_holds(change):
+    older = change.git("rev-parse", "main")
+    on_main(change, "src/other.py", "")
+    change.git("rebase", "-q", "main")
+    answer(change, "first", "--base", older)
+    change.merges()
+
+
+def test_a_reviewer_whose_copy_of_the_base_is_old_is_no_author(change):
+    change.git("switch", "-q", "main")
+    clone = change.clone()
+    on_main(change, "src/other.py", "")
+    change.git("rebase", "-q", "main")
+    clone.git("fetch", "-q", "origin", "topic")
+    clone.git("switch", "-q", "topic")
+    assert "1 file changed" in answer(clone, "second")
+    clone.merges()
+
+
+def test_an_approval_on_a_long_lived_branch_is_for_its_whole_tree(change):
+    change.git("branch", "-m", "develop")
+    clone = change.clone()
+    answer(clone, "first")
+    clone.merges("--base", "origin/main")

@@ -213,3 +213,19 @@ def test_a_matrix_past_githubs_limit_is_grouped(workspace):
 def test_each_package_without_a_workspace_blocks(repo):
     repo.criterion("tests", "command: 'true'\neach: package")
     repo.blocks("--run", naming="the project has no workspace")
+
+
+@pytest.mark.parametrize(
+    ("path", "code"), [("uv.lock", 1), ("src/app.py", 1), ("docs/guide.md", 0), ("README", 0)]
+)
+def test_a_project_in_a_subfolder_depends_on_lock_files_above_and_on_its_links(repo, path, code):
+    criteria = "{tests: {command: 'true', when: changed}}"
+    repo.write("api/graph.yaml", f"evidence: {{required_keys: [tests], criteria: {criteria}}}")
+    (repo.path / "api/lib").symlink_to("../src")
+    repo.commit()
+    repo.merges("--run", cwd="api")
+    repo.git("switch", "-qc", "topic")
+    repo.write(path, "edited")
+    repo.commit()
+    repo.gk("gate", cwd="api", code=code)
+    repo.merges("--run", cwd="api")

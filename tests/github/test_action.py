@@ -355,3 +355,36 @@ def test_a_signed_command_runs_on_a_merged_commit(team):
     push(team).run()
     advance(team, "src/b")
     assert "exited 1" in push(team).run(code=1).summary
+
+
+def test_a_file_that_git_would_convert_is_no_edit(team):
+    team.write("run.bat", "echo\r\n")
+    team.commit()
+    team.write(".gitattributes", "*.bat text eol=crlf\n")
+    team.git("add", ".gitattributes")
+    team.git("commit", "-qm", "attributes")
+    team.git("switch", "-qc", "topic")
+    team.write("src/new", "")
+    team.git("add", "src/new")
+    team.git("commit", "-qm", "a change")
+    job = pull_request(team)
+    (job.workspace.path / "run.bat").touch()
+    assert "run.bat" in job.workspace.git("status", "--porcelain")
+    job.run(key="tests")
+
+
+def test_a_signature_is_no_run_by_ci_and_an_overruled_rejection_does_not_block_a_scheduled_run(team):
+    team.write(".graphkit/allowed_signers", f"lead@example.com {team.ssh_key('lead')}\n")
+    team.git("config", "user.signingKey", str(team.path.parent / "lead"))
+    team.graph("tests")
+    team.criterion("tests", "command: 'true'\nsigners: [lead@example.com]")
+    team.commit()
+    propose(team, review=False, run=False)
+    team.git("switch", "-q", "topic")
+    team.gk("evidence", "run", "--key", "tests", "--sign")
+    team.commit()
+    assert "CI has not run" in pull_request(team).run(code=1, run="false").summary
+    pull_request(team).run()
+    team.gk("approve", "--reject", "No.")
+    team.git("branch", "-f", "main")
+    push(team)._replace(name="schedule").run(event={"GITHUB_REF": "refs/heads/main"})

@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -227,3 +228,32 @@ def test_no_output_leaves_the_log_and_a_request_to_mask_reaches_the_runner(team,
     ]
     assert left
     assert not any("madeup-value" in text or "made42up" in text for text in (*left, api.comments[0]["body"]))
+
+
+def test_the_label_does_not_accept_what_a_run_that_was_still_at_work_listed(team, api):
+    with mock.patch("time.time", return_value=1e9):
+        pull_request(team).run(api=api)
+    drop_the_tests(team)
+    pull_request(team).run(api=api, code=1)
+    job = labelled(team)
+    job.payload["pull_request"]["updated_at"] = "2020-01-01T00:00:00Z"
+    job.run(api=api, code=1)
+
+
+def test_a_rerun_of_the_labels_run_does_not_accept_what_that_run_listed(team, api):
+    pull_request(team).run(api=api)
+    drop_the_tests(team)
+    for attempt in "12":
+        labelled(team).run(api=api, code=1, event={"GITHUB_RUN_ID": "999999", "GITHUB_RUN_ATTEMPT": attempt})
+
+
+def test_to_accept_a_dropped_key_overrules_no_rejection_of_it(team, api):
+    team.graph("")
+    team.commit()
+    labelled(team).run(api=api)
+    team.graph("tests")
+    team.add("tests", b"no", "--fail")
+    team.graph("")
+    team.commit()
+    assert "overruling" in pull_request(team).run(api=api, code=1).summary
+    labelled(team).run(api=api)
