@@ -23,7 +23,7 @@ _FAIL_IF_FAILED = b"(exit $?)"  # a plain command, which `set -e` does not overl
 _FORGIVE_CLOSED_PIPE = b"( trap '[ $? != 141 ] || exit 0' EXIT; "  # 141 is death by SIGPIPE
 # A chain that only steers the script: its first link asks a question, and "no" is not a failure.
 _GUARD = re.compile(
-    rb"(test|\[\[?) [^|;]* && *(break|continue|exit|return)( \d+)?|.* && *(continue|(exit|return) [1-9]\d*)",
+    rb"(test|\[\[?) [^|;&]* && *(break|continue|exit|return)( \d+)?|.* && *(continue|(exit|return) [1-9]\d*)",
     re.DOTALL,
 )
 
@@ -79,7 +79,7 @@ def _insertions(node: "Node") -> Iterator[Insertion]:
         if node.type in _HOLDS_STATEMENTS and _may_hide_failure(child):
             operators = list(_chain_operators(child))
             if all(operator.type == "&&" for operator in operators):
-                # Left of `&&`, bash overlooks failures even inside a loop or function. So each link is made last.
+                # Left of `&&`, bash overlooks failures even in a loop or function. So each link is made last.
                 yield from ((operator.start_byte, b"; " + _FAIL_IF_FAILED + b" ") for operator in operators)
             yield child.end_byte, (b"\n" if _has_here_document(child) else b"; ") + _FAIL_IF_FAILED
 

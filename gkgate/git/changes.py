@@ -93,8 +93,8 @@ def worktree_status(
 ) -> WorktreeStatus:
     """What `git add -A` would change in HEAD's tree.
 
-    Git would also convert a file that was committed against its attributes, such as one with CRLF under `text`.
-    `as_checked_out`, a file that has its blob's very bytes is unchanged.
+    Git would also convert a file that was committed against its attributes, such as CRLF under `text`.
+    With `as_checked_out`, a file that has its blob's very bytes is unchanged.
     """
     prefix = os.fsencode(repository.prefix)
     root = repository.root

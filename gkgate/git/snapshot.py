@@ -213,7 +213,7 @@ def at_commit(repository: Repository, revision: str) -> Snapshot:
 
 
 def tracked_files(repository: Repository) -> Worktree:
-    """For telling whether the checkout is a commit: without untracked files, and without git's own conversions."""
+    """For telling whether the checkout is a commit: no untracked files, and none of git's conversions."""
     return Worktree(repository, only_untracked=(), as_checked_out=True)
 
 

@@ -83,7 +83,7 @@ def _labelling(
 
 
 def _seen_by(labelling: Labelling, memo: Memo, own_run: Trigger | None) -> list[str]:
-    """The questions that a report had listed by then. A run that was still at work may have added others since."""
+    """The questions that a report had listed by then. A run still at work may have added others since."""
     when = labelling.time[:_TO_SECONDS]
     if own_run is None:
         return [asked for asked, (_, time) in memo.listed.items() if time[:_TO_SECONDS] <= when]

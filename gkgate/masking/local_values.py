@@ -4,8 +4,10 @@ import io
 import json
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +34,10 @@ def local_variables(root: Path) -> Iterator[Variable]:
     checkouts = _checkouts(top)
     # A linked worktree has no copy of the main checkout's ignored files, but its commands can read them.
     for checkout in dict.fromkeys([top, checkouts[0]]):
-        for path in _env_files(checkout):
+        paths = (
+            _env_files(top) if checkout == top else _recent_env_files(checkout, int(time.monotonic() / 10))
+        )
+        for path in paths:
             yield from _variables(checkout, path)
     # The agents of an execution work in other worktrees than the one that holds its run.
     for checkout in dict.fromkeys([top, *checkouts]):
@@ -55,6 +60,12 @@ def _run_inputs(root: Path) -> Iterator[Variable]:
             for name, value in json.loads(file.read_bytes())["inputs"].items():
                 for text in value if isinstance(value, list) else [value]:
                     yield Variable(name, str(text), f"the input {name}")
+
+
+@lru_cache(maxsize=4)
+def _recent_env_files(checkout: Path, period: int) -> list[str]:
+    """The main checkout's index may be large, and a run makes several maskers for each node."""
+    return _env_files(checkout)
 
 
 def _env_files(checkout: Path) -> list[str]:

@@ -27,7 +27,6 @@ def test_two_writers_in_worktrees_are_merged_and_gated(repo):
     follow("gk run start")
     dispatches = json.loads(follow("gk run next"))["data"]["dispatches"]
     for each in dispatches:
-        follow("gk run node NODE", NODE=each["node"], ID=each["id"])
         follow("git worktree add", NAME=each["node"])
     for each in dispatches:
         assert json.loads(follow("gk run next"))["data"]["status"] == "waiting"
@@ -40,8 +39,7 @@ def test_two_writers_in_worktrees_are_merged_and_gated(repo):
         repo.gk(*shlex.split(each["report"])[1:])
         follow("git worktree remove", PATH=path)
         follow("git branch -d", NAME=each["node"])
-    assert json.loads(follow("gk run next"))["data"]["status"] == "done"
-    assert "MERGE" in follow("gk gate FILE", FILE=json.loads(follow("gk run status"))["data"]["graph_path"])
+    assert json.loads(follow("gk run next"))["data"]["verdict"]["word"] == "MERGE"
     assert "merged" in follow("gk run end")
 
     repo.commit()

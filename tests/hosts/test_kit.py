@@ -61,7 +61,7 @@ def test_a_kit_is_whole_and_its_frontmatter_strict(host, folder):
     agents = list((folder.path / HOSTS[host].agents).iterdir())
     skills = list((folder.path / HOSTS[host].skills).glob("*/SKILL.md"))
 
-    assert (len(agents), len(skills)) == (8, 13 if host == "claude" else 11)
+    assert (len(agents), len(skills)) == (9, 13 if host == "claude" else 11)
     for agent in agents:
         fields = tomllib.loads(agent.read_text()) if host == "codex" else frontmatter(agent)
         assert fields.get("name", agent.stem) == agent.stem
@@ -75,7 +75,7 @@ def test_a_kit_is_whole_and_its_frontmatter_strict(host, folder):
 
 def test_the_sources_have_strict_frontmatter():
     sources = [path for kind in ("agents", "skills", "rules") for path in bundled(f"kits/{kind}").iterdir()]
-    assert len(sources) == 8 + 13 + 3
+    assert len(sources) == 9 + 13 + 3
     assert all(frontmatter(path)["description"] for path in sources)
 
 

@@ -302,3 +302,18 @@ def test_a_review_in_prose_alone_is_no_approval(repo):
     assert report(repo, "review", *options, stdin="It leaks.", code=1)["code"] == "BAD_RESULT"
     reply(repo, one(repo), "")
     assert verdict(repo).merge
+
+
+def test_evidence_add_is_held_to_the_node_at_work_and_the_code_that_it_was_given(repo):
+    repo.criterion("review", "kind: review")
+    start(repo, {"build": {}, "review": {"depend_on": ["build"], "evidence": ["review"]}}, evidence=REQUIRED)
+    claim = ("evidence", "add", "-", "--key", "review", "--node", "review")
+    assert repo.json(*claim, stdin="LGTM", code=1)["code"] == "DISPATCH_NOT_READY"
+    build(repo)
+    review = one(repo)
+    repo.write("src/app.py", "x = 3\n")
+    repo.gk(*claim, stdin="Sound.")
+    reply(repo, review)
+    assert not verdict(repo).merge
+    repo.write("src/app.py", "x = 2\n")
+    assert verdict(repo).merge
