@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the linters into .venv, and checks style, types and the direction of imports.
+# Installs the linters into .venv, and checks style, types, complexity and imports.
 set -euo pipefail
 . "$(dirname "$0")/venv.sh" "[dev]"
 ruff check .

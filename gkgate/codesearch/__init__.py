@@ -1,1 +1,3 @@
 """Code search, through the codebase-memory (CBM) server."""
+
+__all__ = ["cbm", "questions"]

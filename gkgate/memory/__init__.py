@@ -1,1 +1,15 @@
 """Project memory: notes, recall, decay and consolidation."""
+
+__all__ = [
+    "adding",
+    "code",
+    "consolidate",
+    "decay",
+    "index",
+    "notebook",
+    "notes",
+    "recall",
+    "runs",
+    "settings",
+    "terms",
+]

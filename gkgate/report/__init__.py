@@ -1,1 +1,15 @@
 """Results rendered for people and programs."""
+
+__all__ = [
+    "annotations",
+    "diagram",
+    "evidence_page",
+    "evidence_report",
+    "executions",
+    "finding_text",
+    "formats",
+    "markdown",
+    "runs",
+    "scorecard",
+    "terminal",
+]

@@ -1,1 +1,3 @@
 """Per-test results from a command that the user has not changed."""
+
+__all__ = ["cases", "collect"]

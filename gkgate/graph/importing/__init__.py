@@ -1,1 +1,3 @@
 """Graphs from the files of other tools."""
+
+__all__ = ["convert"]

@@ -1,1 +1,3 @@
 """Turning a graph into a plan."""
+
+__all__ = ["build", "nodes"]

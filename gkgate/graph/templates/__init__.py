@@ -4,3 +4,5 @@ from gkgate.git.project import STATE_DIR
 
 TEMPLATES_DIR = f"{STATE_DIR}/templates"
 SUFFIX = ".gk.yaml"
+
+__all__ = ["SUFFIX", "TEMPLATES_DIR", "materialize", "stores"]
