@@ -1,3 +1,3 @@
 """A git-native merge gate for work done by AI coding agents."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
