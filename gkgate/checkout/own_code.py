@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from gkgate.checkout.commands import expanded, with_scripts, words_of
+from gkgate.checkout.command_text import expanded, with_scripts, words_of
 from gkgate.checkout.node_links import refuse_foreign_links
 from gkgate.checkout.others import OtherCheckouts, git_folder, names_in, real, wrong_checkout
 from gkgate.checkout.python_installs import (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError
-from gkgate.checkout.commands import with_scripts
+from gkgate.checkout.command_text import with_scripts
 from gkgate.checkout.ignored_files import IgnoredFiles, list_ignored
 from gkgate.checkout.others import OtherCheckouts, names_in, real, text_of
 from gkgate.checkout.own_code import MAKES_VIRTUALENV, redirections

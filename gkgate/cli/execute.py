@@ -9,17 +9,17 @@ from gkgate.cli.agent_options import can_ask, host_options
 from gkgate.cli.live import live, stopping
 from gkgate.cli.output import emit, emit_failure, is_person_reading, json_option, warn
 from gkgate.cli.run import input_option
-from gkgate.execute.acceptance import answer_gate
 from gkgate.execute.control import begin, rehearse, spawn
 from gkgate.execute.execution import Choice, Execution, find_execution
 from gkgate.execute.executor import Ending, execute
-from gkgate.execute.listing import execution_row
 from gkgate.execute.local_files import in_the_way
 from gkgate.execute.picking_up import ResumeOptions
+from gkgate.execute.run_acceptance import answer_gate
+from gkgate.execute.run_rows import execution_row
 from gkgate.git.project import find_root
 from gkgate.graph.sessions import resolve_graph
 from gkgate.report.executions import ending_text, rehearsal_text, verdict_text
-from gkgate.report.runs import next_steps
+from gkgate.report.run_text import next_steps
 from gkgate.report.terminal import printable, table
 from gkgate.run.verdict import RunVerdict
 

@@ -11,11 +11,11 @@ from gkgate.base.errors import GkError, some
 from gkgate.cli.live import progress_text
 from gkgate.cli.output import emit, is_person_reading, json_option
 from gkgate.execute.execution import Execution, executions, find_execution, meant_execution, shown_run
-from gkgate.execute.listing import NEWEST, execution_row, is_landed, listed_runs
 from gkgate.execute.logs import read_log
+from gkgate.execute.run_rows import NEWEST, execution_row, is_landed, listed_runs
 from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.git.project import find_root
-from gkgate.report.runs import next_steps, run_text, runs_text
+from gkgate.report.run_text import next_steps, run_text, runs_text
 from gkgate.report.terminal import printable, table
 from gkgate.run.active import active_run
 from gkgate.run.ledger import WORKERS, run_ids
@@ -106,7 +106,7 @@ def approve_command(run_id: str | None, answer: str, reject: bool, node: str | N
         raise GkError("NOT_A_PERSON", "a run's own node cannot answer in a person's place", "tell the user")
     execution = meant_execution(root, run_id)
     if execution and execution.facts["questions"]:
-        from gkgate.execute.acceptance import answer_gate  # it loads the gate, which `list` does without
+        from gkgate.execute.run_acceptance import answer_gate  # it loads the gate, which `list` does without
 
         questions = answer_gate(execution, reject, answer)
         lines = [printable(f"{'refused' if reject else 'accepted'}: {text}") for text in questions]

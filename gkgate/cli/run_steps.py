@@ -13,7 +13,7 @@ from gkgate.cli.output import emit, json_option, warn
 from gkgate.cli.run import echo_output
 from gkgate.git.project import find_root, local_dir
 from gkgate.memory.runs import briefing
-from gkgate.report.runs import line_text, steps_text
+from gkgate.report.run_text import line_text, steps_text
 from gkgate.report.terminal import printable
 from gkgate.run.handouts import file_name, hand_out
 from gkgate.run.ledger import EventDetails

@@ -11,7 +11,7 @@ from gkgate.cli.output import emit, json_option
 from gkgate.git.project import find_root
 from gkgate.git.repository import require_repository
 from gkgate.report.terminal import printable, table
-from gkgate.setup.project import Setup, SetupOptions
+from gkgate.setup.gating import Setup, SetupOptions
 
 
 @click.command("setup")

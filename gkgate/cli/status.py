@@ -11,7 +11,7 @@ from gkgate.cli.run_status import described, no_run_text
 from gkgate.execute.execution import shown_run, was_executed
 from gkgate.git.process import STATUS, start_early
 from gkgate.git.project import find_root
-from gkgate.report.runs import coverage_text
+from gkgate.report.run_text import coverage_text
 from gkgate.report.terminal import printable
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gkgate.codesearch.cbm import CallTool, ToolResult, converse, project_of, text_of
-from gkgate.memory.terms import STOP_WORDS
+from gkgate.memory.search_terms import STOP_WORDS
 
 # The first that matches decides; a question that matches none asks for a definition.
 _KINDS = {

@@ -21,7 +21,7 @@ from gkgate.checkout.own_code import environment_for
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import load_policy
 from gkgate.execute import agent, isolation
-from gkgate.execute.branch import Branch, with_markers
+from gkgate.execute.branch import RunBranch, with_markers
 from gkgate.execute.execution import Execution, OnProgress
 from gkgate.execute.local_files import FileTimes
 from gkgate.execute.pool import FileChange, PooledWorktree, Work, WorktreePool
@@ -34,9 +34,9 @@ from gkgate.graph.plan import APPROVAL, Route
 from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import briefing, run_ended
-from gkgate.run.checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.inputs import map_texts, masker_for
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
+from gkgate.run.node_checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.perform import perform
 from gkgate.run.reply import read_reply, reply_format, with_briefs
 from gkgate.run.run import Run
@@ -53,7 +53,7 @@ _PROMPT_FILES = 30
 class RunContext:
     """What the attempts of one run share."""
 
-    def __init__(self, execution: Execution, branch: Branch, run: Run, progress: OnProgress) -> None:
+    def __init__(self, execution: Execution, branch: RunBranch, run: Run, progress: OnProgress) -> None:
         self.execution = execution
         self.branch = branch
         self.run = run

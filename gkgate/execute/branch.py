@@ -26,7 +26,7 @@ def side_branches(execution: Execution, repository: Path) -> dict[str, str]:
     return worktrees.branches(repository, f"{execution.branch}.*")
 
 
-class Branch:
+class RunBranch:
     """Not thread-safe: callers hold a lock around whatever moves it."""
 
     def __init__(self, execution: Execution) -> None:

@@ -17,13 +17,12 @@ from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, locked
 from gkgate.execute.agent import host_of, require_hosts
 from gkgate.execute.attempt import RunContext
-from gkgate.execute.branch import Branch, side_branches
+from gkgate.execute.branch import RunBranch, side_branches
 from gkgate.execute.daemons import end_daemons
 from gkgate.execute.execution import FACTS, Choice, Execution, ExecutionFacts, quietly, store_of
 from gkgate.execute.executor import Ending, close
-from gkgate.execute.listing import is_landed
 from gkgate.execute.local_files import (
-    Definition,
+    RunDefinition,
     copy_definition,
     definition_of,
     hashes_of,
@@ -32,6 +31,7 @@ from gkgate.execute.local_files import (
 )
 from gkgate.execute.picking_up import ResumeOptions
 from gkgate.execute.publish import require_publishing
+from gkgate.execute.run_rows import is_landed
 from gkgate.execute.slim import SlimCommits, first_checkout
 from gkgate.git import worktrees
 from gkgate.git.process import git_line
@@ -128,7 +128,7 @@ def _sweep(root: Path, store: Path) -> None:
 
 
 def _make_worktree(
-    repository: Repository, top: Path, plan: Plan, definition: Definition, local: list[str]
+    repository: Repository, top: Path, plan: Plan, definition: RunDefinition, local: list[str]
 ) -> str:
     """The run's own, on no branch yet. Returns the commit that the run starts from."""
     head = repository.commit("HEAD")
@@ -222,7 +222,7 @@ def stop(execution: Execution) -> bool:
 
 
 def _cleared(execution: Execution) -> RunContext:
-    context = RunContext(execution, Branch(execution), execution.run(), quietly)
+    context = RunContext(execution, RunBranch(execution), execution.run(), quietly)
     with context.pool.in_use():  # which clears it
         return context
 

@@ -45,10 +45,6 @@ def run_verdict(execution: Execution) -> RunVerdict:
     return verdict._replace(gate=gate)
 
 
-def verdict_of(execution: Execution) -> Verdict:
-    return run_verdict(execution).gate
-
-
 def needs_commands(execution: Execution, gate: Verdict) -> bool:
     return bool(gate.due or _unseen_passes(execution, gate))
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 from gkgate.base.errors import GkError, some
 from gkgate.execute import agent
 from gkgate.execute.attempt import Attempt, RunContext
-from gkgate.execute.branch import Branch, with_markers
+from gkgate.execute.branch import RunBranch, with_markers
 from gkgate.execute.control import remove
 from gkgate.execute.execution import Execution, OnProgress, executions, find_execution, quietly
 from gkgate.execute.executor import Ending, drive, working_on
-from gkgate.execute.listing import execution_row, has_landed_on, is_landed
 from gkgate.execute.local_files import in_the_way
 from gkgate.execute.logs import logging_to
 from gkgate.execute.picking_up import ResumeOptions, context_for, next_run, take_in_edits
 from gkgate.execute.pool import Work
+from gkgate.execute.run_rows import execution_row, has_landed_on, is_landed
 from gkgate.execute.transcript import Transcript, next_number
 from gkgate.git import worktrees
 from gkgate.git.process import git_line, try_git
@@ -67,7 +67,7 @@ def land(
     into = _target(execution, root)
     with working_on(execution, stop):
         _require_finished(execution)
-        branch = Branch(execution)
+        branch = RunBranch(execution)
         if with_agent and branch.is_merging and worktrees.conflicted(branch.top):
             branch.abort_merge()
         take_in_edits(branch, execution.run(), progress)
@@ -122,7 +122,7 @@ def _content(file: Path) -> bytes | None:
 
 
 def _merged_and_gated(
-    branch: Branch, root: Path, into: str, stop: Event, progress: OnProgress, with_agent: bool
+    branch: RunBranch, root: Path, into: str, stop: Event, progress: OnProgress, with_agent: bool
 ) -> Ending:
     execution = branch.execution
     run = execution.run()

@@ -38,7 +38,7 @@ _RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
 FileTimes = dict[str, int | None]  # when each file was changed; None for one that never may be
 
 
-class Definition(NamedTuple):
+class RunDefinition(NamedTuple):
     """The files that a run goes by, from the project's root."""
 
     rules: list[str]  # the graph, the graphs that it runs, and their criteria
@@ -49,8 +49,8 @@ class Definition(NamedTuple):
         return list(dict.fromkeys([*self.rules, *self.refs]))
 
 
-def definition_of(root: Path, plan: Plan) -> Definition:
-    found = Definition([], [])
+def definition_of(root: Path, plan: Plan) -> RunDefinition:
+    found = RunDefinition([], [])
     for source in plan["sources"]:
         loaded = load_graph(Disk(root), source["file"])
         found.rules.extend([source["file"], *(document.file for document in loaded.criteria.values())])
@@ -79,7 +79,7 @@ def _with_secrets(root: Path, files: Iterable[str]) -> list[str]:
 
 
 def uncommitted_settings(
-    root: Path, definition: Definition, command: str | None, edits: list[str]
+    root: Path, definition: RunDefinition, command: str | None, edits: list[str]
 ) -> list[str]:
     """Files that stay out of git: host settings, the agent's script, a brief that is ignored or has a secret.
 
@@ -112,7 +112,7 @@ def copy_files(source: Path, destination: Path, names: Iterable[str]) -> None:
             shutil.copy(source / name, target)
 
 
-def copy_definition(checkout: Path, root: Path, definition: Definition, local: list[str]) -> None:
+def copy_definition(checkout: Path, root: Path, definition: RunDefinition, local: list[str]) -> None:
     """Only what differs, so that a link which git holds stays a link.
 
     A `local` file that nodes only read is left out: their own worktrees get it.

@@ -7,11 +7,11 @@ from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk
 from gkgate.execute.agent import require_hosts
 from gkgate.execute.attempt import RunContext
-from gkgate.execute.branch import Branch
+from gkgate.execute.branch import RunBranch
 from gkgate.execute.execution import Choice, Execution, OnProgress
 from gkgate.execute.final_gate import run_verdict
 from gkgate.execute.local_files import (
-    Definition,
+    RunDefinition,
     SharedFiles,
     copy_definition,
     definition_of,
@@ -44,12 +44,12 @@ class ResumeOptions(NamedTuple):
 def pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -> RunContext:
     """A new run, or one after an approval, a stop, a failure, a BLOCK or a kill."""
     run = execution.run()
-    branch = Branch(execution)
+    branch = RunBranch(execution)
     is_new = not run.ended and not run.events()
     is_stuck = _is_stuck(execution, run)
     takes_graph = resume.force or (not is_new and _notices_new_graph(execution, is_stuck, progress))
     plan = load_plan(Disk(execution.checkout), run.graph_file, thorough=True) if takes_graph else run.plan
-    definition = definition_of(execution.checkout, plan) if takes_graph else Definition([], [])
+    definition = definition_of(execution.checkout, plan) if takes_graph else RunDefinition([], [])
     _choose(execution, plan, definition, resume.choice)
     if not is_new:
         take_in_edits(branch, run, progress)
@@ -60,7 +60,7 @@ def pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -
     return context_for(branch, next_run(branch, run, resume, progress), progress)
 
 
-def context_for(branch: Branch, run: Run, progress: OnProgress) -> RunContext:
+def context_for(branch: RunBranch, run: Run, progress: OnProgress) -> RunContext:
     execution = branch.execution
     runs = list(dict.fromkeys([*execution.facts["runs"], run.id]))
     pick_ups = execution.facts["pick_ups"] + 1
@@ -78,7 +78,7 @@ def _is_stuck(execution: Execution, run: Run) -> bool:
     return ended["status"] == "failed" or facts["verdict"] == "BLOCK"
 
 
-def _choose(execution: Execution, plan: Plan, definition: Definition, asked: Choice) -> None:
+def _choose(execution: Execution, plan: Plan, definition: RunDefinition, asked: Choice) -> None:
     checkout, facts = execution.checkout, execution.facts
     given = {key: value for key, value in asked._asdict().items() if value}
     choice = execution.choice._replace(**given)
@@ -92,7 +92,7 @@ def _choose(execution: Execution, plan: Plan, definition: Definition, asked: Cho
         execution.save(choice=choice._asdict(), local=list(dict.fromkeys([*facts["local"], *local])))
 
 
-def take_in_edits(branch: Branch, run: Run, progress: OnProgress) -> None:
+def take_in_edits(branch: RunBranch, run: Run, progress: OnProgress) -> None:
     prefix = branch.execution.facts["prefix"]
     if branch.take_in_edits(without=[prefix + folder for folder in SharedFiles(run.plan).not_code]):
         progress("taken", "your edits", "in the run's worktree")
@@ -112,7 +112,7 @@ def _notices_new_graph(execution: Execution, is_stuck: bool, progress: OnProgres
     return False
 
 
-def _take_graph(branch: Branch, definition: Definition) -> None:
+def _take_graph(branch: RunBranch, definition: RunDefinition) -> None:
     execution = branch.execution
     facts = execution.facts
     copy_definition(execution.checkout, execution.root, definition, facts["local"])
@@ -121,7 +121,7 @@ def _take_graph(branch: Branch, definition: Definition) -> None:
     execution.save(start=start, definition=hashes_of(execution.checkout, definition.files))
 
 
-def _take_mended_code(branch: Branch, definition: Definition, progress: OnProgress) -> None:
+def _take_mended_code(branch: RunBranch, definition: RunDefinition, progress: OnProgress) -> None:
     execution = branch.execution
     facts = execution.facts
     name = facts["base_branch"] or ""
@@ -139,7 +139,7 @@ def _take_mended_code(branch: Branch, definition: Definition, progress: OnProgre
         progress("warning", some(edits), "not committed, so not part of the run; commit it and resume again")
 
 
-def next_run(branch: Branch, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
+def next_run(branch: RunBranch, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
     """`run` itself where it can go on, else one that resumes it."""
     ended, steps = run.ended, run.steps()
     first, message = _what_to_tell(branch.execution, run, resume)
@@ -204,7 +204,7 @@ def _last_writer(run: Run) -> str | None:
     return (merged or work)[-1]["node"] if work else None
 
 
-def _may_use_graph(branch: Branch, run: Run) -> bool:
+def _may_use_graph(branch: RunBranch, run: Run) -> bool:
     """As it is on the branch: no node has edited it, or that edit has passed the gate or a person."""
     if branch.execution.facts["is_accepted"] or (run.ended and run.ended["status"] == "merged"):
         return True
@@ -212,7 +212,7 @@ def _may_use_graph(branch: Branch, run: Run) -> bool:
     return not branch.differing(branch.execution.facts["start"], branch.tip, files)
 
 
-def _has_new_rules(branch: Branch, run: Run) -> bool:
+def _has_new_rules(branch: RunBranch, run: Run) -> bool:
     """Whether the graph or its criteria have changed since this run of the chain began."""
     head = run.meta["fingerprint"].get("head")
     files = [CRITERIA_DIR, *(source["file"] for source in run.plan["sources"])]

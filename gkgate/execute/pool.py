@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
 from gkgate.base.processes import run_command
-from gkgate.execute.branch import Branch, with_markers
+from gkgate.execute.branch import RunBranch, with_markers
 from gkgate.execute.daemons import end_daemons, mark_of
 from gkgate.execute.execution import Execution, OnProgress
 from gkgate.execute.local_files import Excludes, SharedFiles, copy_files, with_environment
@@ -166,7 +166,7 @@ class PooledWorktree:
 
 
 class WorktreePool:
-    def __init__(self, execution: Execution, branch: Branch, run: Run, progress: OnProgress) -> None:
+    def __init__(self, execution: Execution, branch: RunBranch, run: Run, progress: OnProgress) -> None:
         self.execution = execution
         self.branch = branch
         self.run = run

@@ -10,7 +10,7 @@ from pathlib import Path
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted
 from gkgate.execute.execution import Execution, OnProgress
-from gkgate.execute.listing import task_of
+from gkgate.execute.run_rows import task_of
 from gkgate.git.process import git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown

@@ -78,7 +78,7 @@ def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], p
 
 
 @dataclass(eq=False)
-class Span:
+class YamlSpan:
     kind: Literal["scalar", "map", "list", "alias"]
     start: int  # with its anchor and tag
     body: int  # without them
@@ -86,7 +86,7 @@ class Span:
     anchor: str | None  # for an alias, the name that it refers to
     style: str = ""  # a scalar's quote or block indicator, or "flow" for a collection in brackets
     text: str = ""
-    target: "Span | None" = None
+    target: "YamlSpan | None" = None
     entries: list["Member"] = field(default_factory=list)
 
 
@@ -95,8 +95,8 @@ class Member(NamedTuple):
 
     start: int  # of the key or the dash
     value_from: int  # just after the colon or the dash
-    key: Span | None
-    value: Span
+    key: YamlSpan | None
+    value: YamlSpan
 
     @property
     def end(self) -> int:
@@ -107,7 +107,7 @@ class Member(NamedTuple):
         return (self.key.target or self.key).text if self.key else ""
 
 
-def spans_of(text: str) -> Span:
+def spans_of(text: str) -> YamlSpan:
     """The first document. `yaml_reader.parse` must have accepted the text, which bounds its nesting."""
     events = yaml.CBaseLoader(text)
     events.get_event(), events.get_event()  # the stream and the document begin
@@ -116,10 +116,10 @@ def spans_of(text: str) -> Span:
 
 def shared_values(text: str) -> list[tuple[KeyPath, KeyPath]]:
     """Each path whose value comes from an alias or `<<`, with the path that it comes from, in file order."""
-    anchors: dict[Span, tuple[KeyPath, Any]] = {}
+    anchors: dict[YamlSpan, tuple[KeyPath, Any]] = {}
     pairs: list[tuple[KeyPath, KeyPath]] = []
 
-    def visit(span: Span, path: KeyPath, value: Any) -> None:
+    def visit(span: YamlSpan, path: KeyPath, value: Any) -> None:
         if span.target in anchors:
             pairs.append((path, anchors[span.target][0]))
         taken = {entry.name for entry in span.entries}
@@ -139,13 +139,13 @@ def shared_values(text: str) -> list[tuple[KeyPath, KeyPath]]:
     return pairs
 
 
-def _merge_targets(source: Span) -> list[Span]:
+def _merge_targets(source: YamlSpan) -> list[YamlSpan]:
     """The maps that a `<<` brings in, the strongest first."""
     sources = [each.value for each in source.entries] if source.kind == "list" else [source]
     return [each.target or each for each in sources]
 
 
-def _key_at(span: Span, path: KeyPath) -> Span | None:
+def _key_at(span: YamlSpan, path: KeyPath) -> YamlSpan | None:
     """The last key of `path`, unless the way to it leads through an alias or `<<`."""
     for index, entry in enumerate(span.entries):
         if (entry.name if entry.key else index) == path[0]:
@@ -158,18 +158,18 @@ def past_space(text: str, index: int, pattern: re.Pattern[str] = _SPACE) -> int:
     return found.end() if found else index
 
 
-def _read(text: str, events: Any, anchors: dict[str, Span]) -> Span:
+def _read(text: str, events: Any, anchors: dict[str, YamlSpan]) -> YamlSpan:
     event = events.get_event()
     start, end = event.start_mark.index, event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, start, end, event.anchor, target=anchors[str(event.anchor)])
+        return YamlSpan("alias", start, start, end, event.anchor, target=anchors[str(event.anchor)])
     body = min(past_space(text, start, _PROPERTIES), end) if event.anchor or event.tag else start
     if isinstance(event, yaml.ScalarEvent):
         end = start + len(text[start:end].rstrip())  # a block scalar takes in the blank lines after it
-        span = Span("scalar", start, body, end, event.anchor, event.style or "", event.value)
+        span = YamlSpan("scalar", start, body, end, event.anchor, event.style or "", event.value)
     else:
         kind: Literal["map", "list"] = "map" if isinstance(event, yaml.MappingStartEvent) else "list"
-        span = Span(kind, start, body, body, event.anchor, "flow" if event.flow_style else "")
+        span = YamlSpan(kind, start, body, body, event.anchor, "flow" if event.flow_style else "")
         while not isinstance(events.peek_event(), yaml.CollectionEndEvent):
             span.entries.append(_entry(text, events, anchors, span))
             span.end = span.entries[-1].end
@@ -180,7 +180,7 @@ def _read(text: str, events: Any, anchors: dict[str, Span]) -> Span:
     return span
 
 
-def _entry(text: str, events: Any, anchors: dict[str, Span], parent: Span) -> Member:
+def _entry(text: str, events: Any, anchors: dict[str, YamlSpan], parent: YamlSpan) -> Member:
     first = _read(text, events, anchors)
     if parent.kind == "map":
         colon = past_space(text, first.end)
@@ -345,7 +345,7 @@ class Splicer:
             return flow(value), []
         return block(value, self.step, self._may_span(entry.end))
 
-    def regroup(self, parent: Span, gone: set[int], added: dict[int, NewMembers]) -> None:
+    def regroup(self, parent: YamlSpan, gone: set[int], added: dict[int, NewMembers]) -> None:
         """Cut the entries at `gone`, and add others after the entry at each index (-1: before all)."""
         for index in gone:
             if parent.style:
@@ -512,18 +512,18 @@ def _with_line_breaks_of(old: str, new: str) -> str:
     return "".join(ended) + last_line
 
 
-def _indent_step(text: str, top: Span) -> int:
+def _indent_step(text: str, top: YamlSpan) -> int:
     splicer = Splicer(text, 0)
     nested = (each for each in top.entries if each.value.kind == "map" and not each.value.style)
     return next((splicer.column(each.value.body) - splicer.column(each.start) for each in nested), 2)
 
 
 class _Editor:
-    def __init__(self, splicer: Splicer, new_names: dict[Span | None, str]) -> None:
+    def __init__(self, splicer: Splicer, new_names: dict[YamlSpan | None, str]) -> None:
         self.splicer = splicer
         self._new_names = new_names
         self.has_aliases = False
-        self._anchored: dict[Span | None, Any] = {}  # the anchors that remain, with their new values
+        self._anchored: dict[YamlSpan | None, Any] = {}  # the anchors that remain, with their new values
 
     def change(self, entry: Member, written: Any, wanted: Any, in_flow: bool) -> None:
         span = entry.value
@@ -564,7 +564,7 @@ class _Editor:
         else:
             self.splicer.replace(entry, wanted, in_flow)
 
-    def _change_map(self, span: Span, written: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    def _change_map(self, span: YamlSpan, written: dict[str, Any], wanted: dict[str, Any]) -> bool:
         """False if nothing of the map would be left to hold the new entries."""
         own = {each.name for each in span.entries}
         inherited = {key: value for key, value in written.items() if key not in own}
@@ -594,7 +594,7 @@ class _Editor:
         new: NewMembers = [(key, value) for key, value in wanted.items() if key not in placed]
         return self._regroup(span, gone, {len(span.entries) - 1: new} if new else {})
 
-    def _merged_in(self, source: Span) -> dict[str, Any] | None:
+    def _merged_in(self, source: YamlSpan) -> dict[str, Any] | None:
         """What `<<` will bring, or None if one of its anchors is going."""
         self.has_aliases = True
         maps: list[Any] = [
@@ -605,7 +605,7 @@ class _Editor:
             return None
         return {key: value for each in maps for key, value in each.items()}
 
-    def _change_list(self, span: Span, written: list[Any], wanted: list[Any]) -> bool:
+    def _change_list(self, span: YamlSpan, written: list[Any], wanted: list[Any]) -> bool:
         gone: set[int] = set()
         added: dict[int, NewMembers] = {}
         matcher = SequenceMatcher(None, [*map(repr, written)], [*map(repr, wanted)], autojunk=False)
@@ -619,7 +619,7 @@ class _Editor:
                 added[first + paired - 1] = [(None, each) for each in extra]
         return self._regroup(span, gone, added)
 
-    def _regroup(self, span: Span, gone: set[int], added: dict[int, NewMembers]) -> bool:
+    def _regroup(self, span: YamlSpan, gone: set[int], added: dict[int, NewMembers]) -> bool:
         if len(gone) == len(span.entries) and (span.style or not added):
             return False
         self.splicer.regroup(span, gone, added)

@@ -23,8 +23,7 @@ from gkgate.graph.model import (
     wave_numbers,
 )
 from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED
-from gkgate.graph.roles import ROLES, TEAMS, holders, named_nodes
-from gkgate.graph.roles import is_subgraph as is_subgraph
+from gkgate.graph.roles import ROLES, TEAMS, holders, is_subgraph, named_nodes
 
 CRITERIA_DIR = "criteria"
 MAX_KEY_BYTES = 200

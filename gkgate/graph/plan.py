@@ -23,7 +23,7 @@ REJECTING = re.compile(
 
 # An agent does `agent` tasks and a person `approval`; gk does the rest itself.
 TaskKind = Literal["agent", "approval", "command", "hook", "evidence", "record"]
-Purpose = Literal["work", "advisor", "judge", "refuter", "curator", "support"]
+DispatchPurpose = Literal["work", "advisor", "judge", "refuter", "curator", "support"]
 NodeKind = Literal["once", "each", "bracket", "rank", "tally", "start", "graph", "loop"]
 ItemDemand = Literal["optional", "required"]
 Unsplit = Literal["once", "item", "nothing"]
@@ -64,7 +64,7 @@ class Task(TaskDetails):
 
     node: str
     kind: TaskKind
-    purpose: Purpose
+    purpose: DispatchPurpose
     prompt: str
 
 

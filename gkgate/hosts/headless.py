@@ -14,16 +14,16 @@ from gkgate.hosts.host import UNFINISHED, AgentRequest, Host, HostMessage, HostR
 from gkgate.hosts.limits import ToolLimits, tool_names
 from gkgate.hosts.models import model_for
 
-__all__ = ["AgentRequest", "HostResult", "Invocation", "invocation", "read_outcome"]
+__all__ = ["AgentRequest", "HostInvocation", "HostResult", "invocation", "read_outcome"]
 
 
-class Invocation(NamedTuple):
+class HostInvocation(NamedTuple):
     argv: list[str]
     env: dict[str, str]  # to add to the caller's
     stdin: str
 
 
-def invocation(host: Host, root: Path, request: AgentRequest) -> Invocation:
+def invocation(host: Host, root: Path, request: AgentRequest) -> HostInvocation:
     """`root` is the project as the agent sees it: its agents and model map are read there."""
     model = model_for(root, host, request.tier)
     prompt = f"# Your task\n\n{request.prompt}"  # the heading keeps it from being read as a slash command
@@ -39,7 +39,7 @@ def invocation(host: Host, root: Path, request: AgentRequest) -> Invocation:
     if host.headless_advice:
         prompt = f"# Your tools\n\n{host.headless_advice}\n\n{prompt}"
     argv = [host.program, *host.arguments(request, ["--model", model] if model else [])]
-    return Invocation(argv, host.environment(request) | {"PWD": str(root)}, prompt)  # OpenCode trusts PWD
+    return HostInvocation(argv, host.environment(request) | {"PWD": str(root)}, prompt)  # OpenCode trusts PWD
 
 
 def _own_limits(agent: Definition) -> ToolLimits:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from gkgate.base.errors import GkError
-from gkgate.run.checks import RunShell, checked
+from gkgate.run.node_checks import RunShell, checked
 from gkgate.run.perform import perform
 from gkgate.run.schedule.outcome import Outcome, clip, success
 

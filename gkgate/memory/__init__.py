@@ -10,6 +10,6 @@ __all__ = [
     "notes",
     "recall",
     "runs",
+    "search_terms",
     "settings",
-    "terms",
 ]

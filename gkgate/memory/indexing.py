@@ -13,7 +13,7 @@ from gkgate.base.files import Disk
 from gkgate.memory.index import FileStamp, NoteIndex, NoteTerms, is_event_file
 from gkgate.memory.note_events import MAX_EVENT_BYTES, NoteHistory, parse_events
 from gkgate.memory.notes import MAX_NOTE_BYTES, MEMORY_DIR, Note, malformed, parse_note
-from gkgate.memory.terms import terms
+from gkgate.memory.search_terms import terms
 
 _HEADING = re.compile(r"^#{1,6} (.*)", re.MULTILINE)
 _SLASH_PATH = re.compile(r"(?<![\w./:-])(?:[\w.-]++/)+[\w.-]++")

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from gkgate.memory.index import Candidate, NoteIndex
-from gkgate.memory.terms import terms
+from gkgate.memory.search_terms import terms
 
 MAX_TERMS = 32  # of a long query, such as a whole objective, the rarest
 _MAX_READ = 256

@@ -9,7 +9,7 @@ __all__ = [
     "finding_text",
     "formats",
     "markdown",
-    "runs",
+    "run_text",
     "scorecard",
     "terminal",
 ]

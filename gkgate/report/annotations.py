@@ -14,14 +14,19 @@ from gkgate.git.project import GRAPH_FILE
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable
 
-Severity = Literal["error", "warning", "passed", "skipped"]
+AnnotationLevel = Literal["error", "warning", "passed", "skipped"]
 _MAX_TESTS = 50
-_LEVELS: dict[Level, Severity] = {"block": "error", "warn": "warning", "pass": "passed", "skip": "skipped"}
+_LEVELS: dict[Level, AnnotationLevel] = {
+    "block": "error",
+    "warn": "warning",
+    "pass": "passed",
+    "skip": "skipped",
+}
 
 
 class Annotation(NamedTuple):
     rule: str
-    level: Severity
+    level: AnnotationLevel
     title: str
     message: str
     file: str  # from the top of the repository

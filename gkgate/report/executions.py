@@ -6,7 +6,7 @@ from typing import Any
 from click import style
 
 from gkgate.base.errors import some
-from gkgate.report.runs import next_steps
+from gkgate.report.run_text import next_steps
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable, table
 from gkgate.run.verdict import RunVerdict

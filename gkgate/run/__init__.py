@@ -2,13 +2,13 @@
 
 __all__ = [
     "active",
-    "checks",
     "commands",
     "handouts",
     "history",
     "inputs",
     "ledger",
     "lifecycle",
+    "node_checks",
     "perform",
     "reply",
     "resume",

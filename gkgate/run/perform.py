@@ -13,7 +13,7 @@ from gkgate.evidence.policy import Rule, load_policy
 from gkgate.evidence.recorder import Origin, attach
 from gkgate.evidence.store import Store
 from gkgate.git.snapshot import at_worktree
-from gkgate.run.checks import RunShell, checked, criteria_fault
+from gkgate.run.node_checks import RunShell, checked, criteria_fault
 from gkgate.run.reply import read_output
 from gkgate.run.run import evidence_stamp
 from gkgate.run.schedule.outcome import Outcome, as_meant, failure, success

@@ -46,7 +46,7 @@ def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = 
     if os.environ.get("GK_RUN") == run.id or not any(map(wanted, steps.ready)):
         return steps
     # These take longer to import than all the rest of `gk run next`.
-    from gkgate.run.checks import RunShell
+    from gkgate.run.node_checks import RunShell
     from gkgate.run.perform import perform
 
     shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output, runs_masker=run.masker)
@@ -150,7 +150,7 @@ def _record(
             raise GkError("BAD_RESULT", message, "give --result or --items, or else --status fail")
         if fault or not any(dispatch.get(field) for field in ("check", "smoke", "proofs")):
             return _finish(run, dispatch, outcome, details, fault)
-    from gkgate.run.checks import RunShell, checked  # slow to import, and most nodes have no checks
+    from gkgate.run.node_checks import RunShell, checked  # slow to import, and most nodes have no checks
 
     shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output, runs_masker=run.masker)
     return _finish(run, dispatch, checked(shell, dispatch, outcome), details, fault)

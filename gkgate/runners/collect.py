@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from gkgate.base.errors import counted, some
 from gkgate.runners.asking import FOLDER_PREFIX, ask_runners
 from gkgate.runners.cases import Case
-from gkgate.runners.events import read_events
+from gkgate.runners.event_files import read_events
 from gkgate.runners.tally import Tally
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from junitparser import Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase
 
-from gkgate.runners.cases import Case, Outcome
+from gkgate.runners.cases import Case, CaseOutcome
 from gkgate.runners.tally import Tally
 
 SIZE_LIMIT_MB = 100
@@ -68,7 +68,7 @@ class JUnitFiles:
         return tally.file(os.path.abspath(path)) if os.path.isfile(path) else ""
 
 
-def _outcome(test: TestCase) -> tuple[Outcome, str]:
+def _outcome(test: TestCase) -> tuple[CaseOutcome, str]:
     if len(test._elem) == 0:  # most tests; `result` is slow
         return "passed", ""
     results = test.result

@@ -1,3 +1,3 @@
 """`gk setup`: the graph, hooks and workflow that gate a repository."""
 
-__all__ = ["project"]
+__all__ = ["gating"]

@@ -12,14 +12,14 @@ from gkgate.formats.yaml_editing import merged, rewrite, value_of
 from gkgate.ui.edits import NODES, Rename, dotted, edited, value_at
 
 
-class Change(NamedTuple):
+class TextChange(NamedTuple):
     before: str
     after: str
     renames: Sequence[Rename] = ()  # in their order; two texts cannot tell a rename from a replacement
 
-    def inverse(self) -> "Change":
+    def inverse(self) -> "TextChange":
         renames = [Rename(parents, new, old) for parents, old, new in reversed(self.renames)]
-        return Change(self.after, self.before, renames)
+        return TextChange(self.after, self.before, renames)
 
 
 class Carried(NamedTuple):
@@ -28,7 +28,7 @@ class Carried(NamedTuple):
     renames: list[Rename]  # those that were made
 
 
-def carry(change: Change, onto: str) -> Carried:
+def carry(change: TextChange, onto: str) -> Carried:
     before, after, renames = change
     if before == onto:
         return Carried(after, [], list(renames))

@@ -17,7 +17,7 @@ from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.yaml_editing import ABSENT, flow
 from gkgate.git.project import STATE_DIR, local_dir
 from gkgate.ui.edits import Rename, dotted, edited, rename_in, with_criteria_of
-from gkgate.ui.merging import Carried, Change, carry, evident_renames
+from gkgate.ui.merging import Carried, TextChange, carry, evident_renames
 
 FORMAT = 1
 _FOLDER = "canvas"
@@ -28,7 +28,7 @@ Places = dict[str, list[float]]  # the cards that were put somewhere by hand
 
 
 class _Step(NamedTuple):
-    change: Change
+    change: TextChange
     places_before: Places
     places_after: Places
     group: str = ""  # steps of one group, such as the keystrokes in a field, become one
@@ -122,7 +122,7 @@ class WorkingCopy:
     def proposed(self, before: str, after: str) -> Carried:
         """What accepting an agent's change from `before` to `after` would give."""
         renames = [] if before == self.text else evident_renames(before, after)
-        return carry(Change(before, after, renames), self.text)
+        return carry(TextChange(before, after, renames), self.text)
 
     def accept(self, before: str, after: str) -> None:
         carried = self.proposed(before, after)
@@ -162,12 +162,12 @@ class WorkingCopy:
         if self.history.done:
             self.history.done.append(self.history.done.pop()._replace(group=""))
 
-    def _unsaved(self) -> Change:
-        return Change(self.saved, self.text, self.renames)
+    def _unsaved(self) -> TextChange:
+        return TextChange(self.saved, self.text, self.renames)
 
     def _take_step(self, text: str, renames: Sequence[Rename], places: Places, group: str = "") -> None:
         if (text, places) != (self.text, self.places):
-            self.history.done.append(_Step(Change(self.text, text, renames), self.places, places, group))
+            self.history.done.append(_Step(TextChange(self.text, text, renames), self.places, places, group))
             self.history.undone.clear()
         self._become(text, renames, places)
 

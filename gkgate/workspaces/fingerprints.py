@@ -12,7 +12,7 @@ from gkgate.workspaces.discovery import read_workspace
 from gkgate.workspaces.packages import Package, words_of
 
 if TYPE_CHECKING:
-    from gkgate.workspaces.inputs import PackageInputs
+    from gkgate.workspaces.package_inputs import PackageInputs
 
 
 @lru_cache(maxsize=16)
@@ -23,8 +23,8 @@ def _inputs(
     if workspace is None:
         return None
     # A project without a workspace never loads these.
-    from gkgate.workspaces.inputs import PackageInputs
     from gkgate.workspaces.mentions import Mentions, find_mentions
+    from gkgate.workspaces.package_inputs import PackageInputs
 
     programs = {program for package in workspace.packages for program in package.programs}
     started = [word for word in words_of(command) if word in programs or word.startswith("@")]

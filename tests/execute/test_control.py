@@ -12,7 +12,7 @@ import pytest
 from gkgate.base.errors import GkError
 from gkgate.execute.control import begin, spawn
 from gkgate.execute.execution import Choice, executions
-from gkgate.execute.listing import execution_row
+from gkgate.execute.run_rows import execution_row
 from tests.execute.stage import READS, attach, status
 from tests.support import Repo, alive, wait_for
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gkgate.execute.listing import execution_row
+from gkgate.execute.run_rows import execution_row
 from tests.execute.stage import serve_forge
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gkgate.setup.workflow import pinned
+from gkgate.setup.workflow_file import pinned
 from tests.github.forge import pull_request
 from tests.support import OUTER_ENVIRONMENT, PROJECT
 from tests.tools import NODE_MODULES, program

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from gkgate.hosts.hook.reserved import reserved_acts
-from gkgate.hosts.hook.shell import commands
+from gkgate.hosts.hook.shell_line import commands
 from gkgate.hosts.hook.tool_call import read_call
 from tests.hosts.messages import edits, message, refusal
 

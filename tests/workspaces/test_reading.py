@@ -35,7 +35,7 @@ import sys, pathlib
 from gkgate.git.snapshot import at_worktree
 from gkgate.workspaces.fingerprints import dependency_folders
 print(dependency_folders(at_worktree(pathlib.Path.cwd()), bool))
-print([name for name in ("tomllib", "gkgate.workspaces.inputs") if name in sys.modules])
+print([name for name in ("tomllib", "gkgate.workspaces.package_inputs") if name in sys.modules])
 """
     assert repo.run(sys.executable, "-c", program).stdout.split() == ["[]", "[]"]
 

@@ -6,14 +6,12 @@ one in that place of the graph. A function returns False if the graph lacks a ro
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
-from gkgate.graph.checks import is_subgraph, memory_settings
+from gkgate.graph.checks import memory_settings
 from gkgate.graph.lowering.control_flow import close_group
 from gkgate.graph.lowering.nodes import PlanBuilder, ask_for, opinion
 from gkgate.graph.plan import DEFAULT, ItemDemand, NodeKind, PlanNode, Route, Unsplit, reachable
-
-Config = dict[str, Any]
+from gkgate.graph.roles import Config, is_subgraph
 
 
 def apply_topology(builder: PlanBuilder, topology: str, config: Config) -> None:

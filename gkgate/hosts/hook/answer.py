@@ -90,7 +90,7 @@ def _before_tool(call: ToolCall) -> HookReply:
     changed = call.files
     line = []
     if call.command:
-        from gkgate.hosts.hook.shell import changed_paths, commands
+        from gkgate.hosts.hook.shell_line import changed_paths, commands
 
         line = commands(call.command)
         changed = [*changed, *changed_paths(line, call.cwd)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gkgate.base.files import Disk
 from gkgate.git.project import GRAPH_FILE, STATE_DIR, find_root
-from gkgate.hosts.hook.shell import commands
+from gkgate.hosts.hook.shell_line import commands
 from gkgate.hosts.hook.tool_call import ToolCall
 from gkgate.run.active import active_run
 

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Iterator
 from itertools import pairwise
 
-from gkgate.hosts.hook.shell import ShellCommand, commands, sorted_arguments
+from gkgate.hosts.hook.shell_line import ShellCommand, commands, sorted_arguments
 from gkgate.hosts.hook.tool_call import ToolCall
 
 RELAYED_ANSWER = "Only the user may answer a run's question. Give them this command to run themselves."

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gkgate.git.project import STATE_DIR, enclosing_project
-from gkgate.hosts.hook.shell import reading_tools
+from gkgate.hosts.hook.shell_line import reading_tools
 from gkgate.hosts.hook.tool_call import ToolCall
 from gkgate.hosts.limits import WRITING, ToolLimits, is_standard, limits_of
 from gkgate.run.active import active_run

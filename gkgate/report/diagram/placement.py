@@ -47,18 +47,18 @@ _height_on_page = attrgetter("y")
 
 
 @dataclass(eq=False, slots=True)
-class Place:
+class ColumnSpace:
     """Room in one column, for a card or for a line that passes through."""
 
     lane: int
     height: int
     is_card: bool = False
     y: float = 0  # of its middle
-    left: list["Place"] = field(default_factory=list)
-    right: list["Place"] = field(default_factory=list)
+    left: list["ColumnSpace"] = field(default_factory=list)
+    right: list["ColumnSpace"] = field(default_factory=list)
 
 
-Column = list[Place]
+Column = list[ColumnSpace]
 Bands = list[tuple[int, int]]  # per lane, the top and bottom that its places keep within
 
 
@@ -66,7 +66,7 @@ class Track(NamedTuple):
     """The places that one link passes."""
 
     link: Link
-    places: list[Place]  # left to right
+    places: list[ColumnSpace]  # left to right
     gaps: Sequence[int]  # where it goes from each of them to the next
     is_back: bool
 
@@ -133,13 +133,15 @@ def lay_out(diagram: Diagram) -> Placement:
     used = {card.lane for card in diagram.cards.values()}
     lanes = [lane for lane in LANES if lane in used]
     columns: list[Column] = [[] for _ in range(max(waves.values(), default=-1) + 1)]
-    places: dict[str, Place] = {}
+    places: dict[str, ColumnSpace] = {}
     longest = _CARD_COLUMNS[0]
     titles = titles_of(diagram)
     for name, card in diagram.cards.items():
         lines = card_lines(card)
         longest = max(longest, width(titles[name]) + 3, *(width(text) for text, _ in lines))
-        places[name] = Place(lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True)
+        places[name] = ColumnSpace(
+            lanes.index(card.lane), LINE * (1 + len(lines)) + 16 + _CARD_GAP, is_card=True
+        )
         columns[waves[name]].append(places[name])
     links = [link for link in diagram.drawn_links if waves[link.source] != waves[link.target]]
     tracks, below = _lay_tracks(links, waves, places, columns)
@@ -285,13 +287,13 @@ def _swap_neighbours(column: Column) -> None:
             upper.y, lower.y = lower.y, upper.y
 
 
-def _gain(upper: list[Place], lower: list[Place]) -> int:
+def _gain(upper: list[ColumnSpace], lower: list[ColumnSpace]) -> int:
     """The crossings saved on one side when two neighbours trade places."""
     ends = sorted(map(_height_on_page, lower))
     return sum(bisect_left(ends, place.y) + bisect_right(ends, place.y) - len(ends) for place in upper)
 
 
-def _straightest(place: Place, from_right: bool) -> float:
+def _straightest(place: ColumnSpace, from_right: bool) -> float:
     near = (place.right or place.left) if from_right else (place.left or place.right)
     heights = [other.y for other in near if other.lane == place.lane]
     if not heights and not place.is_card:  # a line bends where it leaves its lane, and nowhere else
@@ -302,7 +304,9 @@ def _straightest(place: Place, from_right: bool) -> float:
 def _settle(column: Column, bands: Bands, wishes: list[float]) -> None:
     """Put each place as near its wish as order and lane allow, by pooling neighbours that collide."""
     for lane, members in groupby(zip(column, wishes, strict=True), key=lambda pair: pair[0].lane):
-        pools: list[tuple[float, int, list[Place]]] = []  # weighted sum of wished shifts, weight, places
+        pools: list[
+            tuple[float, int, list[ColumnSpace]]
+        ] = []  # weighted sum of wished shifts, weight, places
         stacked = 0
         for place, wish in members:
             place.y = stacked + place.height / 2
@@ -330,13 +334,13 @@ def label_width(link: Link) -> int:
 
 
 def _lay_tracks(
-    links: list[Link], waves: dict[str, int], places: dict[str, Place], columns: list[Column]
-) -> tuple[list[Track], list[Place]]:
+    links: list[Link], waves: dict[str, int], places: dict[str, ColumnSpace], columns: list[Column]
+) -> tuple[list[Track], list[ColumnSpace]]:
     """Make room in the columns that each link passes. Also gives the lines that must run below all lanes."""
     lines = _shared_lines(links, waves)
-    below = {line: Place(0, _LINE_GAP) for line in _too_many(lines, waves)}
-    passing: dict[tuple[Bundle, int], Place] = {}
-    joined: set[tuple[Place, Place]] = set()
+    below = {line: ColumnSpace(0, _LINE_GAP) for line in _too_many(lines, waves)}
+    passing: dict[tuple[Bundle, int], ColumnSpace] = {}
+    joined: set[tuple[ColumnSpace, ColumnSpace]] = set()
     tracks = []
     for link, line in lines.items():
         first, last = sorted((link.source, link.target), key=waves.__getitem__)
@@ -348,7 +352,7 @@ def _lay_tracks(
             continue
         for wave in gaps[1:]:
             if (line, wave) not in passing:
-                passing[line, wave] = Place(places[line[0]].lane, _LINE_GAP)
+                passing[line, wave] = ColumnSpace(places[line[0]].lane, _LINE_GAP)
                 columns[wave].append(passing[line, wave])
             path.append(passing[line, wave])
         path.append(places[last])
@@ -441,7 +445,7 @@ def _bends(points: list[Point]) -> list[Point]:
 
 def _crowded(tracks: list[Track]) -> set[Link]:
     """Links that join a differently labelled one where the label would stand. Theirs go on the curve."""
-    meeting: dict[tuple[Place, bool], list[Link]] = defaultdict(list)
+    meeting: dict[tuple[ColumnSpace, bool], list[Link]] = defaultdict(list)
     for each in tracks:
         meeting[each.places[-2 if each.is_back else 1], each.is_back].append(each.link)
     return {link for links in meeting.values() if len({link.label for link in links}) > 1 for link in links}

@@ -1,4 +1,4 @@
-// Writes the event file of one run, in the format that gkgate/runners/events.py describes.
+// Writes the event file of one run, in the format that gkgate/runners/event_files.py describes.
 "use strict";
 const { closeSync, openSync, readFileSync, realpathSync, writeSync } = require("fs");
 const { join } = require("path");

@@ -8,8 +8,8 @@ from typing import Any
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, inside
 from gkgate.execute.execution import Execution, execution_of, executions
-from gkgate.execute.listing import RunRow, execution_row, listed_runs, past_row
 from gkgate.execute.logs import read_log
+from gkgate.execute.run_rows import RunRow, execution_row, listed_runs, past_row
 from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.git.process import git_line
 from gkgate.graph.load import check_graph, read_graph

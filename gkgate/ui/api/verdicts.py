@@ -14,11 +14,11 @@ from gkgate.evidence.gate import run_gate
 from gkgate.evidence.record import Record
 from gkgate.evidence.verdict import DueCommand, KeyVerdict, Verdict
 from gkgate.execute import control
-from gkgate.execute.acceptance import answer_gate
 from gkgate.execute.execution import Execution
 from gkgate.execute.final_gate import run_verdict
-from gkgate.execute.listing import is_landed, task_of
 from gkgate.execute.local_files import uncommitted
+from gkgate.execute.run_acceptance import answer_gate
+from gkgate.execute.run_rows import is_landed, task_of
 from gkgate.git.project import STATE_DIR
 from gkgate.git.repository import require_repository
 from gkgate.report import scorecard

@@ -22,7 +22,7 @@ from gkgate.setup.action_source import own_action
 from gkgate.setup.graph_file import graph_text
 from gkgate.setup.stack import FoundCommand
 from gkgate.setup.survey import Survey, keyed_commands, survey
-from gkgate.setup.workflow import UNKNOWN_ACTION, check_name, is_movable, workflow_text
+from gkgate.setup.workflow_file import UNKNOWN_ACTION, check_name, is_movable, workflow_text
 
 
 class SetupOptions(NamedTuple):
