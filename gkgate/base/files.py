@@ -65,6 +65,19 @@ def read_file(path: str | Path, limit: int, shown: str) -> bytes | None:
         os.close(descriptor)
 
 
+class NoFiles:
+    """An empty project, for a graph that is looked at by itself."""
+
+    def read(self, path: str, limit: int) -> None:
+        return None
+
+    def names(self, folder: str) -> list[str]:
+        return []
+
+    def exists(self, path: str) -> bool:
+        return False
+
+
 class Disk:
     """The project as it lies on disk."""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from gkgate.base.errors import GkError
+from gkgate.base.files import NoFiles
 from gkgate.formats.findings import KeyPath, errors_in
 from gkgate.formats.yaml_editing import as_parsed, rewrite, shared_values, value_of
 from gkgate.formats.yaml_reader import Bare
@@ -146,22 +147,9 @@ def _renamed_with_role(text: str, rename: Rename) -> tuple[str, list[KeyPath]]:
     return with_role
 
 
-class _NoFiles:
-    """Roles do not depend on the project's other files."""
-
-    def read(self, path: str, limit: int) -> None:
-        return None
-
-    def names(self, folder: str) -> list[str]:
-        return []
-
-    def exists(self, path: str) -> bool:
-        return False
-
-
 def _plan_of(text: str) -> object:
     """None for a graph that cannot run."""
-    loaded = check_graph(_NoFiles(), GRAPH_FILE, text.encode(), thorough=False)
+    loaded = check_graph(NoFiles(), GRAPH_FILE, text.encode(), thorough=False)
     if errors_in(loaded.findings):
         return None
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gkgate.base.errors import GkError, did_you_mean, some
-from gkgate.base.files import Disk, Files
+from gkgate.base.files import Disk, Files, NoFiles
 from gkgate.formats.document import Document
 from gkgate.formats.findings import Finding, KeyPath, Problem, errors_in, invalid
 from gkgate.formats.schema import Rules, Schema, load_schema
@@ -27,17 +27,6 @@ class _TemplateSchema(Schema):
         if rules is self.below(self.rules, "graph"):
             self.written_graph = value
         return super().typed(value, rules)
-
-
-class _NoProject:
-    def read(self, path: str, limit: int) -> None:
-        return None
-
-    def names(self, folder: str) -> list[str]:
-        return []
-
-    def exists(self, path: str) -> bool:
-        return False
 
 
 def check_template(file: str, raw: bytes) -> Document:
@@ -70,7 +59,7 @@ def defaults(template: dict[str, Any]) -> dict[str, Any]:
 
 def graph_problems(graph: dict[str, Any], text: str, files: Files | None = None) -> Iterator[Problem]:
     """What `gk validate` finds in `text`, the filled-in `graph`, at the template's own paths."""
-    loaded = check_graph(files or _NoProject(), "", text.encode(), thorough=files is not None)
+    loaded = check_graph(files or NoFiles(), "", text.encode(), thorough=files is not None)
     for found in loaded.document.findings:
         path = ("graph", *_steps(graph, found.path))
         on_key = found.check == "unknown-field"
