@@ -14,7 +14,7 @@ import sys
 from collections import defaultdict
 from typing import Any
 
-from .recorder import Recorder, start_recording
+from .event_recorder import Recorder, start_recording
 
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _NOT_A_PLAIN_RUN = {"bench", "c", "fuzz", "h", "help", "list", "n"}

@@ -1,7 +1,7 @@
 // The plug-in for jest. It is no reporter, since naming one would replace the user's. It wraps the function
 // that starts a run, and the one that takes each file's result before reporters and processors see it.
 "use strict";
-const { startRecording } = require("./recorder.cjs");
+const { startRecording } = require("./event_recorder.cjs");
 
 const OUTCOMES = { passed: "passed", failed: "failed" }; // the rest are kinds of skip
 const wrapped = new WeakMap();

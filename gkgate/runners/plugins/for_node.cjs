@@ -3,7 +3,7 @@
 "use strict";
 const { resolve } = require("path");
 const { fileURLToPath } = require("url");
-const { Recorder, Request, startRecording } = require("./recorder.cjs");
+const { Recorder, Request, startRecording } = require("./event_recorder.cjs");
 
 const RUNNER = "node --test";
 

@@ -8,7 +8,7 @@ from typing import Any, Generator, NamedTuple  # noqa: UP035
 
 import pluggy
 
-from .recorder import Recorder, Request, describe, raised_at, start_recording
+from .event_recorder import Recorder, Request, describe, raised_at, start_recording
 
 hook = pluggy.HookimplMarker("pytest")
 _NO_TESTS_COLLECTED = 5

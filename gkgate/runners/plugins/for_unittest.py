@@ -7,7 +7,7 @@ import re
 import sys
 from typing import Any
 
-from .recorder import Recorder, describe, raised_at, start_recording
+from .event_recorder import Recorder, describe, raised_at, start_recording
 
 _NO_TESTS_RAN = 5  # the exit status from Python 3.12
 

@@ -4,7 +4,7 @@
 const { existsSync, readdirSync, realpathSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
-const { startRecording } = require("./recorder.cjs");
+const { startRecording } = require("./event_recorder.cjs");
 
 function causeOf(task) {
   const [error] = (task.result && task.result.errors) || [];

@@ -33,7 +33,7 @@ def _load(name: str) -> "ModuleType":
 
 def _install(module: "ModuleType") -> None:
     try:
-        _load("recorder")
+        _load("event_recorder")
         plugin = _load(_PLUGINS[module.__name__])
     except OSError:
         return  # the process has outlived the command
