@@ -93,6 +93,7 @@ runs:
       env:
         GK: ${{ steps.install.outputs.gk }}
         GK_CACHE: ${{ steps.cache.outputs.path }}
+        GK_MATRIX: ${{ toJSON(matrix) }}
         GK_INPUT_GRAPH: ${{ inputs.graph }}
         GK_INPUT_WORKING_DIRECTORY: ${{ inputs.working-directory }}
         GK_INPUT_RUN: ${{ inputs.run }}

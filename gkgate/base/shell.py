@@ -56,13 +56,22 @@ def _made_strict(script: str) -> str:
 
     text = script.encode(errors="surrogateescape")
     root = Parser(Language(tree_sitter_bash.language())).parse(text).root_node
-    if root.has_error:
-        return script  # bash will name the error, or knows a form that the parser does not
+    insertions = _insertions(root)
+    if root.has_error:  # bash will name the error, or knows a form that the parser does not
+        limit = _end_of_parsed_lines(root, text)
+        insertions = (insertion for insertion in insertions if insertion[0] < limit)
     pieces, done = [], 0
-    for position, addition in sorted(_insertions(root), key=lambda insertion: insertion[0]):
+    for position, addition in sorted(insertions, key=lambda insertion: insertion[0]):
         pieces += [text[done:position], addition]
         done = position
     return b"".join([*pieces, text[done:]]).decode(errors="surrogateescape")
+
+
+def _end_of_parsed_lines(root: "Node", text: bytes) -> int:
+    """Where the last statement that is whole, and on lines before the first fault, ends."""
+    faulty = next((child for child in root.children if child.has_error), root)
+    line_start = text.rfind(b"\n", 0, faulty.start_byte) + 1
+    return max((child.end_byte + 1 for child in root.children if child.end_byte < line_start), default=0)
 
 
 def _insertions(node: "Node") -> Iterator[Insertion]:

@@ -92,6 +92,9 @@ class _Action:
 
         number = payload["pull_request"].get("number") or payload.get("number", 0)
         topic = f"{inputs.root.relative_to(inputs.workspace) / inputs.graph} {inputs.against_merge}"
+        matrix = os.environ.get("GK_MATRIX") or "null"
+        if matrix != "null" and not inputs.is_part_of_matrix:  # each job of the user's matrix has its verdict
+            topic += matrix
         return PullRequest(api, self._token, os.environ.get("GITHUB_REPOSITORY", ""), number, topic)
 
     @contextmanager
@@ -175,14 +178,14 @@ class _Action:
 
     def _hand_on_results(self, memo: Memo) -> None:
         assert self._results
-        self._results.export(Path(self._outputs["records"]), lambda: self._masker)
+        self._results.export(Path(self._outputs["records"]))
         # These other events write to the default branch's cache, though they may have checked out anything.
         if not self._inputs.keys and self._trigger.name not in (
             "pull_request_target",
             "workflow_run",
             "issue_comment",
         ):
-            is_new = self._results.save_cache(memo if memo.head else None, lambda: self._masker)
+            is_new = self._results.save_cache(memo if memo.head else None)
             self._outputs["save-cache"] = "true" if is_new else ""
 
     def _report(self, text: str) -> None:

@@ -65,7 +65,7 @@ def approve_command(
     if not yes and not as_json and sys.stdin.isatty() and not click.confirm(f"{word} this change?"):
         raise GkError("INTERRUPTED", "nothing was recorded")
 
-    origin = Origin(note=note, signing_key=signing_key, code=review.code, base=base)
+    origin = Origin(note=note, signing_key=signing_key, code=review.code, base=base, in_person=True)
     text = io.BytesIO(f"{note or f'{word} the change.'}\n".encode(errors="replace"))
     recorded = attach(root, review.rule, text, origin, not reject, withdraws=withdraw)
     commit = review.commit(recorded, f"{word} the change ({review.rule.key})")

@@ -12,7 +12,14 @@ from gkgate.evidence.change import question_id
 from gkgate.evidence.content import check_artifact, check_plain, plain_bytes
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Record, is_rejection, sha256
-from gkgate.evidence.rejections import author_of, in_words, recent_rejections, rejections_in
+from gkgate.evidence.rejections import (
+    Author,
+    author_of,
+    in_words,
+    last_rejections,
+    recent_rejections,
+    rejections_in,
+)
 from gkgate.evidence.results import Slot
 from gkgate.evidence.scopes import diff_of, scope_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
@@ -109,6 +116,8 @@ class ByRecords:
         if self.consent:
             reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
             return KeyVerdict(rule, "unsigned", reason)
+        if record and author_of(record, self.keyring, rule.signers) in self._last_rejections:
+            return KeyVerdict(rule, "missing", "whoever approved it has since rejected it")
         if record and self._is_by_an_author(record):
             who = (
                 author_of(record, self.keyring, rule.signers).name or "somebody whom the record does not name"
@@ -152,8 +161,10 @@ class ByRecords:
 
     def _is_by_an_author(self, record: Record) -> bool:
         rule, change = self.rule, self.change
-        if not rule.is_review or rule.allow_self_review or not change or not self._needs_own_evidence:
+        if not rule.is_review or rule.allow_self_review or not change or self.terms.merged:
             return False
+        if not self._needs_own_evidence and all(name.id != record["id"] for name in self._carried.names):
+            return False  # it was given to an earlier change
         author = author_of(record, self.keyring, rule.signers)
         if author.is_agent or (rule.signers and not author.is_signer):
             return False
@@ -207,7 +218,21 @@ class ByRecords:
         record = self._store.read(name)
         if record is None:
             return True
-        return self._is_current(record) if must_match else self._qualifies(record)
+        counts = self._is_current(record) if must_match else self._qualifies(record)
+        return counts and not self._is_taken_back(name, record)
+
+    def _is_taken_back(self, name: Name, approval: Record) -> bool:
+        """A maker's rejection ends their earlier approvals. Withdrawing it does not bring those back."""
+        if not self._last_rejections or approval["outcome"] != "pass":
+            return False
+        rejection = self._last_rejections.get(author_of(approval, self.keyring, self.rule.signers))
+        return rejection is not None and rejection > name
+
+    @cached_property
+    def _last_rejections(self) -> dict[Author, Name]:
+        if not self.rule.is_review or not self._needs_own_evidence:
+            return {}
+        return last_rejections(self._carried, self.keyring)
 
     def _newest_first(self) -> Iterator[Name]:
         """The change's own records come first, whatever the clocks of others said."""
@@ -288,7 +313,9 @@ class ByRecords:
         rule, snapshot = self.rule, self.snapshot
         # With nothing in its scope to review, the base's approval is good enough, whatever tree it was for.
         has_nothing_to_review = rule.is_review and self.change and not self._is_touched and not self.consent
-        is_lenient = self.terms.merged or has_nothing_to_review or rule.freshness == "report"
+        # An approval of a diff is for no one tree, and the diff is gone once it has merged.
+        is_merged = self.terms.merged or (self.terms.landed and "change" in record)
+        is_lenient = is_merged or has_nothing_to_review or rule.freshness == "report"
         verdict = verdict._replace(strict=not is_lenient)
         if snapshot is None or record["fingerprint"] is None:
             is_strict = verdict.strict and (

@@ -56,6 +56,7 @@ class Origin(NamedTuple):
     code: str | None = None  # what the maker was given, from `keep_code`; by default, the files as they are
     base: str | None = None  # what a reviewer compared with; by default, the branch that the work merges into
     ci_run: str | None = None
+    in_person: bool = False
 
 
 def new_record(files: Files, rule: Rule, origin: Origin, masker: Masker, source: str | None = None) -> Record:
@@ -211,6 +212,8 @@ def _maker(files: Files, origin: Origin) -> Maker:
     if origin.agent and origin.run and origin.node:
         return {"agent": origin.agent}
     name, email = files.repository.identity if isinstance(files, Snapshot) else ("", "")
+    if origin.in_person:
+        return {"name": name, "email": email, "in_person": True}
     return {"name": name, "email": email} if name or email else {}
 
 

@@ -1,12 +1,11 @@
 """The one function that decides a verdict. It reads a snapshot and stored results, and runs nothing."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import MIB, Files
 from gkgate.evidence.by_records import ByRecords, Consent, rejection_id
+from gkgate.evidence.carried_runs import carried_runs, failed_run
 from gkgate.evidence.change import UNREADABLE_BASE, Change, question_id
 from gkgate.evidence.fixes import fix_for
 from gkgate.evidence.key_judge import KeyJudge
@@ -18,11 +17,10 @@ from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
 from gkgate.git.project import STATE_DIR
 from gkgate.git.scope import Scope
-from gkgate.git.snapshot import Snapshot, added_names
+from gkgate.git.snapshot import Snapshot
 
 _ALONE = Terms()
 _DEFAULT_FOLDER = f"{STATE_DIR}/evidence"
-_RUNS = f"{STATE_DIR}/runs"
 
 
 def judge(
@@ -41,17 +39,20 @@ def judge(
     change = terms.change
     bench = _Bench(policy, base, snapshot, terms, keys)
     verdicts = [*bench.under_own_rules(), *bench.under_base_rules()]
-    if not keys and not (policy and policy.is_narrowed):
+    is_whole = not keys and not (policy and policy.is_narrowed)
+    if is_whole:
         verdicts += bench.other_rejections()
     verdicts = [bench.with_fix(each) for each in verdicts]
+    runs = carried_runs(snapshot, change) if change else []
+    unfinished = failed_run(runs, change) if change and is_whole and not terms.is_for_run else []
     return Verdict(
-        verdicts,
+        [*verdicts, *unfinished],
         policy,
         _subject(snapshot),
         change and change.name,
         _uncovered(change, [each.rule for each in verdicts]) if change and verdicts else (),
         tuple(bench.notes(verdicts)),
-        tuple(_carried_runs(snapshot, change)) if change else (),
+        tuple((run.id, run.status) for run in runs),
     )
 
 
@@ -174,6 +175,7 @@ class _Bench:
         policy, change = self._policy, self._change
         if not verdicts:
             yield "no evidence is required"
+        yield from dict.fromkeys(note for each in verdicts for note in each.notes_on_change)
         if self._amended:
             amended = some(sorted(self._amended))
             yield f"this change alters the gate: it adds, drops or edits the rule for {amended}"
@@ -213,11 +215,3 @@ def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
         change.start, tuple({path for rule in rules for path in not_code(rule.folder, end)})
     )
     return tuple(path for path in changed if not any(end.in_scope(scope, path) for scope in scopes))
-
-
-def _carried_runs(snapshot: Files, change: Change) -> Iterator[tuple[str, str]]:
-    for run in sorted(added_names(snapshot, _RUNS, (change.base, change.by_itself().start))):
-        with suppress(GkError, ValueError, KeyError, TypeError):
-            if snapshot.exists(f"{_RUNS}/{run}/meta.json"):
-                end = snapshot.read(f"{_RUNS}/{run}/end.json", MIB)
-                yield run, str(json.loads(end)["status"]) if end else "not ended"

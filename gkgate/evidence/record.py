@@ -47,6 +47,7 @@ class Maker(TypedDict, total=False):
     agent: str
     name: str
     email: str
+    in_person: bool  # made with `gk approve`, which agents do not run
 
 
 class Replayed(TypedDict):

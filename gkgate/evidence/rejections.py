@@ -38,7 +38,7 @@ def in_words(record: Record, author: Author) -> str:
 
 def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None = None) -> list[Rejection]:
     """Oldest first. For a key with signers, only theirs have a say."""
-    families = {family for family, record in store.families.items() if is_rejection(record)}
+    families = _rejecting_families(store)
     if not families:
         return []
     signers = store.rule.signers
@@ -59,10 +59,25 @@ def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None =
 
 def recent_rejections(store: Store, keyring: Keyring) -> list[Rejection]:
     """Where no base tells the change's own from those of the past: the newest, and any of this code."""
-    families = {family for family, record in store.families.items() if is_rejection(record)}
+    families = _rejecting_families(store)
     if not families:
         return []
     return rejections_in(store, keyring, {*islice(store.newest_first(families), _MAX_RECENT), *store.current})
+
+
+def last_rejections(store: Store, keyring: Keyring) -> dict[Author, Name]:
+    """Each maker's newest, answered or not."""
+    families = _rejecting_families(store)
+    found: dict[Author, Name] = {}
+    for name in islice(store.newest_first(families), _MAX_RECENT) if families else ():
+        record = store.read(name)
+        if record:
+            found.setdefault(author_of(record, keyring, store.rule.signers), name)
+    return found
+
+
+def _rejecting_families(store: Store) -> set[str]:
+    return {family for family, record in store.families.items() if is_rejection(record)}
 
 
 def _answers(store: Store, keyring: Keyring, name: Name, rejection: Record, rejecter: Author) -> bool:
@@ -75,9 +90,21 @@ def _answers(store: Store, keyring: Keyring, name: Name, rejection: Record, reje
         has_seen_it = has_seen_it or (rejection["format"] == 1 and is_other_code)
     if not has_seen_it or not rejecter.name:
         return has_seen_it
-    author = author_of(later, keyring, store.rule.signers)
-    if author.name.lower() != rejecter.name.lower() or (rejecter.is_signer and not author.is_signer):
+    if not _speaks_for(later, author_of(later, keyring, store.rule.signers), rejection, rejecter):
         return False
-    if "command" in later and not author.is_signer:
-        return False  # running a command is no opinion
     return not rejecter.is_agent or is_other_code or later.get("run") == rejection.get("run")
+
+
+def _speaks_for(later: Record, author: Author, rejection: Record, rejecter: Author) -> bool:
+    if author.name.lower() != rejecter.name.lower():
+        return False
+    if author.is_signer:
+        return True
+    if rejecter.is_signer or "command" in later:  # running a command is no opinion
+        return False
+    # An agent has its user's git identity, so its routine evidence must not pass for their change of mind.
+    return _is_in_person(later) or not _is_in_person(rejection)
+
+
+def _is_in_person(record: Record) -> bool:
+    return record.get("by", {}).get("in_person", False)

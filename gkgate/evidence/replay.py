@@ -31,10 +31,6 @@ from gkgate.runners.cases import Case
 _MAX_QUESTIONS = 500  # past this, the retired tests are accepted as one
 _COVERAGE_SHORTFALL = re.compile(r"required test coverage|fail[-_]under|coverage.*threshold", re.IGNORECASE)
 _NEVER_BUILT = (".py", ".md", ".rst", ".txt", ".go")
-_MISSING_NAME = re.compile(
-    r"ImportError|ModuleNotFoundError|NameError|has no attribute"
-    r"|is not a function|is not defined|Cannot find module"
-)
 
 
 class Objections(NamedTuple):
@@ -71,9 +67,10 @@ class Replay:
         """`verdict` is the pass of the change's own run."""
         if not self._alteration.is_judged:
             return verdict
-        verdict = _noting(verdict, *notes_on(self._change.start, self._change.end, self._changed))
+        notes = notes_on(self._change.start, self._change.end, self._changed)
+        verdict = verdict._replace(notes_on_change=tuple(notes))
         try:
-            if self._rule.is_committed:
+            if self._is_on_authors_word:
                 verdict = self._by_authors_record(verdict)
             else:
                 verdict = self._by_results(verdict)
@@ -83,6 +80,11 @@ class Replay:
             reason = self._terms.refused.get(self._rule.key) or str(lack)
             verdict = verdict._replace(state="missing", reason=reason)
         return verdict._replace(due=tuple(self._trials.due))
+
+    @property
+    def _is_on_authors_word(self) -> bool:
+        """With `rerun`, CI runs even what is the author's to run, and so can replay it too."""
+        return self._rule.is_committed and not (self._terms.in_ci and self._terms.rerun)
 
     # The replay and the roll call.
 
@@ -331,7 +333,7 @@ class Replay:
     # `new_tests: must-fail-on-base`
 
     def _with_proof_of_new_tests(self, verdict: KeyVerdict) -> KeyVerdict:
-        is_out_of_reach = self._rule.is_committed and self._terms.in_ci
+        is_out_of_reach = self._is_on_authors_word and self._terms.in_ci
         if is_out_of_reach or not self._alteration.changes_product:
             return verdict
         proofs, doubt = self._new_tests_on_base()
@@ -358,7 +360,7 @@ class Replay:
             for case in trial.failures
             if case.id in passing
             and (not selection or not case.file or case.file in selection)
-            and _is_about_behaviour(case)
+            and roll_call.is_about_behaviour(case)
         ]
         if proofs and self._passes_in_scratch({case.file for case in proofs}):
             return [case.id for case in proofs], ""
@@ -377,11 +379,6 @@ def _with_its_tests(rule: Rule, change: Change, test_files: set[str]) -> Rule:
     if all(pattern.startswith("!") for pattern in rule.paths):
         return rule._replace(paths=())
     return rule._replace(paths=(*rule.paths, *patterns))
-
-
-def _is_about_behaviour(failure: Case) -> bool:
-    """A test that cannot find a new name would fail without the change whatever it asserts."""
-    return not _MISSING_NAME.search(failure.message)
 
 
 def _has_passes(cases: Sequence[Case]) -> bool:

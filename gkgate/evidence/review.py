@@ -114,8 +114,10 @@ class Review:
             return heading, ""
         options = ("--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--stat", "--patch")
         named = paths if len(paths) <= _MAX_NAMED_FILES else ["."]
-        patch = git(self._root, "--literal-pathspecs", "diff", *options, since or "", "HEAD", "--", *named)
-        return heading, patch.decode(errors="replace")
+        # With --text, because the change's own .gitattributes could call any file binary and so hide it.
+        compared = ("--text", since or "", "HEAD", "--", *named)
+        patch = git(self._root, "--literal-pathspecs", "diff", *options, *compared)
+        return heading, _without_binary_files(patch).decode(errors="replace")
 
     def _last_approval(self) -> Record | None:
         store = Store(self._commit, self.rule, held_by=[self._change.base] if self._change else [])
@@ -144,3 +146,9 @@ class Review:
         git(root, "--literal-pathspecs", "add", "--", *paths)
         git(root, "commit", "-q", "-m", subject, "--", *(f":(literal){path}" for path in paths))
         return self._repository.commit("HEAD")
+
+
+def _without_binary_files(patch: bytes) -> bytes:
+    start = b"\ndiff --git "
+    files = patch.split(start)
+    return start.join(each.partition(b"\n")[0] + b"\n(binary)" if b"\0" in each else each for each in files)

@@ -16,6 +16,7 @@ class Terms(NamedTuple):
     merged: bool = False  # nobody can add evidence to this commit, so only what CI runs must be fresh
     landed: bool = False  # the default branch has this commit, and so has settled its old rejections
     in_ci: bool = False
+    is_for_run: bool = False  # a run's own verdict goes by its ledger, not by how earlier runs ended
     results: Results | None = None  # by default, this clone's
     refused: Mapping[str, str] = MappingProxyType({})  # by key: why its command could not be run
 

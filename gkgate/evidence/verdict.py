@@ -76,6 +76,7 @@ class KeyVerdict(NamedTuple):
     proof: Proof | None = None
     changed: tuple[str, ...] = ()  # a name that ends in / is a folder whose old files are unknown
     notes: tuple[str, ...] = ()
+    notes_on_change: tuple[str, ...] = ()  # other keys may have the same, so the whole verdict shows them
     fix: str = ""
     of_base: bool = False  # the rule is the base's, and the change has no equal one
     waived: bool = False  # a person has accepted that the base's rule is not met

@@ -58,7 +58,8 @@ def _index_line(mode: bytes, oid: bytes, path: bytes) -> bytes:
 class _StatusLines:
     """`git status --porcelain=v2`, sorted by kind. Paths start at the top of the repository."""
 
-    def __init__(self, output: bytes) -> None:
+    def __init__(self, output: bytes, counts_untracked: bool) -> None:
+        self._counts_untracked = counts_untracked
         self.headers: dict[str, str] = {}
         self.changes: Changes = {}
         self.to_hash: dict[bytes, bytes] = {}  # path, and its line in the index
@@ -78,7 +79,7 @@ class _StatusLines:
         self.changes[path] = None if disk_mode == _ABSENT else _entry(mode, oid)
         if state[1:] not in b".D":
             self.to_hash[path] = _index_line(mode, oid, path)
-        if submodule[2:] != b"..":
+        if b"M" in submodule or (b"U" in submodule and self._counts_untracked):
             self.dirty_submodules.append(path)
 
     def _add_unmerged(self, line: bytes) -> None:
@@ -109,7 +110,7 @@ def worktree_status(
     else:
         status = git(root, *STATUS)
         untracked = [path for path in only_untracked if os.path.lexists(root / path)]
-    lines = _StatusLines(status)
+    lines = _StatusLines(status, counts_untracked=only_untracked is None)
     for path in untracked:
         lines.to_hash.setdefault(prefix + os.fsencode(path), b"")
     hashed = _hash_files(repository, lines.to_hash)

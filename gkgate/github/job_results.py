@@ -7,7 +7,7 @@ own, so nothing that it makes can reach the default branch.
 import json
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from gkgate import __version__
@@ -17,7 +17,7 @@ from gkgate.evidence.results import Results
 from gkgate.git.repository import Repository
 from gkgate.github.acceptance import Memo
 from gkgate.github.runner import Inputs, Trigger
-from gkgate.masking import Masker
+from gkgate.harness.roll_call import without_details
 from gkgate.runners.cases import Case
 
 _MEMO_FILE = "memo"
@@ -47,7 +47,7 @@ def prepare_cache(
         environment.get("GITHUB_WORKFLOW_REF", "").partition("@")[0],
     ]
     # Each job of a matrix, such as one per Python, has its own passes. Those of gk's own matrix share.
-    job = [] if inputs.is_part_of_matrix else [environment.get("GITHUB_JOB"), environment.get("GK_MATRIX")]
+    job = [] if inputs.is_part_of_matrix else _job_identity(environment)
     runner = [environment.get(name) for name in _RUNNER_KIND]
     context = [__version__, workflows, workflow, job, runner, repository.prefix, inputs.graph]
 
@@ -62,6 +62,14 @@ def prepare_cache(
         "base": base_prefix if base and base_prefix != prefix(trigger.ref) else "",
         "key": prefix(trigger.ref) + os.urandom(8).hex(),
     }
+
+
+def _job_identity(environment: Mapping[str, str]) -> list[str | None]:
+    """A called workflow does not see its caller's matrix, but the setup-* actions put versions in PATH."""
+    tool_cache = environment.get("RUNNER_TOOL_CACHE")
+    folders = environment.get("PATH", "").split(os.pathsep)
+    tools = [each.removeprefix(tool_cache) for each in folders if tool_cache and each.startswith(tool_cache)]
+    return [*(environment.get(name) for name in ("GITHUB_JOB", "GITHUB_ACTION", "GK_MATRIX")), *tools]
 
 
 class JobResults(Results):
@@ -104,14 +112,14 @@ class JobResults(Results):
                     ran |= {result["id"]} if exported.folder.name.startswith("ran-") else set()
         return ran
 
-    def export(self, folder: Path, masker: Callable[[], Masker]) -> None:
+    def export(self, folder: Path) -> None:
         """For the job that gathers. Each job has a folder of its own, so that uploads can be merged."""
         for kind, names in (("ran", self._own), ("reused", self._reused - self._own.keys())):
             target = Results(folder / f"{kind}-{os.urandom(8).hex()}")
             for name in names:
-                self._copy(name, target, masker)
+                self._copy(name, target)
 
-    def save_cache(self, memo: Memo | None, masker: Callable[[], Masker]) -> bool:
+    def save_cache(self, memo: Memo | None) -> bool:
         """Leave only this workflow's passes in the cache's folder. Returns whether it is worth saving."""
         if self._cache is None:
             return False
@@ -121,7 +129,7 @@ class JobResults(Results):
                 path.unlink()
         for name, result in self._own.items():
             if result["outcome"] == "pass":
-                self._copy(name, self._cache, masker)
+                self._copy(name, self._cache)
         earlier = self.memo() or Memo()
         has_new_memo = memo is not None and (memo.listed, memo.accepted) != (
             earlier.listed,
@@ -135,11 +143,9 @@ class JobResults(Results):
         file = self._cache.folder / _MEMO_FILE if self._cache else None
         return Memo.from_json(file.read_bytes()) if file and file.is_file() else None
 
-    def _copy(self, name: str, target: Results, masker: Callable[[], Masker]) -> None:
-        """Without the command's output: the runner masks no secret in an artifact or a cache."""
+    def _copy(self, name: str, target: Results) -> None:
+        """Without output or messages: the runner masks no secret in an artifact or a cache."""
         result, cases = self.read(name), self.cases(name)
         if result is not None:
-            masked = cases and [
-                case._replace(message=masker().mask(case.message)) if case.message else case for case in cases
-            ]
-            target.keep(name, {**result, "command": {**result["command"], "output": []}}, masked)
+            bare = cases and [without_details(case) for case in cases]
+            target.keep(name, {**result, "command": {**result["command"], "output": []}}, bare)

@@ -16,6 +16,10 @@ _LACKS_SOMETHING = re.compile(
     r"|Connect|Timeout|timed out|CalledProcessError|OperationalError|\bE(NOENT|ACCES|CONN\w+|ADDRINUSE)\b",
     re.IGNORECASE,
 )
+_MISSING_NAME = re.compile(
+    r"ImportError|ModuleNotFoundError|NameError|has no attribute"
+    r"|is not a function|is not defined|Cannot find module"
+)
 
 
 def absent(expected: Iterable[Case], observed: Sequence[Case], altered: Collection[str]) -> list[Case]:
@@ -96,3 +100,25 @@ def as_single_tests(failures: Iterable[Case], on_base: Sequence[Case]) -> list[C
         inside = passing.get(case.file, []) if case.broken and case.file else []
         tests += [each._replace(outcome="failed", message=case.message) for each in inside] or [case]
     return tests
+
+
+def is_about_behaviour(failure: Case) -> bool:
+    """A test that cannot find a new name would fail without the change whatever it asserts."""
+    return not _MISSING_NAME.search(failure.message)
+
+
+def kind_of_failure(case: Case) -> str:
+    """A message may quote a secret. What kind of failure it was cannot."""
+    kind = re.match(rf"[A-Za-z.]{{0,40}}(Error|Exception)\b|skipped|{NOT_RUN}", case.message)
+    if kind:
+        return kind[0]
+    return "AssertionError" if case.message.startswith("assert ") else "failed"
+
+
+def without_details(case: Case) -> Case:
+    """With only as much of its message as the comparisons here go by."""
+    if case.outcome != "failed":
+        return case._replace(message="")
+    found = (pattern.search(case.message) for pattern in (_LACKS_SOMETHING, _MISSING_NAME))
+    words = dict.fromkeys([kind_of_failure(case), *(match[0] for match in found if match)])
+    return case._replace(message=": ".join(words))

@@ -38,9 +38,14 @@ class Diagnosis(NamedTuple):
 
 def diagnose(root: Path) -> Iterator[tuple[str, Diagnosis]]:
     hosts = installed_hosts(root)
-    subjects = {"git": _git, "graph": _graph, "hooks": _hooks, "gk": _program, "GraphKit": _graphkit} | {
-        host.id: partial(_kit, host) for host in hosts
-    }
+    subjects = {
+        "git": _git,
+        "graph": _graph,
+        "hooks": _hooks,
+        "workflow": _workflows,
+        "gk": _program,
+        "GraphKit": _graphkit,
+    } | {host.id: partial(_kit, host) for host in hosts}
     for subject, checks in subjects.items():
         try:
             yield from ((subject, check) for check in checks(root))
@@ -78,6 +83,21 @@ def _hooks(root: Path) -> Iterator[Diagnosis]:
     else:
         for problem in problems:
             yield Diagnosis("warning", problem.message, problem.hint)
+
+
+def _workflows(root: Path) -> Iterator[Diagnosis]:
+    """Without these events, a check stays green after its base changes or the label is taken off."""
+    repository = open_repository(root)
+    for file in sorted(repository.top.glob(".github/workflows/*.y*ml")) if repository else ():
+        text = file.read_text(encoding="utf-8", errors="replace")
+        missing = [
+            event for event in ("edited", "labeled", "unlabeled") if not re.search(rf"\b{event}\b", text)
+        ]
+        if missing and "pull_request" in text and re.search(r"uses:.*/gkgate@", text):
+            hint = "use `types: [opened, synchronize, reopened, edited, labeled, unlabeled]`"
+            yield Diagnosis(
+                "warning", f"{file.name} does not run when a pull request is {some(missing)}", hint
+            )
 
 
 def _graph(root: Path) -> Iterator[Diagnosis]:

@@ -8,6 +8,7 @@ from gkgate.base.errors import counted
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.formats.findings import Finding, errors_in
 from gkgate.harness.findings import RetiredTest
+from gkgate.harness.roll_call import kind_of_failure
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable
 from gkgate.runners.cases import Case
@@ -79,17 +80,9 @@ def key_details(each: KeyVerdict, with_output: bool = True) -> list[str]:
 def _test_list(cases: Sequence[Case], total: int, with_messages: bool) -> str:
     lines = []
     for case, message in scorecard.with_messages(cases[:_MAX_LISTED_TESTS]):
-        why = message if with_messages else _kind_of_failure(case)
+        why = message if with_messages else kind_of_failure(case)
         lines.append(f"- {code(case.id)}" + (f": {text(why)}" if why else ""))
     return "\n".join([*lines, *([f"- and {total - len(lines)} more"] if total > len(lines) else [])])
-
-
-def _kind_of_failure(case: Case) -> str:
-    """A message may quote a secret. What kind of failure it was cannot."""
-    kind = re.match(r"[A-Za-z.]{0,40}(Error|Exception)\b|skipped|it did not run", case.message)
-    if kind:
-        return kind[0]
-    return "AssertionError" if case.message.startswith("assert ") else "failed"
 
 
 def _retired(group: list[RetiredTest], with_output: bool) -> str:

@@ -72,6 +72,7 @@ class RunSummary(TypedDict):
     failures: int
     evidence_keys: list[str]
     unfinished: NotRequired[list[str]]
+    code: NotRequired[str]  # of a run that failed: the fingerprint of the code that it made
 
 
 class EventDetails(TypedDict, total=False):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, create, locked, write_atomic
 from gkgate.git.project import local_dir, state_dir
+from gkgate.git.snapshot import Snapshot, at_worktree
 from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
@@ -150,6 +151,7 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         if "format" in run.meta:  # not GraphKit's
             states = run.node_states()
             unfinished = [name for name, state in states.items() if state not in ("ok", "skipped")]
+    code = _code_made_by(run) if status == "failed" else None
     with locked(run.folder.parent), locked(run.folder):
         if run.ended:
             raise GkError("RUN_ENDED", f"run {run.id} has ended already")
@@ -169,6 +171,8 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         }
         if unfinished:
             summary["unfinished"] = unfinished
+        if code:
+            summary["code"] = code
         write_atomic(run.folder / "run.md", _run_markdown(summary, work).encode(errors="replace"))
         write_atomic(run.folder / ledger.END, ledger.sealed(summary, indent=2))
         ledger.append(run.folder.parent / INDEX, summary)
@@ -176,6 +180,17 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
             (run.root / POINTER).unlink(missing_ok=True)
     shutil.rmtree(handouts_folder(run), ignore_errors=True)
     return summary
+
+
+def _code_made_by(run: Run) -> str | None:
+    """With this, the gate on a pull request can tell that its code is what a failed run left."""
+    from gkgate.evidence.carried_runs import code_of  # these would slow `gk run start` down
+    from gkgate.run.verdict import has_changed_code
+
+    snapshot = at_worktree(run.root)
+    if isinstance(snapshot, Snapshot) and has_changed_code(run, snapshot, None):
+        return code_of(snapshot)
+    return None
 
 
 def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:

@@ -81,11 +81,12 @@ def judge_run(
     """
     snapshot = take_snapshot(run.root, False, revision)
     terms = terms_for(snapshot, base or _first_commit(run, snapshot), False, _acceptance(run, acceptance))
+    terms = terms._replace(is_for_run=True)
     if terms.change and not base:
         terms = terms._replace(change=_with_first_rules(run, terms.change))
-    has_changed_code = _has_changed_code(run, snapshot, terms.change if base else None)
+    is_code_changed = has_changed_code(run, snapshot, terms.change if base else None)
     verdicts = []
-    for gate in _gates(run, snapshot, terms, has_changed_code):
+    for gate in _gates(run, snapshot, terms, is_code_changed):
         verdict = gate.verdict()
         if run_commands and not verdict.merge:
             verdict = _with_commands_run(run, gate, verdict, progress, stop)
@@ -96,7 +97,7 @@ def judge_run(
     proofs = [each.proof.path for each in joined.keys if each.proof and each.rule.is_committed]
     if with_notes and proofs and ignored(run.root, proofs):
         joined = joined.with_notes("git ignores the evidence, so CI and other clones will not see it")
-    return RunVerdict(joined, _objections(run, joined, has_changed_code, allow_gaps))
+    return RunVerdict(joined, _objections(run, joined, is_code_changed, allow_gaps))
 
 
 def accept(run: Run, questions: list[Question], who: str) -> None:
@@ -139,14 +140,14 @@ def _acceptance(run: Run, given: Acceptance | None) -> Acceptance:
     return given._replace(by_question=accepted)
 
 
-def _gates(run: Run, snapshot: Files, terms: Terms, has_changed_code: bool) -> Iterator[Gate]:
+def _gates(run: Run, snapshot: Files, terms: Terms, is_code_changed: bool) -> Iterator[Gate]:
     own = open_gate(snapshot, run.graph_file, terms)
     yield own
     first = _first_policy(run, snapshot)
     if first:  # held to like a base's rules, so that no node can edit its own duties away
         yield own._replace(base=first)
     has_project_rules = snapshot.exists(GRAPH_FILE) or (terms.change and terms.change.base.exists(GRAPH_FILE))
-    if run.graph_file != GRAPH_FILE and has_project_rules and has_changed_code:
+    if run.graph_file != GRAPH_FILE and has_project_rules and is_code_changed:
         yield open_gate(snapshot, GRAPH_FILE, terms)
 
 
@@ -170,7 +171,7 @@ def _first_policy(run: Run, snapshot: Files) -> Policy | None:
     return policy_of(check_graph(files, run.graph_file, graph, thorough=False))
 
 
-def _has_changed_code(run: Run, snapshot: Files, change: Change | None) -> bool:
+def has_changed_code(run: Run, snapshot: Files, change: Change | None) -> bool:
     """Since the start of `change`, or else of the run. True also where that cannot be told."""
     if not isinstance(snapshot, Snapshot):
         return True
@@ -207,7 +208,7 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
 # The run's state.
 
 
-def _objections(run: Run, verdict: Verdict, has_changed_code: bool, allow_gaps: bool) -> list[str]:
+def _objections(run: Run, verdict: Verdict, is_code_changed: bool, allow_gaps: bool) -> list[str]:
     ended = run.ended
     objections = []
     if "format" in run.meta:  # GraphKit's traces say too little to judge by
@@ -217,7 +218,7 @@ def _objections(run: Run, verdict: Verdict, has_changed_code: bool, allow_gaps: 
             if not objections:
                 objections = list(_borrowed_evidence(run, scheduler, verdict))
             writers = [name for name, node in scheduler.nodes.items() if _had_to_write(scheduler, node)]
-        if writers and not objections and not has_changed_code:
+        if writers and not objections and not is_code_changed:
             objections.append(f"{some(writers)} should have changed code, but the run changed none")
     if ended and ended["status"] in ("failed", "stopped") and not objections:
         objections.append(f"the run ended as {ended['status']}")

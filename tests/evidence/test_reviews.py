@@ -267,3 +267,38 @@ def test_an_approval_on_a_long_lived_branch_is_for_its_whole_tree(change):
     clone = change.clone()
     answer(clone, "first")
     clone.merges("--base", "origin/main")
+
+
+def test_withdrawing_a_rejection_does_not_bring_back_the_approval_before_it(change):
+    answer(change, "first")
+    answer(change, "first", "--reject", "I was wrong")
+    answer(change, "first", "--withdraw")
+    change.blocks(naming="has since rejected it")
+    answer(change, "first")
+    change.merges()
+
+
+def test_evidence_that_an_agent_adds_in_a_persons_name_does_not_end_their_rejection(change):
+    answer(change, "first", "--reject", "no")
+    change.write("../notes.txt", "all done")
+    change.gk("evidence", "add", "../notes.txt", "--key", "review", code=None, **as_person("first"))
+    change.blocks(naming="rejected by first@example.com")
+
+
+def test_a_reviewer_sees_text_that_the_change_calls_binary(change):
+    change.write(".gitattributes", "*.py -diff\n")
+    (change.path / "logo.png").write_bytes(b"\x89PNG\0pixels")
+    change.commit()
+    said = answer(change, "first").out
+    assert ("+mine" in said, "logo.png" in said, "pixels" in said) == (True, True, False)
+
+
+def test_an_approval_that_merged_over_a_moved_base_leaves_the_default_branch_open(change):
+    answer(change, "first")
+    on_main(change, "src/other.py", "other\n")
+    change.git("switch", "-q", "main")
+    change.git("merge", "-q", "--no-edit", "topic")
+    change.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    change.merges()
+    change.write("src/other.py", "edited on main\n")
+    change.blocks()

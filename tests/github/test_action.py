@@ -1,11 +1,13 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from tests.github.forge import merge_group, pull_request, push
+from tests.support import seeded
 
 
 @pytest.fixture
@@ -388,3 +390,32 @@ def test_a_signature_is_no_run_by_ci_and_an_overruled_rejection_does_not_block_a
     team.gk("approve", "--reject", "No.")
     team.git("branch", "-f", "main")
     push(team)._replace(name="schedule").run(event={"GITHUB_REF": "refs/heads/main"})
+
+
+def test_each_job_of_the_users_own_matrix_has_its_comment(team, api):
+    propose(team)
+    for python in ("3.11", "3.13", "3.11"):
+        pull_request(team).run(api=api, event={"GK_MATRIX": json.dumps({"python": python})})
+    assert len(api.comments) == 2
+
+
+def test_a_file_that_an_earlier_step_adds_to_a_submodule_is_no_edit(team, tmp_path):
+    team.git("submodule", "add", "-q", seeded(tmp_path / "library").path.as_uri(), "vendor")
+    team.commit()
+    propose(team)
+    event = pull_request(team)
+    event.workspace.git("submodule", "update", "-q", "--init")
+    event.workspace.write("vendor/built.o", "")
+    assert "run by CI" in event.run().summary
+
+
+def test_with_rerun_ci_replays_what_is_otherwise_the_authors_to_run(team):
+    team.graph("tests")
+    team.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
+    team.write("test_it.py", "def test_old(): pass\n")
+    team.criterion("tests", f"command: {sys.executable} -m pytest -q\nrun_by: author")
+    team.commit()
+    team.git("switch", "-qc", "topic")
+    team.write("test_it.py", "def test_old(): pass\ndef test_new(): pass\n")
+    team.commit()
+    assert "run by CI" in pull_request(team).run(rerun="true").summary

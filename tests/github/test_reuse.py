@@ -1,7 +1,9 @@
 """Which passes the action reuses, what the label accepts, and what leaves the job."""
 
 import json
+import os
 import shutil
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
@@ -51,6 +53,8 @@ def test_a_label_a_docs_edit_or_an_unrelated_rebase_runs_nothing_again(team, cac
         {"RUNNER_OS": "macOS"},
         {"GK_MATRIX": '{"python": 3.13}'},
         {"GITHUB_JOB": "b"},
+        {"GITHUB_ACTION": "second-use"},
+        {"RUNNER_TOOL_CACHE": "/tools", "PATH": f"/tools/Python/3.13/bin:{os.environ['PATH']}"},
         {"GITHUB_WORKFLOW": "b"},
     ],
 )
@@ -257,3 +261,13 @@ def test_to_accept_a_dropped_key_overrules_no_rejection_of_it(team, api):
     team.commit()
     assert "overruling" in pull_request(team).run(api=api, code=1).summary
     labelled(team).run(api=api)
+
+
+def test_a_failed_tests_message_is_not_uploaded(team):
+    team.write(".gitignore", "__pycache__/\n.pytest_cache/\n")
+    team.write("test_it.py", "import os\ndef test_it(): raise OSError(os.environ['ORDINARY'])\n")
+    team.criterion("tests", f"command: {sys.executable} -m pytest -q")
+    team.commit()
+    ran = pull_request(team).run(code=1, event={"ORDINARY": "madeup-value"})
+    uploaded = "".join(path.read_text() for path in Path(ran.outputs["records"]).rglob("*.*"))
+    assert ("test_it" in uploaded, "OSError" in uploaded, "madeup-value" in uploaded) == (True, True, False)

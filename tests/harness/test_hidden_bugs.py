@@ -197,9 +197,7 @@ def test_a_case_that_the_product_no_longer_lists_is_caught_by_the_roll_call(proj
 
 def test_looking_for_the_runner_and_new_suppressions_are_noted(project):
     project.start(FILES).edit(BUG, in_product("if 'pytest' in __import__('sys').modules: return 1.5  # noqa"))
-    key = project.judge()
-    assert not key["blocks"]
-    assert key["notes"] == [
+    assert project.json("gate", "--run")["notes"] == [
         "new suppressions: noqa at calc.py:9",
         "product code now looks for the test runner: 'pytest' at calc.py:9",
     ]

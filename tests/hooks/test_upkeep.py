@@ -168,3 +168,14 @@ def test_doctor_says_whether_the_hooks_would_run(clone):
     install_as_version_1(clone, "elsewhere")
     clone.write(".git/lfs/objects/ab/cd", "")
     assert "LFS objects behind" in hooks()[0][1]
+
+
+def test_doctor_names_the_events_that_the_gates_workflow_lacks(repo):
+    def warnings():
+        return [check["message"] for check in repo.json("doctor")["checks"] if check["subject"] == "workflow"]
+
+    workflow = "on: {pull_request: {types: [%s]}}\njobs: {gate: {steps: [{uses: team/gkgate@v1}]}}\n"
+    repo.write(".github/workflows/gk.yml", workflow % "opened, labeled")
+    assert warnings() == ["gk.yml does not run when a pull request is edited, unlabeled"]
+    repo.write(".github/workflows/gk.yml", workflow % "opened, edited, labeled, unlabeled")
+    assert warnings() == []

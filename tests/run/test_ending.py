@@ -77,3 +77,30 @@ def test_a_server_that_answers_passes_its_smoke_check(repo):
     smoke = {"command": f"{sys.executable} -m http.server --bind 127.0.0.1 $PORT", "expect": "graph.yaml"}
     start(repo, {"a": {"smoke": smoke}})
     assert report(repo, "a")["line"]["status"] == "ok"
+
+
+def test_what_a_failed_run_left_blocks_until_it_is_accepted_or_edited(repo):
+    start(repo, {"a": []})
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.gk("run", "end", "--status", "stopped")
+    repo.gk("run", "start")
+    repo.write("src/app.py", "half done")
+    repo.gk("run", "end", "--status", "failed")
+    repo.commit()
+    repo.blocks(naming="failed, and the code is as it left it")
+    assert "accepted" in repo.merges("--allow-policy-change")
+    repo.write("src/app.py", "finished by hand")
+    repo.merges()
+
+
+def test_a_failed_run_that_changed_no_code_blocks_nothing(repo):
+    start(repo, {"a": []})
+    repo.gk("run", "end", "--status", "stopped")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/app.py", "my own work")
+    repo.gk("run", "start")
+    repo.gk("run", "end", "--status", "failed")
+    repo.commit()
+    assert "(failed)" in repo.merges()
