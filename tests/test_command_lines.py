@@ -15,7 +15,9 @@ PAGES = [
     *sorted(path for path in PROJECT.glob("kits/**/*") if path.suffix in (".md", ".yaml", ".js", ".ts")),
 ]
 FENCED = re.compile(r"^ *```.*?\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"(?:^ *(?:\$ )?|\$\(|(?:&&|\|\||;| \||run:|entry:) +)gk +(?=[a-z-])", re.MULTILINE)
+COMMAND = re.compile(
+    r"(?:^ *(?:\$ )?|\$\(|(?:&&|\|\||;| \||run:|entry:) +)gk +(?=[a-z-])(?!gate: )", re.MULTILINE
+)
 
 
 def command_lines(text):

@@ -21,7 +21,7 @@ from gkgate.graph.sessions import resolve_graph
 from gkgate.report.executions import ending_text, rehearsal_text, verdict_text
 from gkgate.report.run_text import next_steps
 from gkgate.report.terminal import printable, table
-from gkgate.run.verdict import RunVerdict
+from gkgate.run.run_verdict import RunVerdict
 
 _CODES = {
     "blocked": "GATE_BLOCK",

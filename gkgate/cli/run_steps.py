@@ -79,7 +79,7 @@ def _verdict(run: Run) -> tuple[dict[str, Any], str]:
     from gkgate.cli.progress import show_progress
     from gkgate.cli.signals import interruptible
     from gkgate.report.scorecard import scorecard_text
-    from gkgate.run.verdict import judge_run
+    from gkgate.run.run_verdict import judge_run
 
     with interruptible():
         verdict = judge_run(run, run_commands=True, progress=show_progress)

@@ -34,7 +34,7 @@ def status_command(run_id: str | None, as_json: bool) -> None:
     # These wait until they are needed, which keeps the answer "no run is active" quick.
     from gkgate.execute.final_gate import run_verdict
     from gkgate.report.executions import verdict_text
-    from gkgate.run.verdict import judge_run
+    from gkgate.run.run_verdict import judge_run
 
     data: dict[str, Any] = {
         "running": not run.ended,

@@ -1,6 +1,7 @@
 """Records, the commands that produce them, and the gate that judges them."""
 
 __all__ = [
+    "carried_runs",
     "change",
     "content",
     "due",

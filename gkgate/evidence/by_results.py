@@ -13,7 +13,7 @@ from gkgate.evidence.store import changed_since
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Proof, Trust
 from gkgate.git.snapshot import Snapshot, Worktree
-from gkgate.harness.findings import TestReport
+from gkgate.harness.outcomes import TestReport
 
 _MAX_FAILURES_SHOWN = 50
 

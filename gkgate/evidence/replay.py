@@ -22,10 +22,10 @@ from gkgate.harness import roll_call
 from gkgate.harness.alteration import Alteration
 from gkgate.harness.causes import explain
 from gkgate.harness.conventions import folder_of_tests
-from gkgate.harness.findings import TestReport
 from gkgate.harness.hints import is_skipped_by_itself
 from gkgate.harness.invocation import Invocation
-from gkgate.harness.notes import additions_and_removals, notes_on
+from gkgate.harness.outcomes import TestReport
+from gkgate.harness.reviewer_notes import additions_and_removals, notes_on
 from gkgate.runners.cases import Case
 
 _MAX_QUESTIONS = 500  # past this, the retired tests are accepted as one

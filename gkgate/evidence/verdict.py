@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 from gkgate.evidence.policy import Policy, Rule
 from gkgate.evidence.record import Name, Record
 from gkgate.git.snapshot import Snapshot
-from gkgate.harness.findings import TestReport
+from gkgate.harness.outcomes import TestReport
 
 State = Literal[
     "ok",

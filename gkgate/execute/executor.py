@@ -18,9 +18,9 @@ from gkgate.execute.transcript import Transcript, close_leftovers, next_number
 from gkgate.memory.runs import leave_lessons
 from gkgate.run.ledger import WORKERS
 from gkgate.run.lifecycle import end_run
+from gkgate.run.run_verdict import RunVerdict
 from gkgate.run.schedule.scheduler import Steps
 from gkgate.run.schedule.state import Dispatch
-from gkgate.run.verdict import RunVerdict
 
 DEFAULT_JOBS = 8  # agents mostly wait for their model, so this does not follow the cores
 _TICK_SECONDS = 0.1

@@ -17,7 +17,7 @@ from gkgate.git.project import GRAPH_FILE
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.plan import evidence_folders
 from gkgate.run.inputs import masker_for
-from gkgate.run.verdict import RunVerdict, judge_run
+from gkgate.run.run_verdict import RunVerdict, judge_run
 
 
 def run_verdict(execution: Execution) -> RunVerdict:

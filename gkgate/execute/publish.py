@@ -17,7 +17,7 @@ from gkgate.report import markdown
 from gkgate.report.formats import verdict_as
 from gkgate.run.ledger import is_work
 from gkgate.run.run import Run
-from gkgate.run.verdict import RunVerdict
+from gkgate.run.run_verdict import RunVerdict
 
 _GH_SECONDS = 120
 _MAX_BODY = 60_000  # GitHub takes 65,536 characters

@@ -4,7 +4,7 @@ from gkgate.base.errors import GkError, some
 from gkgate.evidence.verdict import Question
 from gkgate.execute.execution import Execution
 from gkgate.git.repository import require_repository
-from gkgate.run.verdict import accept
+from gkgate.run.run_verdict import accept
 
 
 def answer_gate(execution: Execution, reject: bool, answer: str = "") -> list[str]:

@@ -53,10 +53,7 @@ def acceptance_of(trigger: Trigger, label: str, memo: Memo | None, api: "PullReq
     has_history = memo is not None and bool(memo.listed or memo.accepted)
     if event == "unlabeled" or not (has_history or event == "labeled"):
         return Acceptance()
-    labels = api.labels() if api else None
-    if labels is None and "labels" in payload["pull_request"] and event != "labeled":
-        labels = [each["name"] for each in payload["pull_request"]["labels"]]
-    if labels is not None and label not in labels:
+    if _is_taken_off(trigger, label, event == "labeled", api):
         return Acceptance()
 
     accepted = dict(memo.accepted) if memo else {}
@@ -68,6 +65,14 @@ def acceptance_of(trigger: Trigger, label: str, memo: Memo | None, api: "PullReq
         return Acceptance(everything_by=who)
     seen = _seen_by(labelling, memo, trigger if event == "labeled" else None)
     return Acceptance(by_question=dict.fromkeys(seen, who) | accepted)
+
+
+def _is_taken_off(trigger: Trigger, label: str, is_this_event: bool, api: "PullRequest | None") -> bool:
+    labels = api.labels() if api else None
+    pull_request = trigger.payload["pull_request"]
+    if labels is None and "labels" in pull_request and not is_this_event:
+        labels = [each["name"] for each in pull_request["labels"]]
+    return labels is not None and label not in labels
 
 
 def _labelling(

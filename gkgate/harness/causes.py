@@ -7,7 +7,7 @@ from functools import cache
 from gkgate.base.errors import some
 from gkgate.git.diffs import ChangedLine, changed_lines, text_in
 from gkgate.harness.alteration import Alteration
-from gkgate.harness.findings import RetiredTest
+from gkgate.harness.outcomes import RetiredTest
 from gkgate.harness.roll_call import NOT_RUN, name_of
 from gkgate.runners.cases import Case
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from urllib.parse import quote
 
 from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.harness.findings import RetiredTest
+from gkgate.harness.outcomes import RetiredTest
 from gkgate.report import scorecard
 from gkgate.report.evidence_report import Exhibit, changed_title
 from gkgate.report.terminal import printable

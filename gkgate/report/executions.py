@@ -9,7 +9,7 @@ from gkgate.base.errors import some
 from gkgate.report.run_text import next_steps
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable, table
-from gkgate.run.verdict import RunVerdict
+from gkgate.run.run_verdict import RunVerdict
 
 _REASON_LINES = 30
 

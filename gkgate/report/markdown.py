@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gkgate.base.errors import counted
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.formats.findings import Finding, errors_in
-from gkgate.harness.findings import RetiredTest
+from gkgate.harness.outcomes import RetiredTest
 from gkgate.harness.roll_call import kind_of_failure
 from gkgate.report import scorecard
 from gkgate.report.terminal import printable

@@ -9,8 +9,8 @@ from gkgate.base.errors import counted
 from gkgate.report.terminal import printable, table
 
 if TYPE_CHECKING:
+    from gkgate.run.run_verdict import RunVerdict
     from gkgate.run.schedule.scheduler import Steps
-    from gkgate.run.verdict import RunVerdict
 
 _COLOURS = {
     **dict.fromkeys(("ok", "done", "merged", "landed", "MERGE"), "green"),

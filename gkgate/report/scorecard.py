@@ -8,7 +8,7 @@ from click import style
 from gkgate.base.errors import counted, some
 from gkgate.evidence.record import is_rejection
 from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.harness.findings import RetiredTest
+from gkgate.harness.outcomes import RetiredTest
 from gkgate.report.terminal import printable, table
 from gkgate.runners.cases import Case
 

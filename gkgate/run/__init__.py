@@ -14,7 +14,7 @@ __all__ = [
     "resume",
     "review_material",
     "run",
+    "run_verdict",
     "schedule",
     "stepping",
-    "verdict",
 ]

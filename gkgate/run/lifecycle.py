@@ -32,7 +32,7 @@ from gkgate.run.ledger import (
 from gkgate.run.run import LOCAL_INPUTS, Run, evidence_stamp
 
 if TYPE_CHECKING:
-    from gkgate.run.verdict import RunVerdict
+    from gkgate.run.run_verdict import RunVerdict
 
 STATUSES = ("merged", "blocked", "failed", "stopped")
 
@@ -185,7 +185,7 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
 def _code_made_by(run: Run) -> str | None:
     """With this, the gate on a pull request can tell that its code is what a failed run left."""
     from gkgate.evidence.carried_runs import code_of  # these would slow `gk run start` down
-    from gkgate.run.verdict import has_changed_code
+    from gkgate.run.run_verdict import has_changed_code
 
     snapshot = at_worktree(run.root)
     if isinstance(snapshot, Snapshot) and has_changed_code(run, snapshot, None):
@@ -194,7 +194,7 @@ def _code_made_by(run: Run) -> str | None:
 
 
 def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:
-    from gkgate.run.verdict import judge_run  # it would slow `gk run start` down
+    from gkgate.run.run_verdict import judge_run  # it would slow `gk run start` down
 
     verdict = verdict or judge_run(run, allow_gaps=is_kept_by_hand(run), with_notes=False)
     message = f"the run cannot end as merged: {verdict.reason}"

@@ -9,7 +9,7 @@ import pytest
 
 from gkgate.run.handouts import node_at_work
 from gkgate.run.run import current_run
-from gkgate.run.verdict import accept, judge_run
+from gkgate.run.run_verdict import accept, judge_run
 from tests.run.driving import reply, report, start
 from tests.run.scripted import graph
 

@@ -24,7 +24,7 @@ from gkgate.git.repository import require_repository
 from gkgate.report import scorecard
 from gkgate.report.evidence_report import Exhibit, exhibits
 from gkgate.run.active import active_run
-from gkgate.run.verdict import RunVerdict, accept, judge_run
+from gkgate.run.run_verdict import RunVerdict, accept, judge_run
 from gkgate.ui.api.following import named_run, status_of
 from gkgate.ui.canvas import Canvas
 
