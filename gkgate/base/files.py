@@ -106,8 +106,10 @@ class Disk:
 @contextmanager
 def _draft_of(path: Path, data: bytes, durable: bool = True) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".gk-{os.urandom(6).hex()}.tmp")
+    # Git never lists or adds a file of this name, so one that a kill leaves behind cannot be committed.
+    draft = path.with_name(f".gk-{os.urandom(6).hex()}.tmp") / ".git"
     try:
+        draft.parent.mkdir()
         with open(draft, "xb") as file:
             file.write(data)
             if durable:
@@ -118,7 +120,8 @@ def _draft_of(path: Path, data: bytes, durable: bool = True) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(path)) from error  # name the file, not its draft
     finally:
         with suppress(OSError):
-            draft.unlink()
+            draft.unlink(missing_ok=True)
+            draft.parent.rmdir()
 
 
 def write_atomic(path: Path, data: bytes, durable: bool = True) -> None:

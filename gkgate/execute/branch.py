@@ -112,9 +112,6 @@ class RunBranch:
 
     def take_in_edits(self, without: Sequence[str]) -> bool:
         """Commit what a person has done in the worktree, such as resolving a conflict."""
-        for draft in worktrees.paths(self.top, "ls-files", "--others", "--ignored", "--exclude=.gk-*.tmp"):
-            if not draft.endswith("/"):  # what a kill left of an atomic write
-                (self.top / draft).unlink(missing_ok=True)
         if self.is_merging:
             unresolved = worktrees.conflicted(self.top)
             if unresolved:

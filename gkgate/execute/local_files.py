@@ -24,7 +24,7 @@ from gkgate.memory.notes import MEMORY_DIR
 from gkgate.run.active import RUNS_DIR
 
 # Tools leave these beside the code. Committed, they would make parallel writers conflict.
-_NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", ".gk-*.tmp", f"**/{STATE_DIR}/tmp/")
+_NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", f"**/{STATE_DIR}/tmp/")
 _HOST_SETTINGS = (
     *(".claude/settings.json", ".claude/settings.local.json", ".codex/config.toml", ".cursor/cli.json"),
     *("opencode.json", "opencode.jsonc", ".omp/config.yml"),

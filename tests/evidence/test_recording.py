@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -190,3 +191,12 @@ def test_a_new_record_is_the_newest_even_if_another_clock_was_ahead(repo):
     repo.add("tests", b"no", "--fail")
     repo.write("src/app.py", "x = 3\n")
     repo.blocks(naming="rejected")
+
+
+def test_a_write_that_is_killed_leaves_nothing_that_git_sees(repo):
+    killed = "import os, pathlib, gkgate.base.files as files; os.fsync = lambda _: os.kill(os.getpid(), 9)"
+    write = "files.write_atomic(pathlib.Path('src/app.py'), b'new')"
+    assert subprocess.run([sys.executable, "-c", f"{killed}; {write}"], cwd=repo.path).returncode == -9
+    assert list(repo.path.glob("src/.gk-*.tmp/*"))
+    repo.git("add", "-A")
+    assert repo.git("status", "--porcelain") == ""

@@ -194,14 +194,6 @@ def test_what_a_kill_at_the_start_leaves_is_resumed_or_swept(stage):
     stage.resume()
 
 
-def test_a_draft_that_a_kill_left_is_never_committed(stage):
-    stage.graph({"a": {"does": "touch a.py .gk-1.tmp; [ $N = 2 ]"}})
-    stage.execute(code=1)
-    stage.worktree.write("src/.gk-2.tmp", "")
-    stage.resume()
-    assert ".gk-" not in stage.repo.git("log", "--all", "--name-only")
-
-
 def test_a_filter_finds_its_keys_as_git_crypt_looks_for_them(stage):
     repo = stage.repo
     repo.write(".git/git-crypt/keys/default", "")
