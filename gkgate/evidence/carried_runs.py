@@ -50,7 +50,7 @@ def failed_run(runs: list[CarriedRun], change: Change) -> list[KeyVerdict]:
         undeclared_rule("(run)", _RUNS),
         "failed",
         f"run {run} failed, and the code is as it left it",
-        fix=f"finish it with `gk run resume {run}`; if the work is done all the same, tell the user",
+        fix="resume the run, or finish its work; if that is done all the same, tell the user",
         waived=bool(question.accepted_by),
         questions=(question,),
     )
