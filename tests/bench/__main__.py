@@ -12,6 +12,9 @@ AREAS = sorted(path.stem.removeprefix("cases_") for path in Path(__file__).paren
 
 
 def main():
+    areas = sys.argv[1:] or AREAS
+    if not set(areas) <= set(AREAS):
+        sys.exit(f"Usage: python -m tests.bench [AREA...]\nAreas: {', '.join(AREAS)}")
     with tempfile.TemporaryDirectory(prefix="gk-bench-") as folder:
         os.environ.update(HOME=folder, GIT_CONFIG_NOSYSTEM="1")
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
@@ -19,7 +22,7 @@ def main():
             os.environ.update({f"GIT_{who}_NAME": "Test", f"GIT_{who}_EMAIL": "test@example.com"})
         Path(folder, ".gitconfig").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
         print("| Work | ms | Against | ms | Ratio | Target | MB |\n|---|--:|---|--:|--:|--:|--:|")
-        for area in sys.argv[1:] or AREAS:
+        for area in areas:
             scratch = Path(folder, area).resolve()
             scratch.mkdir()
             for row in importlib.import_module(f"tests.bench.cases_{area}").rows(scratch):

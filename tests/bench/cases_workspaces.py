@@ -5,21 +5,12 @@ import subprocess
 import sys
 
 from tests.bench.harness import Command, Row
-from tests.support import seeded
+from tests.support import GK, seeded
 from tests.tools import program
 from tests.workspaces.generated import GeneratedWorkspace
 from tests.workspaces.support import differing, fingerprints, head
 
 QUIET_TURBO = {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1", "TURBO_DAEMON": "false"}
-PLAN = """
-from pathlib import Path
-from gkgate.git.snapshot import at_worktree
-from gkgate.workspaces.discovery import read_workspace
-from gkgate.workspaces.fingerprints import package_fingerprint
-snapshot = at_worktree(Path.cwd())
-for package in read_workspace(snapshot).packages:
-    print(package.name, package_fingerprint(snapshot, package).hex())
-"""
 
 
 def turbo_plan():
@@ -58,9 +49,11 @@ def rows(folder):
     count_runs(folder / "history")
     repo = seeded(folder / "large")
     GeneratedWorkspace(repo, size=1000, libraries=2000)
+    repo.criterion("tests", "command: 'true'\neach: package")
     repo.commit()
     subprocess.run(["git", "gc", "-q"], cwd=repo.path, check=True)
-    plan = Command([sys.executable, "-c", PLAN], repo.path)
+    plan = Command([GK, "gate", "--format", "matrix"], repo.path)
     turbo = Command(turbo_plan(), repo.path, env=QUIET_TURBO)
-    yield Row("fingerprints of 1,000 packages", plan, target=4, runs=7)
-    yield Row("fingerprints of 1,000 packages", plan, (turbo,), "`turbo run --dry`", 1, 3)
+    name = "`gate --format matrix`, 1,000 packages"
+    yield Row(name, plan, target=5, runs=7)
+    yield Row(name, plan, (turbo,), "`turbo run --dry`", 1, 3)
