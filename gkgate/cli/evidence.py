@@ -186,7 +186,9 @@ def prune_command(dry_run: bool, graph: str | None, as_json: bool) -> None:
             f"nothing to prune: no run or unused record has been on the default branch for {HELD_DAYS} days"
         )
     elif dry_run:
-        text = "\n".join([*map(printable, pruned.files), f"would prune {records}"])
+        if not as_json:  # line by line, because a year's list is megabytes long
+            sys.stdout.writelines(f"{printable(file)}\n" for file in pruned.files)
+        text = f"would prune {records}"
     else:
         text = f"pruned {records}; commit that as a change of its own"
     emit(

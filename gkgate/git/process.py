@@ -139,6 +139,9 @@ def split_paths(output: bytes) -> list[str]:
 def ignored(cwd: Path, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that `git add -A` would skip; none outside git."""
     asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in paths)  # "./" keeps ":x" a plain name
+    # The index can only take a path off the list, and a large one is slow to read.
+    if not try_git(cwd, "check-ignore", "--no-index", "-z", "--stdin", stdin=asked).stdout:
+        return []
     found = split_paths(try_git(cwd, "check-ignore", "-z", "--stdin", stdin=asked).stdout)
     return [path.removeprefix("./") for path in found]
 
