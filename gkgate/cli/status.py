@@ -9,7 +9,7 @@ from gkgate.base.errors import GkError
 from gkgate.cli.output import emit, json_option
 from gkgate.cli.run_status import described, no_run_text
 from gkgate.execute.execution import shown_run, was_executed
-from gkgate.git.process import STATUS, start_early
+from gkgate.git.process import start_reading_worktree
 from gkgate.git.project import find_root
 from gkgate.report.run_text import coverage_text
 from gkgate.report.terminal import printable
@@ -30,7 +30,7 @@ def status_command(run_id: str | None, as_json: bool) -> None:
     is_committed = bool(execution and run.ended)
     if not is_committed:
         with suppress(GkError):  # the gate meets the same fault and reports it
-            start_early(run.root, STATUS)  # in a large repository it takes as long as the imports below
+            start_reading_worktree(run.root)
     # These wait until they are needed, which keeps the answer "no run is active" quick.
     from gkgate.execute.final_gate import run_verdict
     from gkgate.report.executions import verdict_text
