@@ -288,7 +288,7 @@ def test_hosts_whose_skills_folders_are_linked_share_one_copy(folder):
 @pytest.mark.parametrize(
     "formatter",
     [
-        "prettier --write .",
+        "prettier --write . --print-width=60",
         "prettier --write . --prose-wrap=always --single-quote --no-semi --use-tabs --arrow-parens=avoid",
         "mdformat .",
         "mdformat --wrap=60 --number .",
