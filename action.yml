@@ -74,14 +74,14 @@ runs:
         GK_INPUT_TOKEN: ${{ inputs.token }}
     # The base's passes first, then this branch's own. Without the cache, commands are just run again.
     - if: steps.cache.outputs.base
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       continue-on-error: true
       with:
         path: ${{ steps.cache.outputs.path }}
         key: ${{ steps.cache.outputs.base }}
         restore-keys: ${{ steps.cache.outputs.base }}
     - if: steps.cache.outputs.own
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       continue-on-error: true
       with:
         path: ${{ steps.cache.outputs.path }}
@@ -107,7 +107,7 @@ runs:
         GK_INPUT_RECORDS: ${{ inputs.records }}
         GK_INPUT_TOKEN: ${{ inputs.token }}
     - if: ${{ !cancelled() && steps.gate.outputs.save-cache }}
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       continue-on-error: true
       with:
         path: ${{ steps.cache.outputs.path }}

@@ -93,7 +93,7 @@ def act(job, offline, scratch):
     }
     actions = {
         "team/gkgate@v1": "action",
-        "actions/cache@v5": "cache",
+        "actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae": "cache",
         pinned("actions/upload-artifact@v7").split()[0]: "upload",
         pinned("actions/download-artifact@v8").split()[0]: "download",
     }
