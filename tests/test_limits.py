@@ -46,4 +46,5 @@ def test_input_past_a_limit_is_refused(repo, path, content, line, said):
 def test_a_flood_of_output_is_bounded(repo):
     repo.criterion("tests", f"command: yes | head -c {1100 * MIB}")
     assert capped(repo, "gate --run").returncode == 0
-    assert repo.records()[0].stat().st_size < MIB
+    stored = [path.stat().st_size for path in repo.path.rglob("*") if path.is_file()]
+    assert max(stored) < MIB

@@ -187,9 +187,10 @@ def _code_made_by(run: Run) -> str | None:
     from gkgate.evidence.carried_runs import code_of  # these would slow `gk run start` down
     from gkgate.run.run_verdict import has_changed_code
 
-    snapshot = at_worktree(run.root)
-    if isinstance(snapshot, Snapshot) and has_changed_code(run, snapshot, None):
-        return code_of(snapshot)
+    with suppress(GkError):  # a damaged run must still be able to end
+        snapshot = at_worktree(run.root)
+        if isinstance(snapshot, Snapshot) and has_changed_code(run, snapshot, None):
+            return code_of(snapshot)
     return None
 
 

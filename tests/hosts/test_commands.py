@@ -37,7 +37,7 @@ def test_a_mapped_model_reaches_the_installed_agents_until_it_is_reset(folder):
     assert architect() == 'big "β"'
     assert folder.json("models", "codex", "reset") == {"reset": True}
     assert architect() is None
-    assert "21 unchanged" in folder.gk("init")
+    assert "22 unchanged" in folder.gk("init")
 
 
 def test_mapping_a_model_installs_nothing(folder):
