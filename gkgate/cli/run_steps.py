@@ -17,7 +17,7 @@ from gkgate.report.run_text import line_text, steps_text
 from gkgate.report.terminal import printable
 from gkgate.run.handouts import file_name, hand_out
 from gkgate.run.ledger import EventDetails
-from gkgate.run.reply import has_block, read_items, read_reply, reply_format
+from gkgate.run.reply import lacks_verdict, read_items, read_reply, reply_format
 from gkgate.run.run import Run, current_run
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stepping import advance, mark_started, report, report_advisor
@@ -193,8 +193,10 @@ def node_command(
         outcome["status"] = "fail"
     if result:
         outcome["result"] = result
-    if dispatch and output and not result and outcome["status"] == "ok":
-        _require_a_verdict(run, node, reply)
+    is_bare_success = dispatch and output and not result and outcome["status"] == "ok"
+    if is_bare_success and lacks_verdict(run.node(node), reply):
+        message = f"nothing was recorded: the reply of '{node}' does not end with its result"
+        raise GkError("BAD_RESULT", message, "ask the reviewer for it, or else give --status fail")
     if items:
         outcome["items"] = read_items(_read(items, "--items"), "--items")
     line, warnings = report(run, node, dispatch, outcome, details, echo_output)
@@ -205,14 +207,6 @@ def node_command(
     if goes_on:  # the session has no need of the reply again
         data["line"] = {key: value for key, value in line.items() if key not in ("output", "items")}
     return emit(as_json, data, f"{line_text(line)}\n{text}".rstrip())
-
-
-def _require_a_verdict(run: Run, name: str, reply: str) -> None:
-    """Findings in prose, without the closing block, must not pass for an approval."""
-    node = run.node(name)
-    if node and node.get("reviews") and "rejections" in node and not has_block(reply):
-        message = f"nothing was recorded: the reply of '{name}' does not end with its result"
-        raise GkError("BAD_RESULT", message, "ask the reviewer for it, or else give --status fail")
 
 
 def _details(options: dict[str, Any]) -> EventDetails:

@@ -38,7 +38,7 @@ from gkgate.run.inputs import map_texts, masker_for
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
 from gkgate.run.node_checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.perform import perform
-from gkgate.run.reply import read_reply, reply_format, with_briefs
+from gkgate.run.reply import lacks_verdict, read_reply, reply_format, with_briefs
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, failure, try_again
 from gkgate.run.schedule.programs import route_for
@@ -188,6 +188,10 @@ class Attempt:
                 "warning", dispatch["job"], f"{host} refused {some(said.denied)}: {_DENIED}"
             )
         if not said.error:
+            # A command says how it went by its exit status, but a model has only its reply.
+            is_only_reply = host != agent.COMMAND and dispatch["purpose"] == "work" and not self.status.ending
+            if is_only_reply and lacks_verdict(run.node(dispatch["node"]), said.text):
+                return try_again("Your reply did not end with the block that gives your result.")
             return self.status.applied_to(read_reply(said.text))
         # A crash is a failure, whatever the agent claimed before it.
         reply = self.status.applied_to(failure(said.text))["output"]

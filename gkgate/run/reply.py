@@ -71,10 +71,12 @@ def read_reply(text: str) -> Outcome:
     return {"status": "ok", "output": text}
 
 
-def has_block(text: str) -> bool:
-    return read_reply(text) != success(text.replace("\r\n", "\n").strip()) or bool(
-        _OPENING.match(text.strip())
-    )
+def lacks_verdict(node: PlanNode | None, reply: str) -> bool:
+    """A reviewer's findings in prose, without the closing block, must not pass for an approval."""
+    if not node or not node.get("reviews") or "rejections" not in node:
+        return False
+    text = reply.replace("\r\n", "\n").strip()
+    return read_reply(text) == success(text) and not _OPENING.match(text)
 
 
 def read_output(task: Task, text: str) -> Outcome:

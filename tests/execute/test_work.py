@@ -1,6 +1,7 @@
 """What becomes of one node's work: outcomes, checks, merges and limits."""
 
 import json
+import os
 import random
 import sys
 
@@ -269,3 +270,17 @@ def test_an_agent_that_removes_dot_git_loses_no_work(stage, script):
 def test_a_run_says_where_a_node_broke_the_graph(stage):
     stage.graph({"a": {"does": "echo 'nodez: 1' > graph.yaml"}})
     assert "graph.yaml:1: " in stage.execute(code=1)["reason"]
+
+
+def test_a_models_review_in_prose_is_no_approval(stage, tmp_path):
+    """Cursor cannot run here, so a script prints its documented result."""
+    result = json.dumps({"type": "result", "subtype": "success", "result": "This must not merge."})
+    cursor = tmp_path / "bin/cursor-agent"
+    cursor.parent.mkdir()
+    cursor.write_text(f"#!/bin/sh\ncat >> {tmp_path}/asked\necho '{result}'\n")
+    cursor.chmod(0o755)
+    review = {"host": "cursor", "agent": "code-reviewer", "results": ["approved", "rejected", "completed"]}
+    stage.graph({"review": READS | review | {"evidence": ["review"]}}, ["review"])
+    ended = stage.execute(code=1, PATH=f"{cursor.parent}:{os.environ['PATH']}")
+    assert ended["status"] == "failed"
+    assert "did not end with the block" in (tmp_path / "asked").read_text()
