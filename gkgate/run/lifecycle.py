@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, create, locked, write_atomic
 from gkgate.git.project import local_dir, state_dir
-from gkgate.git.snapshot import Snapshot, at_worktree
 from gkgate.graph.plan import Plan, evidence_folders
 from gkgate.run import ledger
 from gkgate.run.active import POINTER, active_run
@@ -185,6 +184,7 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
 def _code_made_by(run: Run) -> str | None:
     """With this, the gate on a pull request can tell that its code is what a failed run left."""
     from gkgate.evidence.carried_runs import code_of  # these would slow `gk run start` down
+    from gkgate.git.snapshot import Snapshot, at_worktree
     from gkgate.run.run_verdict import has_changed_code
 
     with suppress(GkError):  # a damaged run must still be able to end
