@@ -371,7 +371,7 @@ class ByRecords:
         if self.change is None:  # an answered one of other code is no news
             recent = recent_rejections(self._all, self.keyring)
             return [each for each in recent if each.is_fresh or not each.is_answered]
-        if isinstance(self.files, Worktree) and not any(map(is_rejection, self._all.families.values())):
+        if isinstance(self.files, Worktree) and not self._all.rejecting_families:
             return []  # on disk, this is quicker to learn than which records are the change's
         rejections = rejections_in(self._carried, self.keyring)
         if is_required and self.rule.is_committed and self._is_touched and not self.terms.merged:
@@ -382,7 +382,7 @@ class ByRecords:
         return rejections
 
     def _rejections_of_this_code(self) -> list[Rejection]:
-        if not any(map(is_rejection, self._all.families.values())):
+        if not self._all.rejecting_families:
             return []
         return [each for each in rejections_in(self._all, self.keyring, self._all.current) if each.is_fresh]
 

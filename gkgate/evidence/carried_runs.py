@@ -13,7 +13,7 @@ from gkgate.evidence.verdict import KeyVerdict, Question
 from gkgate.git.project import STATE_DIR
 from gkgate.git.snapshot import Snapshot, added_names
 
-_RUNS = f"{STATE_DIR}/runs"
+RUNS_DIR = f"{STATE_DIR}/runs"
 
 
 class CarriedRun(NamedTuple):
@@ -24,16 +24,16 @@ class CarriedRun(NamedTuple):
 
 
 def code_of(snapshot: Snapshot) -> str:
-    return snapshot.fingerprint((), not_code(_RUNS, snapshot)).hex()
+    return snapshot.fingerprint((), not_code(RUNS_DIR, snapshot)).hex()
 
 
 def carried_runs(snapshot: Files, change: Change) -> list[CarriedRun]:
     """Oldest first."""
     runs = []
-    for run in added_names(snapshot, _RUNS, (change.base, change.by_itself().start)):
+    for run in added_names(snapshot, RUNS_DIR, (change.base, change.by_itself().start)):
         with suppress(GkError, ValueError, KeyError, TypeError):
-            meta = json.loads(snapshot.read(f"{_RUNS}/{run}/meta.json", MIB) or b"")
-            stored = snapshot.read(f"{_RUNS}/{run}/end.json", MIB)
+            meta = json.loads(snapshot.read(f"{RUNS_DIR}/{run}/meta.json", MIB) or b"")
+            stored = snapshot.read(f"{RUNS_DIR}/{run}/end.json", MIB)
             end = json.loads(stored) if stored else {"status": "not ended"}
             runs.append(CarriedRun(str(meta["started_at"]), run, str(end["status"]), end.get("code")))
     return sorted(runs)
@@ -47,7 +47,7 @@ def failed_run(runs: list[CarriedRun], change: Change) -> list[KeyVerdict]:
     asked = question_id("run", run)
     question = Question(asked, f"merging what the failed run {run} left", change.accepted_by(asked))
     verdict = KeyVerdict(
-        undeclared_rule("(run)", _RUNS),
+        undeclared_rule("(run)", RUNS_DIR),
         "failed",
         f"run {run} failed, and the code is as it left it",
         fix="resume the run, or finish its work; if that is done all the same, tell the user",

@@ -18,7 +18,6 @@ from gkgate.evidence.record import (
     Record,
     digest,
     id_of,
-    is_rejection,
     name_of,
     serialise,
     sha256,
@@ -132,7 +131,7 @@ class Draft:
             record["rules"] = Keyring(files).with_rule(rule)
 
         self._supersede_same_code(store.current if code is files else [])
-        has_rejections = any(map(is_rejection, store.families.values()))
+        has_rejections = bool(store.rejecting_families)
         change = _change_of(files, origin) if rule.is_review or has_rejections else None
         if change and not change.is_empty() and rule.is_review and isinstance(code, Snapshot):
             record["base"] = change.start.head or ""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
+from gkgate.evidence.carried_runs import RUNS_DIR
 from gkgate.evidence.content import graphkit_marker, plain_bytes
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import Policy, Rule
@@ -15,13 +16,12 @@ from gkgate.evidence.rejections import rejections_in
 from gkgate.evidence.signing import Keyring
 from gkgate.evidence.store import Store
 from gkgate.git.process import git_line
-from gkgate.git.project import STATE_DIR, own_folder
+from gkgate.git.project import own_folder
 from gkgate.git.repository import require_repository
 from gkgate.git.snapshot import Snapshot, Worktree, added_names, at_commit
 from gkgate.git.trees import EMPTY_TREE, TREE
 
 HELD_DAYS = 30
-_RUNS = f"{STATE_DIR}/runs"
 _COMMON_BYTES = 16  # a branch that this clone has never seen may have attached the same word, such as "LGTM"
 
 
@@ -134,22 +134,22 @@ def _artifacts(store: Store, names: Iterable[Name]) -> Iterator[tuple[str, bool]
 def _old_runs(here: Worktree, old: Snapshot, tip: Snapshot) -> Iterator[list[str]]:
     """The files of each run that had ended by then, and has not changed since."""
     trees = here.repository.trees
-    then, now, ours = (trees.entries(trees.subtree(side.tree, _RUNS)) for side in (old, tip, here))
+    then, now, ours = (trees.entries(trees.subtree(side.tree, RUNS_DIR)) for side in (old, tip, here))
     for name, entry in then.items():
         if entry[0] == TREE and now.get(name) == ours.get(name) == entry:
-            folder = f"{_RUNS}/{os.fsdecode(name)}"
+            folder = f"{RUNS_DIR}/{os.fsdecode(name)}"
             files = list(trees.differences(EMPTY_TREE, entry[1], prefix=f"{folder}/"))
             if f"{folder}/end.json" in files:
                 yield files
 
 
 def _delete(root: Path, files: list[str]) -> None:
-    own_folder(root, _RUNS)
+    own_folder(root, RUNS_DIR)
     for path in files:
         with suppress(FileNotFoundError):
             (root / path).unlink()
     for folder in sorted(
-        {os.path.dirname(path) for path in files if path.startswith(f"{_RUNS}/")}, reverse=True
+        {os.path.dirname(path) for path in files if path.startswith(f"{RUNS_DIR}/")}, reverse=True
     ):
         with suppress(OSError):  # it holds a file that git does not
             (root / folder).rmdir()

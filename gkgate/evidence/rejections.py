@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gkgate.evidence.record import Name, Record, is_rejection
+from gkgate.evidence.record import Name, Record
 from gkgate.evidence.signing import Keyring
 from gkgate.evidence.store import Store
 from gkgate.evidence.verdict import Rejection
@@ -38,7 +38,7 @@ def in_words(record: Record, author: Author) -> str:
 
 def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None = None) -> list[Rejection]:
     """Oldest first. For a key with signers, only theirs have a say."""
-    families = _rejecting_families(store)
+    families = store.rejecting_families
     if not families:
         return []
     signers = store.rule.signers
@@ -59,7 +59,7 @@ def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None =
 
 def recent_rejections(store: Store, keyring: Keyring) -> list[Rejection]:
     """Where no base tells the change's own from those of the past: the newest, and any of this code."""
-    families = _rejecting_families(store)
+    families = store.rejecting_families
     if not families:
         return []
     return rejections_in(store, keyring, {*islice(store.newest_first(families), _MAX_RECENT), *store.current})
@@ -67,17 +67,13 @@ def recent_rejections(store: Store, keyring: Keyring) -> list[Rejection]:
 
 def last_rejections(store: Store, keyring: Keyring) -> dict[Author, Name]:
     """Each maker's newest, answered or not."""
-    families = _rejecting_families(store)
+    families = store.rejecting_families
     found: dict[Author, Name] = {}
     for name in islice(store.newest_first(families), _MAX_RECENT) if families else ():
         record = store.read(name)
         if record:
             found.setdefault(author_of(record, keyring, store.rule.signers), name)
     return found
-
-
-def _rejecting_families(store: Store) -> set[str]:
-    return {family for family, record in store.families.items() if is_rejection(record)}
 
 
 def _answers(store: Store, keyring: Keyring, name: Name, rejection: Record, rejecter: Author) -> bool:

@@ -18,6 +18,7 @@ from gkgate.evidence.record import (
     Record,
     Unreadable,
     digest,
+    is_rejection,
     names_among,
     parse,
     short,
@@ -113,6 +114,10 @@ class Store:
             if record:
                 found[family] = record
         return found
+
+    @cached_property
+    def rejecting_families(self) -> set[str]:
+        return {family for family, record in self.families.items() if is_rejection(record)}
 
     def fingerprint(self, scope: Iterable[str], source: str | None = None) -> str | None:
         if self.snapshot is None:
