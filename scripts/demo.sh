@@ -2,7 +2,7 @@
 # Installs gk into .venv. In a throwaway repository, deletes a failing test: the tests are green, and gk blocks.
 set -euo pipefail
 . "$(dirname "$0")/venv.sh" "[test]"
-export GIT_CONFIG_GLOBAL=/dev/null
+export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_SYSTEM=$PWD/tests/gitconfig
 export GIT_{AUTHOR,COMMITTER}_NAME=Demo GIT_{AUTHOR,COMMITTER}_EMAIL=demo@example.com
 
 example=$(mktemp -d)

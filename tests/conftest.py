@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import Repo, seeded
+from tests.support import GIT_ENVIRONMENT, Repo, seeded
 
 
 @pytest.hookimpl(wrapper=True)
@@ -26,11 +26,9 @@ def _sealed_off(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("GIT_ALLOW_PROTOCOL", "file")
-        for who in ("AUTHOR", "COMMITTER"):
-            patch.setenv(f"GIT_{who}_NAME", "Test")
-            patch.setenv(f"GIT_{who}_EMAIL", "test@example.com")
+        for name, value in GIT_ENVIRONMENT.items():
+            patch.setenv(name, value)
         yield
 
 

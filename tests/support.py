@@ -20,6 +20,13 @@ from gkgate.cli.main import run
 PROJECT = Path(__file__).parent.parent
 GK = str(Path(sys.executable).with_name("gk"))
 OUTER_ENVIRONMENT = dict(os.environ)  # before the tests seal it off: installers need the user's settings
+GIT_ENVIRONMENT = {
+    "GIT_CONFIG_SYSTEM": str(PROJECT / "tests/gitconfig"),
+    "GIT_AUTHOR_NAME": "Test",
+    "GIT_AUTHOR_EMAIL": "test@example.com",
+    "GIT_COMMITTER_NAME": "Test",
+    "GIT_COMMITTER_EMAIL": "test@example.com",
+}
 LONG_AGO = {"GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z"}
 
 GRAPH = """\

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.bench.harness import measure
+from tests.support import GIT_ENVIRONMENT
 
 AREAS = sorted(path.stem.removeprefix("cases_") for path in Path(__file__).parent.glob("cases_*.py"))
 
@@ -16,11 +17,8 @@ def main():
     if not set(areas) <= set(AREAS):
         sys.exit(f"Usage: python -m tests.bench [AREA...]\nAreas: {', '.join(AREAS)}")
     with tempfile.TemporaryDirectory(prefix="gk-bench-") as folder:
-        os.environ.update(HOME=folder, GIT_CONFIG_NOSYSTEM="1")
+        os.environ.update(GIT_ENVIRONMENT, HOME=folder)
         os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        for who in ("AUTHOR", "COMMITTER"):
-            os.environ.update({f"GIT_{who}_NAME": "Test", f"GIT_{who}_EMAIL": "test@example.com"})
-        Path(folder, ".gitconfig").write_text("[gc]\nauto = 0\n[maintenance]\nauto = false\n")
         print("| Work | ms | Against | ms | Ratio | Target | MB |\n|---|--:|---|--:|--:|--:|--:|")
         for area in areas:
             scratch = Path(folder, area).resolve()

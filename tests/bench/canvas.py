@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.report.diagram.graphs import random_graph
-from tests.support import seeded
+from tests.support import GIT_ENVIRONMENT, seeded
 from tests.ui.chromium import chromium
 from tests.ui.served import served
 
@@ -34,8 +34,7 @@ _PAN = """async () => {
 
 
 def main(size):
-    for who in ("AUTHOR", "COMMITTER"):
-        os.environ.update({f"GIT_{who}_NAME": "Test", f"GIT_{who}_EMAIL": "test@example.com"})
+    os.environ.update(GIT_ENVIRONMENT)
     with tempfile.TemporaryDirectory() as folder:
         repo = seeded(Path(folder) / "repo")
         repo.write("graph.yaml", random_graph(size))

@@ -22,6 +22,7 @@ from typing import NamedTuple
 
 from gkgate.base.files import locked
 from tests.hosts.model import ModelServer, script
+from tests.support import GIT_ENVIRONMENT
 
 HERE = Path(__file__).parent
 HOSTS = ("claude", "codex", "opencode", "pi")
@@ -118,7 +119,7 @@ class Sandbox:
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
             "SHELL": "/bin/bash",
-            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CONFIG_SYSTEM": GIT_ENVIRONMENT["GIT_CONFIG_SYSTEM"],
             "MOCK_KEY": "dummy",
             "ANTHROPIC_API_KEY": "dummy",
             "ANTHROPIC_BASE_URL": f"{URL}/claude",
