@@ -29,7 +29,7 @@ from gkgate.evidence.signing import Keyring, SigningKey
 from gkgate.evidence.store import Store, entry_text, left_out, remember
 from gkgate.evidence.view import write_view
 from gkgate.git.process import ignored
-from gkgate.git.project import GRAPH_FILE, STATE_DIR, own_folder, state_dir
+from gkgate.git.project import EVIDENCE_DIR, GRAPH_FILE, own_folder, state_dir
 from gkgate.git.snapshot import Snapshot
 from gkgate.masking import Masker
 
@@ -193,7 +193,7 @@ class Draft:
             record["signature"] = self._signing_key.sign(record)
         name = name_of(record, stamp or self._stamp())
         state_dir(root)
-        if rule.folder != f"{STATE_DIR}/evidence":
+        if rule.folder != EVIDENCE_DIR:
             create(root / rule.folder / ".gitattributes", _COLLAPSED)
             create(root / EVIDENCE_FOLDERS / sha256(rule.folder)[:16], os.fsencode(f"{rule.folder}\n"))
         # The record comes last: until it exists, nothing has been recorded.

@@ -1,9 +1,10 @@
 """The one function that decides a verdict. It reads a snapshot and stored results, and runs nothing."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from gkgate.base.errors import GkError, did_you_mean, some
-from gkgate.base.files import MIB, Files
+from gkgate.base.files import Files
 from gkgate.evidence.by_records import ByRecords, Consent, rejection_id
 from gkgate.evidence.carried_runs import carried_runs, failed_run
 from gkgate.evidence.change import UNREADABLE_BASE, Change, question_id
@@ -11,16 +12,15 @@ from gkgate.evidence.fixes import fix_for
 from gkgate.evidence.key_judge import KeyJudge
 from gkgate.evidence.policy import Policy, Rule, undeclared_rule
 from gkgate.evidence.results import Results
-from gkgate.evidence.scopes import EVIDENCE_FOLDERS, not_code, package_rules, scope_of
+from gkgate.evidence.scopes import listed_evidence_folders, not_code, package_rules, scope_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
-from gkgate.git.project import STATE_DIR
+from gkgate.git.project import EVIDENCE_DIR, STATE_DIR
 from gkgate.git.scope import Scope
 from gkgate.git.snapshot import Snapshot
 
 _ALONE = Terms()
-_DEFAULT_FOLDER = f"{STATE_DIR}/evidence"
 
 
 def judge(
@@ -66,13 +66,15 @@ class _Bench:
         self._snapshot = snapshot
         self._terms = terms
         self._change = change = terms.change
-        self._own = self._rules(policy, keys, None)
+        self._amended = change.amended_keys(base.file) if change and base else set()
+        # The base has changed these keys' rules since the branch began, and a merge will bring its form.
+        self._outdated = set() if terms.merged else _amended_by_base(change, base) - self._amended
+        self._own = [rule for rule in self._rules(policy, keys, None) if not self._is_superseded(rule, keys)]
         self._theirs = self._rules(base, keys, change and change.start)
         self._own_set, self._their_set = set(self._own), set(self._theirs)
         self._refuse_unknown(keys)
         self._own_keyring = Keyring(change.end if change else snapshot)
         self._base_keyring = Keyring(change.base) if change else self._own_keyring
-        self._amended = change.amended_keys(base.file) if change and base else set()
         self._is_rekeyed = change is not None and Keyring(change.start).text != Keyring(change.end).text
 
     def _rules(self, policy: Policy | None, keys: Sequence[str], base: Snapshot | None) -> list[Rule]:
@@ -84,6 +86,9 @@ class _Bench:
             )
             rules += per_package or [rule]
         return [rule for rule in rules if not keys or rule.key in keys or rule.declared_key in keys]
+
+    def _is_superseded(self, rule: Rule, asked_for: Sequence[str]) -> bool:
+        return rule.declared_key in self._outdated and not asked_for
 
     def _refuse_unknown(self, keys: Sequence[str]) -> None:
         known = {name for rule in (*self._own, *self._theirs) for name in (rule.key, rule.declared_key)}
@@ -105,9 +110,30 @@ class _Bench:
         """Those that the change has no equal of. Acceptance waives them."""
         for rule in self._theirs:
             has_other_signers = rule.signers and self._is_rekeyed and self._is_accepted(rule)
-            if rule not in self._own_set or has_other_signers:
+            if rule in self._own_set and not has_other_signers:
+                continue
+            is_new_command = rule.declared_key in self._outdated and not rule.is_committed
+            merge = self._test_merge if is_new_command else None
+            if merge:
+                yield self._on_merge_result(rule, merge)
+            else:
                 judge = KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, self._consent(rule))
                 yield self._asking(judge.verdict()._replace(of_base=True))
+
+    @cached_property
+    def _test_merge(self) -> Change | None:
+        """The change as the action will see it; None if it conflicts with the base."""
+        change = self._change
+        assert change
+        tree = change.end.repository.merge_trees(change.start.tree, change.base.tree, change.end.tree)
+        return change._replace(start=change.base, end=change.end.with_tree(tree)) if tree else None
+
+    def _on_merge_result(self, rule: Rule, merge: Change) -> KeyVerdict:
+        """A command that the base has since added or changed may need the base's new files."""
+        terms = self._terms._replace(change=merge)
+        verdict = KeyJudge(rule, merge.end, self._base_keyring, terms).verdict()
+        due = tuple(each._replace(snapshot=each.snapshot or merge.end) for each in verdict.due)
+        return verdict._replace(due=due, of_base=True)
 
     def _consent(self, rule: Rule) -> Consent | None:
         """No scope holds the list of signers, so they must approve a change to it, or to their rule."""
@@ -145,12 +171,9 @@ class _Bench:
             return
         snapshot = self._snapshot
         judged = {rule.records for rule in (*self._own, *self._theirs) if not rule.package}
-        listed = (
-            snapshot.read(f"{EVIDENCE_FOLDERS}/{name}", MIB) for name in snapshot.names(EVIDENCE_FOLDERS)
-        )
-        folders = {_DEFAULT_FOLDER, *((path or b"").decode(errors="replace").strip() for path in listed)}
+        folders = {EVIDENCE_DIR, *listed_evidence_folders(snapshot)}
         folders |= {self._policy.folder} if self._policy else set()
-        for folder in sorted(folders - {""}):
+        for folder in sorted(folders):
             for key in sorted(snapshot.names(folder)):
                 if f"{folder}/{key}" in judged or key.startswith("."):
                     continue
@@ -167,8 +190,8 @@ class _Bench:
         if not verdict.blocks:
             return verdict
         rule = verdict.rule
-        differs = (rule in self._own_set) != (rule in self._their_set) and bool(self._theirs)
-        is_behind = differs and rule.declared_key not in self._amended and not rule.package
+        needs_only_a_run = verdict.waits_for == "a run"
+        is_behind = rule.declared_key in self._outdated and not needs_only_a_run
         return verdict._replace(fix=fix_for(verdict, self._policy, self._change, is_behind))
 
     def notes(self, verdicts: list[KeyVerdict]) -> Iterator[str]:
@@ -196,6 +219,12 @@ class _Bench:
             strays = sorted(name for name in names if not name.endswith(".md") and name not in policy.rules)
             if strays:
                 yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
+
+
+def _amended_by_base(change: Change | None, base: Policy | None) -> set[str]:
+    if change is None or base is None or change.start is change.base:
+        return set()
+    return change._replace(end=change.base).amended_keys(base.file)
 
 
 def _subject(snapshot: Files) -> str:

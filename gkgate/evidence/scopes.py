@@ -184,9 +184,14 @@ def _is_whole(scope: Scope, snapshot: Snapshot, path: str) -> bool:
 @lru_cache(maxsize=64)
 def not_code(folder: str, snapshot: Snapshot) -> tuple[str, ...]:
     """The rule's evidence folder, then those of the project's other graphs."""
-    listed = (snapshot.read(f"{EVIDENCE_FOLDERS}/{name}", 4096) for name in snapshot.names(EVIDENCE_FOLDERS))
-    others = {os.fsdecode(path or b"").strip() for path in listed} - {folder, ""}
+    others = listed_evidence_folders(snapshot) - {folder}
     return (folder, *(other for other in sorted(others) if _holds_only_evidence(snapshot, other)))
+
+
+def listed_evidence_folders(files: Files) -> set[str]:
+    """Those outside `.graphkit/` in which any of the project's graphs has recorded."""
+    listed = (files.read(f"{EVIDENCE_FOLDERS}/{name}", 4096) for name in files.names(EVIDENCE_FOLDERS))
+    return {os.fsdecode(path or b"").strip() for path in listed} - {""}
 
 
 def _holds_only_evidence(snapshot: Snapshot, folder: str) -> bool:

@@ -35,7 +35,7 @@ from gkgate.execute.run_rows import is_landed
 from gkgate.execute.slim import SlimCommits, first_checkout
 from gkgate.git import worktrees
 from gkgate.git.process import git_line
-from gkgate.git.project import STATE_DIR, state_dir
+from gkgate.git.project import EVIDENCE_DIR, STATE_DIR, state_dir
 from gkgate.git.repository import Repository, require_repository
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan, evidence_folders
@@ -132,7 +132,7 @@ def _make_worktree(
 ) -> str:
     """The run's own, on no branch yet. Returns the commit that the run starts from."""
     head = repository.commit("HEAD")
-    held = first_checkout(repository, head, {f"{STATE_DIR}/evidence", *evidence_folders(plan)})
+    held = first_checkout(repository, head, {EVIDENCE_DIR, *evidence_folders(plan)})
     worktrees.add_worktree(repository.top, top, held)
     worktrees.call(top, "reset", "--quiet", "--hard")
     copy_definition(repository.root, top / repository.prefix, definition, local)

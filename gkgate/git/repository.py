@@ -105,6 +105,20 @@ class Repository:
                 self._database.write(pygit2.enums.ObjectType.BLOB, self.read(oid))
         self.keep(tree)
 
+    def merge_trees(self, start: bytes, one: bytes, other: bytes) -> bytes | None:
+        """Both trees' changes to `start` together. None if they conflict, or git's folder is read-only."""
+        import pygit2
+
+        objects = pygit2.Repository()
+        objects.set_odb(self._database)
+        try:
+            for tree in (start, one, other):
+                self.keep_with_files(tree)
+            merged = objects.merge_trees(start.hex(), one.hex(), other.hex())
+            return None if merged.conflicts else merged.write_tree(objects).raw
+        except (OSError, KeyError, pygit2.GitError):  # KeyError: a partial clone lacks a file
+            return None
+
     def is_commit(self, oid: str) -> bool:
         """Without starting git."""
         is_id = re.fullmatch("[0-9a-f]{40}", oid) is not None

@@ -183,6 +183,45 @@ def test_a_branch_that_is_behind_the_bases_rules_is_told_so(repo):
     repo.blocks(*BASE, "--rev", "topic", naming="fix: merge or rebase onto main")
 
 
+def move_main(repo, command, **files):
+    """Leaves the topic branch behind a main that has gained the key `lint`."""
+    repo.criterion("tests", "command: 'true'")
+    branch(repo)
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.graph("tests, lint")
+    repo.criterion("lint", f"command: {command}")
+    for name, text in files.items():
+        repo.write(name, text)
+    repo.commit()
+    repo.git("switch", "-q", "topic")
+
+
+def test_a_command_that_the_base_has_gained_runs_on_the_merge_result(repo):
+    move_main(repo, "sh lint", lint="! grep -r TODO src\n")
+    repo.blocks(naming="fix: gk gate --run")
+    repo.merges("--run")
+    repo.merges("--rev", "topic")
+    assert not (repo.path / "lint").exists()
+    repo.write("src/new.py", "# TODO\n")
+    repo.blocks("--run", naming="`sh lint` exited 1")
+    repo.blocks("--allow-policy-change", naming="fix: merge or rebase onto main")
+
+
+def test_a_branch_that_conflicts_with_the_base_runs_its_new_command_by_itself(repo):
+    move_main(repo, "sh lint", **{"lint": "true\n", "src/pay.py": "z = 2\n"})
+    repo.blocks("--run", naming="fix: merge or rebase onto main")
+
+
+def test_a_key_that_the_base_has_dropped_no_longer_holds_a_branch(repo):
+    repo.graph("tests, flaky")
+    repo.criterion("flaky", "command: 'false'")
+    move_main(repo, "'true'")
+    assert "flaky" not in repo.merges("--run")
+    repo.criterion("flaky", "command: exit 3")
+    repo.blocks("--run", naming="exited 3")
+
+
 def test_a_change_cannot_hide_the_bases_criteria_by_moving_the_root(repo):
     repo.write("ci/gate.yaml", repo.read("graph.yaml"))
     repo.criterion("tests", "command: 'false'")
