@@ -36,8 +36,25 @@ FAILING = [
     "(false; true) 2>&1 && true 2>&1 | cat",
     "false && exit 0\ntrue",
     "for n in 1 2; do false && break; true; done",
+    "false & true & wait",
+    "true &\nfalse && true &\nwait\ntrue",
+    "export A=$(false); true",
+    'f() { local a="$(false)"; }; f',
+    "ls $(exit 2)",
+    'test -z "`exit 2`" && true',
+    "for n in $(ls absent); do true; done",
+    "diff <(exit 2) /dev/null",
 ]
 PASSING = [
+    'test -z "$(echo a | grep b)"',
+    'echo "$(exit 2 || true)" "$(yes | head -1)" || true',
+    'echo $(ls absent || true) $((6 & 3)) $(); if [ -z "$(exit 2)" ]; then true; fi',
+    'while [ -n "$(exit 2)" ]; do exit 1; done',
+    'echo a > f; test "$(<f)" = a; test "$(echo "$(cat f)")" = a; cat <<END | grep -q a\n$(cat f)\nEND',
+    "sleep 60 & kill $!; wait",
+    "sleep 60 &\ntrue",
+    "set +e; echo $(exit 2); false & wait",
+    "{ false || true; } & wait",
     "yes | head -1",
     "f() { false && exit 0 && true; }; if f; then exit 1; fi; (false; true) && true || true",
     "true && cat <<END && true\ntext\nEND\ntrue",
@@ -73,3 +90,8 @@ def test_a_hidden_failure_fails_the_command(tmp_path, script):
 def test_what_is_no_failure_passes(tmp_path, script):
     finished = run_command(script, tmp_path, 30)
     assert finished.passed, finished.output.masked(str)
+
+
+@pytest.mark.parametrize("script", ['test -z "$(no-such-formatter -l .)"', "a=$(no-such-formatter)"])
+def test_a_program_that_is_not_installed_keeps_its_status(tmp_path, script):
+    assert run_command(script, tmp_path, 30).exit == 127
