@@ -21,9 +21,8 @@ from gkgate.evidence.witness import InCheckout, Place, elsewhere, left_behind
 from gkgate.git.snapshot import Snapshot, Worktree, tracked_files
 from gkgate.masking import Masker
 
-CommandProgress = Callable[
-    [DueCommand, Record | None], None
-]  # called at the start, and again with the result
+# Called at the start, and again with the result.
+CommandProgress = Callable[[DueCommand, Record | None], None]
 
 _REFUSALS = ("EVIDENCE_UNTRACKABLE", "WRONG_CHECKOUT", "SCRATCH_FAILED", "UNCOMMITTED_EDITS")
 
@@ -78,7 +77,7 @@ class _Runner:
         self._refused = dict(gate.terms.refused)
         self.gate = gate._replace(terms=gate.terms._replace(ran=self._ran, refused=self._refused))
         self._checkout: Files = settings.on_disk or gate.snapshot
-        self._is_checkout_as_read = True
+        self._used_places: list[Place] = []  # one for each command that has ended
 
     def run_all(self, groups: list[list[DueCommand]]) -> None:
         workers = self._settings.jobs or os.cpu_count() or 1
@@ -119,7 +118,7 @@ class _Runner:
                 filter(None, (error.message, error.hint))
             )
             return
-        self._is_checkout_as_read = False
+        self._used_places.append(place)
         for recorded in run.recorded:
             self._ran.add(recorded.record["id"])
             self.warnings += recorded.warnings
@@ -132,7 +131,7 @@ class _Runner:
         checkout = self._checkout
         if not isinstance(checkout, Worktree):
             return nullcontext(InCheckout(self._settings.root, checkout))
-        if not self._is_checkout_as_read:  # an earlier command may have edited the code that this one sees
+        if self._used_places:  # an earlier command may have edited the code that this one sees
             now = checkout.as_edited_since()
             checkout = checkout if now.tree == checkout.tree else now
         change = self.gate.terms.change
@@ -156,7 +155,7 @@ class _Runner:
             verdict = gate.verdict()
         if not isinstance(before, Worktree):
             return verdict
-        after = Worktree(before.repository)
+        after = self._checkout_now(before)
         if after.tree == before.tree:
             return verdict
         change = gate.terms.change and gate.terms.change._replace(end=after)
@@ -169,6 +168,14 @@ class _Runner:
             mended = each._replace(fix=f"ignore what the command left, then {each.fix}") if left else each
             keys.append(failed.get((each.rule, each.of_base), mended))
         return now._replace(keys=keys)
+
+    def _checkout_now(self, before: Worktree) -> Worktree:
+        """Where there was only one command, git has just looked at the tracked files."""
+        if len(self._used_places) == 1 and not self.stop.is_set():
+            place = self._used_places[0]
+            if isinstance(place, InCheckout) and place.last_look:
+                return place.last_look.with_new_files()
+        return Worktree(before.repository)
 
     def _record_replays(self, verdict: Verdict) -> bool:
         """CI cannot replay what only the author can run, so the author's record says how that went."""

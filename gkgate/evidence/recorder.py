@@ -129,8 +129,8 @@ def run_and_record(
     if witnessed.finished.stopped:
         return CommandRun(witnessed.finished, [])
     recorded = [each.finish(witnessed) for each in pending]
-    if is_own_snapshot and rules and isinstance(files, Worktree):
-        after = Worktree(files.repository)
+    if is_own_snapshot and isinstance(place, InCheckout) and place.last_look:
+        after = place.last_look.with_new_files()
         for rule, each in zip(rules, recorded, strict=True):
             each.warnings.extend(filter(None, [left_behind(files, after, rule)]))
     return CommandRun(witnessed.finished, recorded)

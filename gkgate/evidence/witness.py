@@ -42,6 +42,7 @@ class InCheckout:
     def __init__(self, root: Path, files: Files) -> None:
         self.root = root
         self.files = files
+        self.last_look: Worktree | None = None
 
     def environment(self, command: str, cwd: Path, env: Mapping[str, str]) -> dict[str, str]:
         return environment_for(top_of(self.root), cwd, command, clean_environment() | dict(env))
@@ -49,7 +50,8 @@ class InCheckout:
     def edited(self) -> list[str]:
         if not isinstance(self.files, Worktree):
             return []
-        return self.files.as_edited_since().changed_from(self.files, ())
+        self.last_look = self.files.as_edited_since()
+        return self.last_look.changed_from(self.files, ())
 
 
 @contextmanager

@@ -38,6 +38,7 @@ class WorktreeStatus(NamedTuple):
     changes: Changes
     untracked: list[str]
     dirty_submodules: list[str]
+    said: bytes  # by `git status`, of the tracked files
 
 
 class Overlooked(NamedTuple):
@@ -90,17 +91,21 @@ class _StatusLines:
 
 
 def worktree_status(
-    repository: Repository, only_untracked: Collection[str] | None, as_checked_out: bool
+    repository: Repository, only_untracked: Collection[str] | None, as_checked_out: bool, said: bytes = b""
 ) -> WorktreeStatus:
     """What `git add -A` would change in HEAD's tree.
 
     Git would also convert a file that was committed against its attributes, such as CRLF under `text`.
-    With `as_checked_out`, a file that has its blob's very bytes is unchanged.
+    With `as_checked_out`, a file that has its blob's very bytes is unchanged. `said` is that of a status
+    from a moment ago, and spares git another look at every tracked file.
     """
     prefix = os.fsencode(repository.prefix)
     root = repository.root
     if only_untracked is None:
-        status, others = git_side_by_side(root, STATUS, list_untracked(root))
+        if said:
+            others = git(root, *list_untracked(root))
+        else:
+            said, others = git_side_by_side(root, STATUS, list_untracked(root))
         listed = split_paths(others)  # a nested repository is listed as a folder
         untracked = [
             path.rstrip("/")
@@ -108,9 +113,9 @@ def worktree_status(
             if not (path.endswith("/") and _is_linked_worktree(root / path))
         ]
     else:
-        status = git(root, *STATUS)
+        said = git(root, *STATUS)
         untracked = [path for path in only_untracked if os.path.lexists(root / path)]
-    lines = _StatusLines(status, counts_untracked=only_untracked is None)
+    lines = _StatusLines(said, counts_untracked=only_untracked is None)
     for path in untracked:
         lines.to_hash.setdefault(prefix + os.fsencode(path), b"")
     hashed = _hash_files(repository, lines.to_hash)
@@ -130,6 +135,7 @@ def worktree_status(
         {path[len(prefix) :]: entry for path, entry in changes.items() if path.startswith(prefix)},
         untracked,
         [os.fsdecode(path[len(prefix) :]) for path in lines.dirty_submodules],
+        said,
     )
 
 

@@ -143,9 +143,10 @@ class Worktree(Snapshot):
         repository: Repository,
         only_untracked: Collection[str] | None = None,
         as_checked_out: bool = False,
+        said: bytes = b"",
     ) -> None:
         repository.has(EMPTY_TREE)  # loads pygit2 while a `git status` that was started early still runs
-        self.status: WorktreeStatus = worktree_status(repository, only_untracked, as_checked_out)
+        self.status: WorktreeStatus = worktree_status(repository, only_untracked, as_checked_out, said)
         self._as_checked_out = as_checked_out
         tree = repository.trees.changed(repository.project_tree(self.status.head), self.status.changes)
         super().__init__(repository, tree, self.status.head, "worktree")
@@ -155,6 +156,10 @@ class Worktree(Snapshot):
     def as_edited_since(self) -> "Worktree":
         """The working tree now, without untracked files that were made since, such as build output."""
         return Worktree(self.repository, set(self.status.untracked), self._as_checked_out)
+
+    def with_new_files(self) -> "Worktree":
+        """The tracked files as this snapshot has just seen them, and all untracked ones."""
+        return Worktree(self.repository, said=self.status.said)
 
     @cached_property
     def overlooked(self) -> Overlooked:
