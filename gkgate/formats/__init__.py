@@ -8,5 +8,6 @@ __all__ = [
     "settings_files",
     "yaml_editing",
     "yaml_reader",
+    "yaml_spelling",
     "yaml_writer",
 ]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.formats.findings import KeyPath
-from gkgate.formats.yaml_editing import merged, rewrite, value_of
+from gkgate.formats.yaml_editing import ABSENT, rewrite, value_of
 from gkgate.ui.edits import NODES, Rename, dotted, edited, value_at
 
 
@@ -55,6 +55,25 @@ def carry(change: TextChange, onto: str) -> Carried:
         if value_of(by_lines) == wanted:
             return Carried(by_lines, lost, made)
     return Carried(rewrite(onto, wanted)[0], lost, made)
+
+
+def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], path: KeyPath = ()) -> Any:
+    """Both sides' changes to `base`. Where they clash `theirs` wins, and ours is added to `lost`."""
+    if ours in (base, theirs):
+        return theirs
+    if theirs == base:
+        return ours
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        base = base if isinstance(base, dict) else {}
+        values = {
+            key: merged(
+                base.get(key, ABSENT), ours.get(key, ABSENT), theirs.get(key, ABSENT), lost, (*path, key)
+            )
+            for key in theirs | ours
+        }
+        return {key: value for key, value in values.items() if value is not ABSENT}
+    lost.append((path, ours))
+    return theirs
 
 
 def evident_renames(before: str, after: str) -> list[Rename]:

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, inside, write_atomic
 from gkgate.formats.document import MAX_BYTES
-from gkgate.formats.yaml_editing import ABSENT, flow
+from gkgate.formats.yaml_editing import ABSENT
+from gkgate.formats.yaml_spelling import flow
 from gkgate.git.project import STATE_DIR, local_dir
 from gkgate.ui.edits import Rename, dotted, edited, rename_in, with_criteria_of
 from gkgate.ui.merging import Carried, TextChange, carry, evident_renames

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from gkgate.base.errors import GkError
-from gkgate.formats.yaml_editing import ABSENT, as_parsed, merged, rewrite, same, value_of
+from gkgate.formats.yaml_editing import ABSENT, as_parsed, rewrite, same, value_of
 from gkgate.graph.presets import preset_text, topologies
+from gkgate.ui.merging import merged
 
 TEXT = """\
 # The release flow.
