@@ -1,14 +1,17 @@
 """What the masker takes out of text and files, and what it leaves alone."""
 
 import base64
+import bz2
 import gzip
 import io
 import json
+import lzma
 import os
 import random
 import string
 import tarfile
 import zipfile
+import zlib
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 from xml.sax.saxutils import escape
@@ -47,6 +50,18 @@ def masker(strict=False, **environment):
         ("password=hunter2secret password: required", "password=*** password: required"),
         ("-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY-----!", "***!"),
         (f"-----BEGIN PRIVATE KEY-----\n{TOKEN}\n{TOKEN}\ncut here", "***\ncut here"),
+        ("DB_PASSWORD=swordfish password=hunter2", "DB_PASSWORD=*** password=***"),
+        (f"The password is {TOKEN}. **API key:** `{TOKEN}`", "The password is ***. **API key:** `***`"),
+        (f"<password>{TOKEN}</password> | token | {TOKEN} |", "<password>***</password> | token | *** |"),
+        (f"- name: API_KEY\n  value: {TOKEN}", "- name: API_KEY\n  value: ***"),
+        (f"os.environ['API_KEY'] = '{TOKEN}'", "os.environ['API_KEY'] = '***'"),
+        (f"Set-Cookie: sid={TOKEN}; Path=/", "Set-Cookie: ***; Path=/"),
+        (
+            "mysql -u app -pmadeup7 shop; sshpass -p madeup7 ssh",
+            "mysql -u app -p*** shop; sshpass -p *** ssh",
+        ),
+        (f"sent acme_api_{TOKEN}{TOKEN}, 123456789:AA{TOKEN}{TOKEN[:13]}", "sent ***, 123456789:AA***"),
+        (base64.b64encode(f"-----BEGIN RSA PRIVATE KEY-----\n{TOKEN}".encode()).decode(), "***"),
         ("key AKIA" + "A" * 16, "key ***"),
         (f'"a\\nghp_{TOKEN}"', '"a\\n***"'),
         (f"ghp_\x1b[1m{TOKEN}\x1b[0m", "***"),
@@ -70,6 +85,12 @@ def test_shapes(text, masked):
         "gk evidence run --key e2e-tests --key py311-lint; cache_key=build2024linux",
         "author: Ann2024x, passed: 12345678 of them, secret_name: prod-db-2",
         "key_ssl_context: ssl.SSLContext",
+        "--- PASS: TestParse_v2/case#01 (0.00s)",
+        f"cache key: {'ab12' * 10}, integrity sha512-{TOKEN}{TOKEN}",
+        "postgres://postgres:postgres@db docker://node:20@sha256:ab12 Authorization: Bearer YOUR_TOKEN",
+        "token = self._token2; max_tokens=limits.tokens2; Tokens: 12.5k/200k",
+        'minipass: "npm:^7.0.3", path-key: "npm:^4.0.0", authorization: `Bearer ${token}`',
+        "the bearer authentication_middleware is slow; the token is AbstractHTTPTokenProviderFactory2",
         "lone \udcff surrogate",
     ],
 )
@@ -97,7 +118,17 @@ def test_ordinary_values_are_left_alone_under_any_name(name, value):
 
 @pytest.mark.parametrize(
     "value",
-    ["claude-sonnet-4-5-20250929", "x86_64-conda-linux-gnu", "MyCompanyBillingService", "fix the bug"],
+    [
+        "claude-sonnet-4-5-20250929",
+        "x86_64-conda-linux-gnu",
+        "MyCompanyBillingService",
+        "fix the bug",
+        "Qwen2.5-Coder-32B-Instruct-Q4_K_M",
+        "fix test_sha256_b64_utf8_roundtrip",
+        "acme-prod-us-east-1-k8s-s3-v2",
+        f"app@sha256:{'ab12' * 16}",
+        "mend the token: refresh fails",
+    ],
 )
 def test_names_and_sentences_are_left_alone_under_an_ordinary_name(value):
     assert not masker(ANYTHING=value).finds_secret(value)
@@ -107,10 +138,24 @@ def test_names_and_sentences_are_left_alone_under_an_ordinary_name(value):
     ("name", "value", "part"),
     [
         ("DB_PASS", "hunter2", "hunter2"),
+        ("DB_PASSWORD", "swordfish", "swordfish"),
+        ("PGPASSWORD_PROD", "Sunshine", "Sunshine"),
+        ("DBPASS", "hunter2", "hunter2"),
+        ("CARD_PIN", "482913", "482913"),
+        ("DATABASE_URL", "postgres://app:swordfish@db/x", "swordfish"),
+        ("DB", "Server=db;User Id=sa;Password=swordfish;", "swordfish"),
+        ("DB", "jdbc:sqlserver://db:1433;user=sa;password=swordfish", "swordfish"),
+        ("DB", "app:madeup7@tcp(db:3306)/x", "madeup7"),
+        ("JAVA_OPTS", "-Xmx1g -Ddb.password=madeup7", "madeup7"),
+        ("CONFIG", '{"password": "made up 7"}', "made up 7"),
+        ("BASIC_AUTH", "admin:madeup77", "madeup77"),
+        ("API_KEYS", "madeup-one,madeup-two", "madeup-two"),
+        ("AUTH_HEADER", "Bearer madeup-77", "madeup-77"),
         ("PASSPHRASE", "correct horse battery", "correct horse battery"),
         ("AWS_SECRET", f"/{TOKEN}/x", f"/{TOKEN}/x"),
         ("SSH_KEY", "first line of it\nsecond line of it", "second line of it"),
         ("MAILER", TOKEN, TOKEN),
+        ("MAILER", "HoZyrNjt5fimpApvpoLuxVdi", "HoZyrNjt5fimpApvpoLuxVdi"),
         ("MAILER", "x7$Kq!2m#Vz9&p", "x7$Kq!2m#Vz9&p"),
         ("RPC", f"https://node.example/v3/{TOKEN}", TOKEN),
         ("MAPS", "https://maps.example/?key=madeup-77&v=2", "madeup-77"),
@@ -161,6 +206,53 @@ def test_a_git_id_is_left_alone_and_a_key_of_the_same_form_is_not(repo):
     key = head[::-1]
     known = Masker(repo.path, {"DEPLOY_KEY": head, "API_KEY": key})
     assert known.mask(f"{head} {key}") == f"{head} ***"
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        *("API_KEY=your-api-key", "SECRET_KEY=dev-secret", "TOKEN_EXPIRY=7 days", "JWT_ALG=HS256"),
+        *("PRIVATE_SUBNET=10.0.0.0/16", "AUTH_STRATEGY=magic-link", "SMTP_AUTH=plain", "MAX_TOKEN=200000"),
+    ],
+)
+def test_settings_about_secrets_are_left_alone(setting):
+    name, value = setting.split("=")
+    assert not masker(**{name: value}).finds_secret(value)
+
+
+def test_a_password_that_is_a_word_of_the_project_is_left_alone(repo):
+    repo.write("README.md", "Petshop is for swordfishes.\nRun petshop.\n")
+    repo.write(".graphkit/leaked.md", "swordfish")
+    repo.commit()
+    repo.write("README.md", "swordfish")
+    known = Masker(repo.path, {"DB_PASSWORD": "petshop", "MAIL_PASSWORD": "swordfish"})
+    assert known.mask("petshop/app.py swordfish") == "petshop/app.py ***"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("PASS: {}", "# PASS={}", "export A=1 PASS={}", "set -gx PASS {}", "PASS=`{}`", 'PASS="{}";'),
+        *('A="unclosed\nPASS={}\nB="x"', "PASS={}#old", 'declare -x PASS="{}"', "PASS=${{PASS:-{}}}"),
+        *("$env:PASS='{}'", "A={}\nPASS=${{A}}", "PASS=$'{}'", '{{"env": {{"PASS": "{}"}}}}'),
+    ],
+)
+def test_forms_of_a_line_in_an_env_file(folder, text):
+    folder.write(".env", text.format("madeup-2"))
+    assert Masker(folder.path, {}).mask("use madeup-2") == "use ***"
+
+
+def test_places_of_env_files(repo):
+    read = [".env-local", "prod.env.local", "env.sh", ".envs/.local/.django", "deploy/eu/prod/.env", ".npmrc"]
+    read += ["infra/prod.tfvars", ".claude/settings.local.json", "lib/.env"]
+    unread = [".env.example", "node_modules/a/.env", "tools/bin/.env"]
+    repo.write("tools/pyvenv.cfg", "")
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    repo.write(".gitmodules", '[submodule "lib"]\n\tpath = lib\n')
+    for number, path in enumerate([*read, *unread]):
+        repo.write(path, f"DB_PASS=madeup-{number}x")
+    text = " ".join(f"madeup-{number}x" for number in range(len(read + unread)))
+    assert Masker(repo.path, {}).mask_and_list(text).found == [f"DB_PASS in {path}" for path in read]
 
 
 @pytest.mark.parametrize("path", [".env", ".env.local", "prod.env", ".envrc", "api/.env", "private/a.env"])
@@ -247,6 +339,10 @@ def tarred(data):
     "pack",
     [
         gzip.compress,
+        bz2.compress,
+        lzma.compress,
+        lambda data: b"%PDF-1.4\nstream\n" + zlib.compress(data * 9) + b"\nendstream",
+        lambda data: b'<a href="data:application/zip;base64,' + base64.b64encode(zipped(data)) + b'">',
         zipped,
         tarred,
         lambda data: b"\0\xff" + data,
@@ -268,7 +364,8 @@ def test_an_archive_that_cannot_be_searched_is_refused(monkeypatch):
     deep = b"x"
     for _ in range(5):
         deep = gzip.compress(deep)
-    for data in (gzip.compress(bytes(1001)), gzip.compress(b"cut short")[:-9], zipped(b"x")[:-9], deep):
+    zstd = b"\x28\xb5\x2f\xfd\0"
+    for data in (zstd, gzip.compress(bytes(1001)), gzip.compress(b"cut short")[:-9], zipped(b"x")[:-9], deep):
         with pytest.raises(GkError) as refused:
             masker().for_committing(data)
         assert refused.value.code == "SECRET_UNCHECKED"

@@ -63,10 +63,13 @@ class Planted:
         in_url = self.core(source, "0123456789abcdef", 32)
         login = self.core(source, length=12)
         lines = [self.core(source), self.core(source)]
+        word = self.core(source, "aeiou", 12)
+        self.printed.append(word)
         self.printed += [password, quote(password), json.dumps(password), token, in_url, login, *lines]
         self.printed += [f"{token[:9]}\x1b[1m{token[9:]}", base64.b64encode(token.encode()).decode()]
         return {
             f"{prefix}_PASSWORD": password,
+            f"{prefix}_DB_PASS": word,
             f"{prefix}_MAILER": token,
             f"{prefix}_RPC": f"https://node.example/v3/{in_url}",
             f"{prefix}_DATABASE": f"postgres://app:{login}@db.example/app",
@@ -128,9 +131,13 @@ def test_attached_evidence(repo, stage, plant):
     planted = plant()
     start_run(stage, planted, {"work": {"evidence": ["report"]}}, keys=["report"])
     for data in (planted.text.encode(), planted.text.encode("utf-16"), json.dumps(planted.printed).encode()):
-        repo.add("report", data, "--note", planted.text)
+        assert "masked in the note: " in repo.add("report", data, "--note", planted.text)
     named = repo.write(f"../{planted.token}.txt", "nothing secret")
     repo.gk("evidence", "add", named, "--key", "report")
+    inside = repo.write(named.name, "nothing secret")
+    assert repo.json("evidence", "add", inside, "--key", "report", code=1)["code"] == "SECRET_FOUND"
+    repo.add("report")
+    inside.unlink()
     for data in (gzip.compress(planted.text.encode()), b"\0" + planted.text.encode()):
         refused = repo.json("evidence", "add", "-", "--key", "report", stdin=data, code=1)
         assert refused["code"] == "SECRET_FOUND"

@@ -69,7 +69,7 @@ def approve_command(
     text = io.BytesIO(f"{note or f'{word} the change.'}\n".encode(errors="replace"))
     recorded = attach(root, review.rule, text, origin, not reject, withdraws=withdraw)
     commit = review.commit(recorded, f"{word} the change ({review.rule.key})")
-    data = announce(as_json, review.rule, recorded, what)
+    data = announce(as_json, review.rule, origin, recorded, what)
     emit(as_json, data | {"commit": commit}, f"committed as {commit:.10}; now `git push`")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gkgate.base.errors import GkError, counted
+from gkgate.base.errors import GkError, counted, some
 from gkgate.base.files import Disk, write_generated
 from gkgate.cli.groups import Group
 from gkgate.cli.output import emit, json_option, warn
@@ -24,6 +24,7 @@ from gkgate.evidence.signing import SigningKey
 from gkgate.git.project import GRAPH_FILE, find_root, local_dir
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.sessions import active_session, file_stem, resolve_graph
+from gkgate.masking import Masker
 from gkgate.report.evidence_page import GENERATOR, report_page
 from gkgate.report.evidence_report import about, exhibits, report_markdown
 from gkgate.report.terminal import printable, table
@@ -69,7 +70,7 @@ def find_policy(graph: str | None, key: str | None = None) -> tuple[Path, Policy
 
 def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str | None, sign: bool) -> Origin:
     """Only a node that is really at work records as its agent: `--node` alone proves nothing."""
-    origin = Origin(note=note, signing_key=SigningKey(root) if sign else None)
+    origin = Origin(note=note, signing_key=SigningKey(root) if sign else None, masker=Masker(root))
     run = active_run(root)
     if run:
         from gkgate.run.handouts import (
@@ -86,17 +87,19 @@ def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str 
     return origin._replace(run=run_id, node=started or node, agent=agent)
 
 
-def announce(as_json: bool, rule: Rule, recorded: Recorded, what: str) -> dict[str, Any]:
+def announce(as_json: bool, rule: Rule, origin: Origin, recorded: Recorded, what: str) -> dict[str, Any]:
     """Print the warnings and, for people, what was recorded. Returns the same for programs."""
     record = recorded.record
-    for warning in recorded.warnings:
+    masked = origin.masker.mask_and_list(origin.note).found if origin.masker and origin.note else []
+    warnings = [*recorded.warnings, f"masked in the note: {some(masked)}"] if masked else recorded.warnings
+    for warning in warnings:
         warn(warning)
     tree = f" for tree {record['fingerprint']:.12}" if record["fingerprint"] else ""
     signed = ", signed" if "signature" in record else ""
     if not as_json:
         emit(False, None, printable(f"recorded {rule.key}: {what}{tree}{signed}"))
     facts = {"key": rule.key, "outcome": record["outcome"], "fingerprint": record["fingerprint"]}
-    return facts | {"record": recorded.path, "signed": "signature" in record, "warnings": recorded.warnings}
+    return facts | {"record": recorded.path, "signed": "signature" in record, "warnings": warnings}
 
 
 @evidence_group.command("add")
@@ -124,11 +127,12 @@ def add_command(
     root, policy = find_policy(graph, key)
     rule = policy.rule(key)
     source = sys.stdin.buffer if file == "-" else Path(file)
-    recorded = attach(
-        root, rule, source, origin_of(root, policy, key, node, note, sign), passed=not fail, is_safe=safe
-    )
+    origin = origin_of(root, policy, key, node, note, sign)
+    recorded = attach(root, rule, source, origin, passed=not fail, is_safe=safe)
     artifact = recorded.record["artifact"]
-    data = announce(as_json, rule, recorded, "a rejection" if fail else counted(artifact["bytes"], "byte"))
+    data = announce(
+        as_json, rule, origin, recorded, "a rejection" if fail else counted(artifact["bytes"], "byte")
+    )
     stored = {
         "artifact": f"{key}/{artifact['file']}",
         "sha256": artifact["sha256"],
@@ -259,7 +263,7 @@ def run_command(
     if last != b"\n":
         show(b"\n")
     ran, passed = recorded.record["command"], recorded.record["outcome"] == "pass"
-    data = announce(as_json, rule, recorded, "a pass" if passed else f"a failure ({ending(ran)})")
+    data = announce(as_json, rule, origin, recorded, "a pass" if passed else f"a failure ({ending(ran)})")
     data |= {"command": ran["text"], "exit": ran["exit"], "timed_out": ran["timed_out"]}
     if as_json and not passed:
         raise GkError("EVIDENCE_COMMAND_FAILED", f"`{ran['text']}` {ending(ran)}", details=data)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.base.clock import iso
-from gkgate.base.errors import GkError
+from gkgate.base.errors import GkError, some
 from gkgate.base.files import Files, create
 from gkgate.evidence.change import Change, change_against, change_to_merge
 from gkgate.evidence.policy import Rule
@@ -124,6 +124,7 @@ class Draft:
         if origin.code and isinstance(files, Snapshot):
             code = files.with_tree(bytes.fromhex(origin.code))
         self.record = record = new_record(code, rule, origin, masker, source)
+        self._leave_out_secret_names(masker)
         maker = _maker(files, origin)
         if maker:
             record["by"] = maker
@@ -139,6 +140,16 @@ class Draft:
             record["change"] = {path: how for path, how in diff.items() if path != source}
         if has_rejections:
             self._name_rejections(change)
+
+    def _leave_out_secret_names(self, masker: Masker) -> None:
+        """A record names files that are not committed, and may never be."""
+        record = self.record
+        found = masker.mask_and_list(record["source"]["path"]).found if "source" in record else []
+        if found:
+            raise GkError("SECRET_FOUND", f"the file's name holds a secret ({some(found)})", "rename it")
+        names = "\n".join(record["entries"])
+        if masker.finds_secret(names):
+            record["entries"] = {}  # they only serve to say which files have changed since
 
     def _supersede_same_code(self, current: list[Name]) -> None:
         record, store = self.record, self._store

@@ -9,16 +9,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from string import Template
 from typing import NamedTuple
 
 from gkgate.git.process import split_paths, try_git
 from gkgate.git.project import STATE_DIR, top_of
 from gkgate.masking.attachments import text_encoding
+from gkgate.masking.values import assignments
 
 LOCAL_INPUTS = "cache/inputs"  # where `gk run start` keeps them, in .graphkit/
 
-_ENV_FILE = re.compile(r"\.env\..+|.*\.env|\.envrc(?:\..+)?|\.dev\.vars")
-_EXAMPLE = re.compile(r"\b(?:example|sample|template|dist)\b")
+_ENV_FILE = re.compile(
+    r"(?:^|/)(?:\.env[^/]*|[^/]*\.env(?:\.[^/]+)?|env\.(?:sh|fish|local)|\.flaskenv|\.dev\.vars[^/]*"
+    r"|\.?secrets?(?:\.(?:sh|json|toml|ya?ml))?|\.npmrc|\.pypirc|[^/]*\.tfvars|[^/]*\.local\.(?:json|toml|ya?ml)"
+    r"|local\.(?:properties|settings\.json))$|(?:^|/)\.envs/|(?:^|/)\.env/[^/]+$"
+)
+_EXAMPLE = re.compile(r"\b(?:example|sample|template|dist)\b(?!\.local)")
+_SET_COMMAND = re.compile(r"^\s*(?:set(?: -\w+)+|setenv) (\w+) +", re.MULTILINE)  # of fish and csh
+_OTHERS_CODE = {"node_modules", "site-packages", "vendor", "target", "__pycache__", ".git", STATE_DIR}
+_MAX_DEEPER_FOLDERS = 200
 _MAX_BYTES = 1024 * 1024
 _LATEST_RUNS = 20
 
@@ -69,24 +78,36 @@ def _recent_env_files(checkout: Path, period: int) -> list[str]:
 
 
 def _env_files(checkout: Path) -> list[str]:
-    """Of a folder with no tracked file, such as node_modules, only the top is searched."""
     untracked = ["./"]
     if os.path.lexists(checkout / ".git"):
         listing = try_git(checkout, "ls-files", "-z", "--others", "--directory", "--exclude=.graphkit/")
         if listing.returncode == 0:
             untracked = split_paths(listing.stdout)
-    paths = []
-    for entry in untracked:
-        if not entry.endswith("/"):
-            paths.append(entry)
-            continue
+    with suppress(OSError):  # git lists nothing that is inside a submodule
+        submodules = os.fsdecode((checkout / ".gitmodules").read_bytes())
+        untracked += [f"{path}/" for name, path in assignments(submodules) if name == "path"]
+    paths = [entry for entry in untracked if not entry.endswith("/")]
+    paths += _files_in(checkout, [entry for entry in untracked if entry.endswith("/")])
+    return sorted(path for path in paths if _is_env_file(path))
+
+
+def _files_in(checkout: Path, tops: list[str]) -> Iterator[str]:
+    """Level by level and up to a limit, since a folder that git does not track can be huge."""
+    folders = list(tops)
+    for folder in folders:
         with suppress(OSError):
-            paths += [os.path.normpath(entry + name) for name in os.listdir(checkout / entry)]
-    return sorted(path for path in paths if _is_env_file(os.path.basename(path)))
+            entries = sorted(os.scandir(checkout / folder), key=lambda entry: entry.name)
+            names = {entry.name for entry in entries}
+            is_generated = Path(folder).name in _OTHERS_CODE or names & {"pyvenv.cfg", "CACHEDIR.TAG"}
+            for entry in () if is_generated else entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield f"{folder}{entry.name}".removeprefix("./")
+                elif len(folders) < len(tops) + _MAX_DEEPER_FOLDERS:
+                    folders.append(f"{folder}{entry.name}/")
 
 
-def _is_env_file(name: str) -> bool:
-    return bool(_ENV_FILE.fullmatch(name)) and not _EXAMPLE.search(name)
+def _is_env_file(path: str) -> bool:
+    return bool(_ENV_FILE.search(path)) and not _EXAMPLE.search(os.path.basename(path))
 
 
 def _variables(checkout: Path, path: str) -> Iterator[Variable]:
@@ -99,6 +120,11 @@ def _variables(checkout: Path, path: str) -> Iterator[Variable]:
         with suppress(OSError), open(checkout / path, "rb") as file:
             data = file.read(_MAX_BYTES)
     text = data.decode(text_encoding(data), errors="replace").removeprefix("\ufeff")
-    for binding in parse_stream(io.StringIO(text, newline=None)):
-        if binding.key and binding.value:
-            yield Variable(binding.key, binding.value, f"{binding.key} in {path}")
+    bindings = parse_stream(io.StringIO(text, newline=None))
+    values = [(binding.key, binding.value) for binding in bindings if binding.key and binding.value]
+    known = dict(values)
+    values += [(name, Template(value).safe_substitute(known)) for name, value in values if "$" in value]
+    # Shells and other tools take more forms than dotenv does, and a line that is commented out is secret too.
+    values += assignments(_SET_COMMAND.sub(r"\1=", text))
+    for name, value in dict.fromkeys(values):
+        yield Variable(name, value, f"{name} in {path}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from gkgate.base.environment import home
 from gkgate.git.process import try_git
-from gkgate.git.project import top_of
+from gkgate.git.project import STATE_DIR, top_of
 from gkgate.masking.attachments import mask_file
 from gkgate.masking.local_values import Variable, local_variables
 from gkgate.masking.shapes import find_shapes
@@ -22,10 +22,18 @@ from gkgate.masking.spans import (
     search_through_escapes,
     utf8,
 )
-from gkgate.masking.values import is_plainly_harmless, printed_forms, secrets_in, whole_and_lines
+from gkgate.masking.values import (
+    is_plainly_harmless,
+    is_simple_password,
+    printed_forms,
+    secrets_in,
+    whole_and_lines,
+)
 
 _GIT_ID = re.compile(r"[0-9a-f]{7,64}")
 _SHORTEST_WITHIN_WORDS = 8
+# A partial clone would ask its server for an object that it lacks, and so could send it a secret.
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 
 
 class Masked(NamedTuple):
@@ -43,6 +51,7 @@ class Masker:
         self._root = root
         self._environment = dict(environment)
         self._strict = strict
+        self._is_public: dict[bytes, bool] = {}
         self._places = _local_places(root, environment)
         paths = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
         self._paths = re.compile(rf"(?:(?<![\w.])|(?<=-[A-Za-z]))(?:{paths or '(?!)'})(?![\w-])")
@@ -51,6 +60,7 @@ class Masker:
         """Mask `value` from now on, whatever it looks like."""
         for secret in whole_and_lines(value):
             self._forms.update(dict.fromkeys(printed_forms(secret), label))
+            self._is_public[utf8(secret)] = False
 
     def mask(self, text: str) -> str:
         """The text without secrets, colour codes and this machine's paths."""
@@ -83,12 +93,26 @@ class Masker:
     def _find_known(self, data: bytes) -> Iterator[Span]:
         for form, label in self._forms.items():
             start = data.find(form)
+            if start >= 0 and self._is_a_word_of_the_project(form):
+                continue
             while start >= 0:
                 end = start + len(form)
                 is_within_word = data[max(0, start - 1) : start].isalnum() or data[end : end + 1].isalnum()
                 if len(form) >= _SHORTEST_WITHIN_WORDS or not is_within_word:
                     yield Span(start, end, label)
                 start = data.find(form, end)
+
+    def _is_a_word_of_the_project(self, form: bytes) -> bool:
+        """A local database's password is often the project's name. To mask that would hide nothing."""
+        if self._strict or not is_simple_password(form.decode(errors="replace")):
+            return False
+        if form not in self._is_public:
+            search = ("grep", "-qwFI", "-f", "-", "HEAD", "--", ":/", f":(exclude){STATE_DIR}")
+            is_in_git = os.path.lexists(top_of(self._root) / ".git")
+            self._is_public[form] = (
+                is_in_git and not try_git(self._root, *search, stdin=form, env=_OFFLINE).returncode
+            )
+        return self._is_public[form]
 
     @cached_property
     def _forms(self) -> dict[bytes, str]:
@@ -115,10 +139,8 @@ def _git_ids(root: Path, values: Iterable[str]) -> list[str]:
     candidates = [value for value in values if _GIT_ID.fullmatch(value)]
     if not candidates or not os.path.lexists(top_of(root) / ".git"):
         return []
-    # A partial clone would ask its server for an unknown id, and so send it the secret.
-    offline = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
     names = "\n".join(candidates).encode() + b"\n"
-    answers = try_git(root, "cat-file", "--batch-check=found", stdin=names, env=offline).stdout.splitlines()
+    answers = try_git(root, "cat-file", "--batch-check=found", stdin=names, env=_OFFLINE).stdout.splitlines()
     return [value for value, answer in zip(candidates, answers, strict=False) if answer == b"found"]
 
 
