@@ -29,9 +29,11 @@ _NEEDS = re.compile(
 def block_of(node: ForeignObject) -> ForeignObject:
     data = record(node.get("data")) or node  # the app's JSON tab shows the same fields flat
     shape = _OLD_SHAPES.get(text(data.get("shape")), text(data.get("shape")))
+    if shape not in (*_BUILD_ORDER, "note"):
+        shape = "process"
     x = record(node.get("position")).get("x")
     return data | {
-        "shape": shape if shape in (*_BUILD_ORDER, "note") else "process",
+        "shape": shape,
         "title": text(data.get("title")) or text(node.get("id")),
         "x": x if isinstance(x, int | float) else 0,
         "relations": [],
@@ -121,7 +123,8 @@ class _Toolchain:
 def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: list[str]) -> ForeignObject:
     """`settings` is the harness.json beside the diagram, if any. Adds to `notes` what is left out."""
     blocks = {key: block_of(node) for key, node in by_id(diagram.get("nodes")).items()}
-    if remarks := [block["title"] for block in blocks.values() if block["shape"] == "note"]:
+    remarks = [block["title"] for block in blocks.values() if block["shape"] == "note"]
+    if remarks:
         notes.append(f"notes, which Graph Coding GPT does not build either: {some(remarks, 20)}")
     needs = relate(blocks, records(diagram.get("edges")), notes)
     if not needs:
@@ -139,10 +142,11 @@ def convert(diagram: ForeignObject, settings: ForeignObject, name: str, notes: l
     notes += [
         "block positions and colours: gk lays graphs out itself",
         "block statuses and build progress: every block is built",
-        "the harness's design and agent settings"
-        if settings
-        else "harness.json, which is not beside the diagram: npm is assumed",
     ]
+    if settings:
+        notes.append("the harness's design and agent settings")
+    else:
+        notes.append("harness.json, which is not beside the diagram: npm is assumed")
     return graph_named(text(settings.get("projectName")) or name) | {
         "setup": [f"test ! -f package.json || {tools.manager} install"],
         "nodes": nodes,
@@ -188,7 +192,7 @@ def _node(key: str, block: ForeignObject, earlier: list[str], tools: _Toolchain)
     lines += [f"{label}: {text(block[field])}" for field, label in _FIELDS.items() if text(block.get(field))]
 
     is_entry = block["shape"] == "startEnd"
-    node: ForeignObject = {"agent": "data-engineer"}
+    node: ForeignObject = {"agent": "software-engineer"}
     if earlier:
         node["depend_on"] = earlier
     node["objective"] = "\n".join(lines + block["relations"])

@@ -36,7 +36,7 @@ class Board:
     """The cards of one Raddus project, and where each result leads from them."""
 
     def __init__(self, project: ForeignObject, note: Callable[[str], None]) -> None:
-        graph, last = record(project.get("graph")), record(project.get("lastPlaySelection"))
+        graph = record(project.get("graph"))
         self.cards = {
             key: card | {"type": text(card.get("type"))} for key, card in by_id(graph.get("nodes")).items()
         }
@@ -44,36 +44,52 @@ class Board:
         self.any_card = next((key for key, card in self.cards.items() if card["type"] == "any"), "")
         self._edges = self._valid_edges(graph)
         self.routes: dict[str, dict[str, str]] = defaultdict(dict)  # by card, then by result
-        for source in self.cards:
-            self._find_routes(source)
+        for source, card in self.cards.items():
+            if card["type"] in (*_STEPS, "any"):
+                self._find_routes(source)
+        self.entry: str | None = None
+        self.prompt = ""
+        self._find_start(record(project.get("lastPlaySelection")))
 
+    def _find_start(self, last_selection: ForeignObject) -> None:
         plays = [key for key, card in self.cards.items() if card["type"] == "play" and self._edges[key]]
-        last_used = text(last.get("playNodeId"))
-        play = last_used if last_used in plays else next(iter(plays), None)
-        launch = {} if play is None else self.cards[play] | (last if play == last_used else {})
-        self.entry = None if play is None else self._edges[play][0][0]
-        self.prompt = text(launch.get("prompt")) or text(self.cards.get(play or "", {}).get("prompt"))
+        if not plays:
+            return
+        play = text(last_selection.get("playNodeId"))
+        if play in plays:
+            launch = self.cards[play] | last_selection
+        else:
+            play = plays[0]
+            launch = self.cards[play]
+        self.entry = self._edges[play][0][0]
+        self.prompt = text(launch.get("prompt")) or text(self.cards[play].get("prompt"))
         if len(plays) > 1:
-            note(f"{counted(len(plays) - 1, 'other play card')}: a graph has one start")
-        if repository := text(launch.get("repository")):
-            note(f"the play card's repository, {repository}, and branch: gk works in the current checkout")
+            self.note(f"{counted(len(plays) - 1, 'other play card')}: a graph has one start")
+        repository = text(launch.get("repository"))
+        if repository:
+            self.note(
+                f"the play card's repository, {repository}, and branch: gk works in the current checkout"
+            )
 
     def walk(
         self, build: Callable[[ForeignObject], ForeignObject | None], label: Callable[[ForeignObject], str]
     ) -> dict[str, ForeignObject]:
         """What `build` makes of each card that a run can reach, the first one first."""
         met = [] if self.entry is None else [self.entry]
-        seen, built = set(met), {}
+        seen = set(met)
+        built = {}
         for card in met:
-            if node := build(self.cards[card]):
+            node = build(self.cards[card])
+            if node:
                 built[card] = node
                 targets = (*self.routes[card].values(), *self.routes[self.any_card].values())
                 new = [to for to in dict.fromkeys(targets) if to not in seen]
                 met += new
                 seen.update(new)
-        if stray := [
+        stray = [
             label(card) for key, card in self.cards.items() if card["type"] in _STEPS and key not in seen
-        ]:
+        ]
+        if stray:
             self.note(f"cards that the play card never reaches: {some(stray, 20)}")
         return built
 
@@ -93,7 +109,7 @@ class Board:
         return edges
 
     def _find_routes(self, source: str) -> None:
-        for expression, _ in self._edges[source] if self.cards[source]["type"] in (*_STEPS, "any") else ():
+        for expression, _ in self._edges[source]:
             for target, written in self._edges[expression]:
                 result = written or result_id(self.cards[expression].get("resultId")) or DEFAULT
                 if self.cards[target]["type"] == "play":
@@ -113,7 +129,7 @@ _AGENTS = {
     "test|qa|verif": "qa-engineer",
     "plan|architect|design": "software-architect",
     "doc": "document-generator",
-    "": "data-engineer",
+    "": "software-engineer",
 }
 
 
@@ -125,7 +141,8 @@ class Raddus:
         shared = {key: state.get(key) for key in ("agents", "results")}
         projects = by_id(state.get("projects")) or {"": {"name": "raddus", "graph": state.get("graph")}}
         self.projects = {key: shared | project for key, project in projects.items()}
-        self.state, self.save = state, save
+        self.state = state
+        self.save = save
         self.notes: list[str] = []
         self._paths: dict[tuple[str, int], str] = {}  # by project and depth
         self._converted: set[str] = set()
@@ -138,9 +155,11 @@ class Raddus:
             raise GkError(
                 "IMPORT_INVALID", message, "connect one in Raddus, or choose another with --project"
             )
-        if others := [self._name(key) for key in self.projects if key not in self._converted]:
+        others = [self._name(key) for key in self.projects if key not in self._converted]
+        if others:
             self.notes.append(f"other projects: {some(others)}; import each with --project")
-        if sessions := records(self.state.get("sessions")):
+        sessions = records(self.state.get("sessions"))
+        if sessions:
             self.notes.append(f"the history of {counted(len(sessions), 'session')}")
         self.notes += [
             "card positions: gk lays graphs out itself",
@@ -178,7 +197,8 @@ class Raddus:
         def build(card: ForeignObject) -> ForeignObject | None:
             if card["type"] == "agent":
                 return _agent_node(agents.get(text(card.get("agentId"))), label(card), note)
-            if path := self._path(text(card.get("graphId")), (*callers, key)):
+            path = self._path(text(card.get("graphId")), (*callers, key))
+            if path:
                 return {"graph": path}
             note(f"the graph card '{label(card)}': its project is gone, empty, runs itself or nests too deep")
             return None
@@ -223,13 +243,17 @@ def _agent_node(spec: ForeignObject | None, name: str, note: Callable[[str], Non
     node = {
         "agent": next(agent for words, agent in _AGENTS.items() if re.search(rf"\b({words})", name.lower()))
     }
-    if model := text(spec.get("model")):
+    model = text(spec.get("model"))
+    if model:
         node["host"] = "claude" if model.startswith("claude") else "codex"
-        if tier := re.search("opus|sonnet|haiku|fable", model):
+        tier = re.search("opus|sonnet|haiku|fable", model)
+        if tier:
             node["model"] = tier[0]
+            runs_on = f"the {tier[0]} tier"
+        else:
+            runs_on = f"the model that {node['host']} has for {node['agent']}"
         effort = text(spec.get("modelReasoningEffort"))
         exact = f"{model} at {effort} effort" if effort else model
-        runs_on = f"the {tier[0]} tier" if tier else f"the model that {node['host']} has for {node['agent']}"
         note(f"{name}'s exact model, {exact}: it runs on {runs_on}")
     return node | {"objective": text(spec.get("systemPrompt")) or f"Work on the task as {name}."}
 
@@ -244,29 +268,36 @@ def _add_routes(
             routes[FAILED] = routes[DEFAULT]
         return routes
 
-    if shared := routes_of(board.any_card, {}):
+    shared = routes_of(board.any_card, {})
+    if shared:
         graph["routes"] = shared
     for card, name in names.items():
         node = graph["nodes"][name]
         own = routes_of(card, board.routes[board.any_card] if "agent" in node else {})
-        # A called graph's last result is routed by its caller, so its agents may give any.
-        offered = [*own, *shared, *(results if is_called else ())]
+        offered = [*own, *shared]
+        if is_called:  # its last result is routed by its caller, so its agents may give any
+            offered += results
         meanings = {
             each: results.get(each, "")
             for each in offered
             if each and each not in (COMPLETED, FAILED, DEFAULT)
         }
         if "agent" in node:
-            meanings |= {COMPLETED: "none of the other results applies"} if meanings else {}
-            node["results"] = meanings | {APPROVAL: "a person must decide"} if meanings else [APPROVAL]
+            node["results"] = _results_of_agent(meanings)
         if own:
             node["routes"] = own
+
+
+def _results_of_agent(meanings: dict[str, str]) -> dict[str, str] | list[str]:
+    if not meanings:
+        return [APPROVAL]
+    return meanings | {COMPLETED: "none of the other results applies", APPROVAL: "a person must decide"}
 
 
 def _share_host(graph: ForeignObject) -> None:
     """One host for all goes at the top, where `--host` can override it."""
     hosts = {node.get("host") for node in graph["nodes"].values() if "agent" in node}
-    if len(hosts) == 1 and (host := hosts.pop()):
-        graph["host"] = host
+    if len(hosts) == 1 and None not in hosts:
+        graph["host"] = hosts.pop()
         for node in graph["nodes"].values():
             node.pop("host", None)
