@@ -47,7 +47,9 @@ def shell_argv(script: str) -> list[str]:
     has_pipe = bool(re.search(r"(?<!\|)\|(?!\|)", script))
     if bash is None:
         # An sh without pipefail refuses the option, and so fails a pipe that it cannot vouch for.
-        return ["/bin/sh", "-e", *(["-o", "pipefail"] if has_pipe else []), "-c", script]
+        if has_pipe:
+            return ["/bin/sh", "-e", "-o", "pipefail", "-c", script]
+        return ["/bin/sh", "-e", "-c", script]
     has_several_statements = bool(re.search(r"[;\n]", script.strip()))
     has_subshell = bool(re.search(r"[$<]\(|`|(?<![&<>|])&(?![&>])", script))
     if has_pipe or has_several_statements or has_subshell:
@@ -75,7 +77,8 @@ def _made_strict(script: str) -> str:
     if root.has_error:  # bash will name the error, or knows a form that the parser does not
         limit = _end_of_parsed_lines(root, text)
         insertions = (insertion for insertion in insertions if insertion[0] < limit)
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for position, addition in sorted(insertions, key=lambda insertion: insertion[0]):
         pieces += [text[done:position], addition]
         done = position

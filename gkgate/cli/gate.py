@@ -128,6 +128,10 @@ def _show(verdict: Verdict, form: str, verbose: bool, root: Path) -> None:
     else:
         from gkgate.report.formats import matrix, verdict_as
 
-        for note in all_notes(verdict) if form not in ("markdown", "matrix") else ():
-            warn(note.replace("##[", "# #["))  # a runner's old syntax for a command
-        click.echo(matrix(verdict.due) if form == "matrix" else verdict_as(form, verdict, root))
+        if form == "matrix":
+            click.echo(matrix(verdict.due))
+            return
+        if form != "markdown":  # the others have no place for notes
+            for note in all_notes(verdict):
+                warn(note.replace("##[", "# #["))  # a runner's old syntax for a command
+        click.echo(verdict_as(form, verdict, root))

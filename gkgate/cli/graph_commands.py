@@ -166,13 +166,19 @@ def _waves_text(data: dict[str, Any]) -> str:
 
 
 def _wave_cells(node: dict[str, Any]) -> tuple[str, str, str, str]:
-    loop = node["loop"]
-    notes = [
-        "only if routed to" if node["sleeps"] else "",
-        "per item" if node["per_item"] else "",
-        f"up to {loop['max_rounds']} rounds" if loop and loop["enabled"] else "",
-        *(key for key, value in node["constraints"].items() if value is not False),
-        *(f"{result} -> {target}" for result, target in node["routes"].items()),
-    ]
-    worker = node["agent"] or (f"graph {node['graph']}" if "graph" in node else f"$ {node['run'][:40]}")
-    return node["id"], worker, node["model"] or "", ", ".join(filter(None, notes))
+    notes = []
+    if node["sleeps"]:
+        notes.append("only if routed to")
+    if node["per_item"]:
+        notes.append("per item")
+    if node["loop"] and node["loop"]["enabled"]:
+        notes.append(f"up to {node['loop']['max_rounds']} rounds")
+    notes += [key for key, value in node["constraints"].items() if value is not False]
+    notes += [f"{result} -> {target}" for result, target in node["routes"].items()]
+    if node["agent"]:
+        worker = node["agent"]
+    elif "graph" in node:
+        worker = f"graph {node['graph']}"
+    else:
+        worker = f"$ {node['run'][:40]}"
+    return node["id"], worker, node["model"] or "", ", ".join(notes)

@@ -47,7 +47,8 @@ class _Gk(LazyGroup):
         commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
         helps = {name: cmd.get_short_help_str(66) for name, cmd in commands.items() if cmd and not cmd.hidden}
         for title, names in (*_SECTIONS.items(), ("Other", tuple(helps))):
-            if rows := [(name.ljust(9), helps.pop(name)) for name in names if name in helps]:
+            rows = [(name.ljust(9), helps.pop(name)) for name in names if name in helps]
+            if rows:
                 with formatter.section(title):
                     formatter.write_dl(rows)
 

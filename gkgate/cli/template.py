@@ -82,19 +82,18 @@ def materialize_command(name: str, pairs: tuple[str, ...], values: str, use: boo
     stored = find_template(root, name)
     given = parse_values(values, pairs)
     masker = Masker(root)
-    if secret := next((key for key, value in given.items() if masker.finds_secret(str(value))), None):
-        hint = "leave it out, and have the node read it from an environment variable"
-        raise GkError("PARAM_INVALID", f"'{secret}' holds a secret, and session graphs are committed", hint)
+    for key, value in given.items():
+        if masker.finds_secret(str(value)):
+            hint = "leave it out, and have the node read it from an environment variable"
+            raise GkError("PARAM_INVALID", f"'{key}' holds a secret, and session graphs are committed", hint)
     session = save_session(root, name, materialize(root, stored.load(root), given))
     data = {"id": session.id, "path": str(root / session.path), "origin": stored.origin}
     if use:
         switch(root, session)
         data["active"] = session.id
-    next_step = (
-        "it is now the active graph"
-        if use
-        else f"make it the active graph with: gk graph switch {session.id}"
-    )
+        next_step = "it is now the active graph"
+    else:
+        next_step = f"make it the active graph with: gk graph switch {session.id}"
     emit(as_json, data, f"wrote {os.path.relpath(root / session.path)}\n{next_step}")
 
 

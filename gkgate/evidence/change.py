@@ -94,6 +94,12 @@ class Change(NamedTuple):
             return set()
         return {rule.key for rule in _required_in(self.start, path) ^ _required_in(self.end, path)}
 
+    def keys_amended_by_base(self, path: str) -> set[str]:
+        """The keys whose rule the base has added, dropped or edited since the branch began."""
+        if self.start is self.base:
+            return set()
+        return self._replace(end=self.base).amended_keys(path)
+
 
 def question_id(*facts: object) -> str:
     """The same for as long as the same thing is asked."""

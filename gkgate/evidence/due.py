@@ -90,10 +90,12 @@ class _Runner:
                 raise
 
     def _run(self, group: list[DueCommand]) -> None:
-        due, settings, terms = group[0], self._settings, self.gate.terms
+        due = group[0]
+        settings = self._settings
         if self.stop.is_set():
             return
         progress = settings.progress or (lambda due, record: None)
+        is_for_checkout = due.purpose == "change" and settings.on_disk is None
         try:
             with self._place_for(due) as place:
                 progress(due, None)
@@ -105,18 +107,15 @@ class _Runner:
                     on_output=lambda chunk: settings.on_output(due, chunk),
                     stop=self.stop,
                     place=place,
-                    results=terms.results,
-                    may_commit=due.purpose == "change"
-                    and settings.on_disk is None
-                    and not due.rule.is_review,
+                    results=self.gate.terms.results,
+                    may_commit=is_for_checkout and not due.rule.is_review,
                     only=due.only,
                 )
         except GkError as error:
             if error.code not in _REFUSALS:
                 raise
-            self._refused[due.rule.key] = f"{error.code}: " + "; ".join(
-                filter(None, (error.message, error.hint))
-            )
+            cause = "; ".join(filter(None, (error.message, error.hint)))
+            self._refused[due.rule.key] = f"{error.code}: {cause}"
             return
         self._used_places.append(place)
         for recorded in run.recorded:
@@ -133,7 +132,8 @@ class _Runner:
             return nullcontext(InCheckout(self._settings.root, checkout))
         if self._used_places:  # an earlier command may have edited the code that this one sees
             now = checkout.as_edited_since()
-            checkout = checkout if now.tree == checkout.tree else now
+            if now.tree != checkout.tree:
+                checkout = now
         change = self.gate.terms.change
         judged = change.end if change else self.gate.snapshot
         assert isinstance(judged, Snapshot)
@@ -150,7 +150,8 @@ class _Runner:
 
     def last_verdict(self, verdict: Verdict) -> Verdict:
         """On the working tree as it is now: a command, or the user, may have changed it meanwhile."""
-        before, gate = self.gate.snapshot, self.gate
+        gate = self.gate
+        before = gate.snapshot
         if self._record_replays(verdict):
             verdict = gate.verdict()
         if not isinstance(before, Worktree):
@@ -163,10 +164,11 @@ class _Runner:
         failed = {(each.rule, each.of_base): each for each in verdict.keys if each.state == "failed"}
         keys = []
         for each in now.keys:
-            left = left_behind(before, after, each.rule) if each.blocks and each.rule.command else ""
-            self.warnings += [left] if left else []
-            mended = each._replace(fix=f"ignore what the command left, then {each.fix}") if left else each
-            keys.append(failed.get((each.rule, each.of_base), mended))
+            left = each.blocks and each.rule.command and left_behind(before, after, each.rule)
+            if left:
+                self.warnings.append(left)
+                each = each._replace(fix=f"ignore what the command left, then {each.fix}")
+            keys.append(failed.get((each.rule, each.of_base), each))
         return now._replace(keys=keys)
 
     def _checkout_now(self, before: Worktree) -> Worktree:

@@ -39,20 +39,19 @@ def judge(
     change = terms.change
     bench = _Bench(policy, base, snapshot, terms, keys)
     verdicts = [*bench.under_own_rules(), *bench.under_base_rules()]
-    is_whole = not keys and not (policy and policy.is_narrowed)
-    if is_whole:
+    if bench.is_whole:
         verdicts += bench.other_rejections()
     verdicts = [bench.with_fix(each) for each in verdicts]
-    runs = carried_runs(snapshot, change) if change else []
-    unfinished = failed_run(runs, change) if change and is_whole and not terms.is_for_run else []
-    return Verdict(
-        [*verdicts, *unfinished],
-        policy,
-        _subject(snapshot),
-        change and change.name,
-        _uncovered(change, [each.rule for each in verdicts]) if change and verdicts else (),
-        tuple(bench.notes(verdicts)),
-        tuple((run.id, run.status) for run in runs),
+    verdict = Verdict(verdicts, policy, _subject(snapshot), notes=tuple(bench.notes(verdicts)))
+    if change is None:
+        return verdict
+
+    runs = carried_runs(snapshot, change)
+    uncovered = _uncovered(change, [each.rule for each in verdicts])
+    if bench.is_whole and not terms.is_for_run:
+        verdicts += failed_run(runs, change)
+    return verdict._replace(
+        keys=verdicts, base=change.name, uncovered=uncovered, runs=tuple((run.id, run.status) for run in runs)
     )
 
 
@@ -66,29 +65,44 @@ class _Bench:
         self._snapshot = snapshot
         self._terms = terms
         self._change = change = terms.change
-        self._amended = change.amended_keys(base.file) if change and base else set()
-        # The base has changed these keys' rules since the branch began, and a merge will bring its form.
-        self._outdated = set() if terms.merged else _amended_by_base(change, base) - self._amended
-        self._own = [rule for rule in self._rules(policy, keys, None) if not self._is_superseded(rule, keys)]
+        self._code = change.end if change else snapshot
+        self._amended: set[str] = set()  # keys whose rule the change adds, drops or edits
+        self._outdated: set[str] = set()  # keys whose rule only the base has altered since the branch began
+        if change and base:
+            self._amended = change.amended_keys(base.file)
+            if not terms.merged:
+                self._outdated = change.keys_amended_by_base(base.file) - self._amended
+
+        self._own = self._rules(policy, keys, None)
+        self.is_whole = not keys and not (policy and policy.is_narrowed)  # no key is left out on request
+        if self.is_whole and not terms.is_for_run:  # a merge will bring the base's form of these
+            self._own = [rule for rule in self._own if rule.declared_key not in self._outdated]
         self._theirs = self._rules(base, keys, change and change.start)
-        self._own_set, self._their_set = set(self._own), set(self._theirs)
+        self._own_set = set(self._own)
+        self._their_set = set(self._theirs)
         self._refuse_unknown(keys)
-        self._own_keyring = Keyring(change.end if change else snapshot)
-        self._base_keyring = Keyring(change.base) if change else self._own_keyring
-        self._is_rekeyed = change is not None and Keyring(change.start).text != Keyring(change.end).text
+
+        self._own_keyring = self._base_keyring = Keyring(self._code)
+        self._is_rekeyed = False
+        if change:
+            self._base_keyring = Keyring(change.base)
+            self._is_rekeyed = Keyring(change.start).text != self._own_keyring.text
 
     def _rules(self, policy: Policy | None, keys: Sequence[str], base: Snapshot | None) -> list[Rule]:
-        code = self._change.end if self._change else self._snapshot
+        if policy is None:
+            return []
         rules = []
-        for rule in [policy.rules[key] for key in policy.required] if policy else []:
-            per_package = (
-                package_rules(rule, code, base) if rule.each_package and isinstance(code, Snapshot) else []
-            )
-            rules += per_package or [rule]
+        for key in policy.required:
+            rule = policy.rules[key]
+            if rule.each_package and isinstance(self._code, Snapshot):
+                rules += package_rules(rule, self._code, base) or [rule]
+            else:
+                rules.append(rule)
         return [rule for rule in rules if not keys or rule.key in keys or rule.declared_key in keys]
 
-    def _is_superseded(self, rule: Rule, asked_for: Sequence[str]) -> bool:
-        return rule.declared_key in self._outdated and not asked_for
+    def _own_form(self, key: str) -> Rule | None:
+        """The key's rule as the change has it, required or not."""
+        return self._policy and self._policy.rules.get(key)
 
     def _refuse_unknown(self, keys: Sequence[str]) -> None:
         known = {name for rule in (*self._own, *self._theirs) for name in (rule.key, rule.declared_key)}
@@ -101,10 +115,13 @@ class _Bench:
             brings_first_signers = not self._base_keyring.text and rule not in self._their_set
             if self._change is None or not rule.signers or self._is_accepted(rule) or brings_first_signers:
                 yield KeyJudge(rule, self._snapshot, self._own_keyring, self._terms).verdict()
-                continue
-            consent = self._consent(rule) if rule in self._their_set else None
-            verdict = KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, consent).verdict()
-            yield self._asking(verdict) if consent else verdict
+            elif rule in self._their_set and self._consent(rule):
+                yield self._asking(self._with_base_signers(rule, self._consent(rule)))
+            else:
+                yield self._with_base_signers(rule, None)
+
+    def _with_base_signers(self, rule: Rule, consent: Consent | None) -> KeyVerdict:
+        return KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, consent).verdict()
 
     def under_base_rules(self) -> Iterator[KeyVerdict]:
         """Those that the change has no equal of. Acceptance waives them."""
@@ -112,13 +129,10 @@ class _Bench:
             has_other_signers = rule.signers and self._is_rekeyed and self._is_accepted(rule)
             if rule in self._own_set and not has_other_signers:
                 continue
-            is_new_command = rule.declared_key in self._outdated and not rule.is_committed
-            merge = self._test_merge if is_new_command else None
-            if merge:
-                yield self._on_merge_result(rule, merge)
+            if rule.declared_key in self._outdated and not rule.is_committed and self._test_merge:
+                yield self._on_merge_result(rule, self._test_merge)
             else:
-                judge = KeyJudge(rule, self._snapshot, self._base_keyring, self._terms, self._consent(rule))
-                yield self._asking(judge.verdict()._replace(of_base=True))
+                yield self._asking(self._with_base_signers(rule, self._consent(rule))._replace(of_base=True))
 
     @cached_property
     def _test_merge(self) -> Change | None:
@@ -126,7 +140,9 @@ class _Bench:
         change = self._change
         assert change
         tree = change.end.repository.merge_trees(change.start.tree, change.base.tree, change.end.tree)
-        return change._replace(start=change.base, end=change.end.with_tree(tree)) if tree else None
+        if tree is None:
+            return None
+        return change._replace(start=change.base, end=change.end.with_tree(tree))
 
     def _on_merge_result(self, rule: Rule, merge: Change) -> KeyVerdict:
         """A command that the base has since added or changed may need the base's new files."""
@@ -139,13 +155,13 @@ class _Bench:
         """No scope holds the list of signers, so they must approve a change to it, or to their rule."""
         if not rule.signers or not (self._is_rekeyed or rule.key in self._amended):
             return None
-        own = self._policy.rules.get(rule.key) if self._policy else None
+        own = self._own_form(rule.key)
         return Consent(self._own_keyring.with_rule(own) if own else None)
 
     def _question_id(self, rule: Rule) -> str:
         """It covers one new form of the rule, and no later one."""
-        own = self._policy.rules.get(rule.declared_key) if self._policy else None
-        return question_id("rule", rule.declared_key, own, self._own_keyring.text if rule.signers else b"")
+        signers = self._own_keyring.text if rule.signers else b""
+        return question_id("rule", rule.declared_key, self._own_form(rule.declared_key), signers)
 
     def _is_accepted(self, rule: Rule) -> bool:
         return self._change is not None and bool(self._change.accepted_by(self._question_id(rule)))
@@ -156,8 +172,10 @@ class _Bench:
             return verdict
         rule = verdict.rule
         asked = self._question_id(rule)
-        is_kept = self._policy is not None and rule.declared_key in self._policy.required
-        text = f"{rule.declared_key}: {'the change to its rule' if is_kept else 'dropping the key'}"
+        if self._policy and rule.declared_key in self._policy.required:
+            text = f"{rule.declared_key}: the change to its rule"
+        else:
+            text = f"{rule.declared_key}: dropping the key"
         question = Question(asked, text, self._change.accepted_by(asked))
         # To accept a rule's change settles all that was asked under it, but overrules no rejection.
         standing = {rejection_id(each) for each in verdict.rejections}
@@ -172,15 +190,15 @@ class _Bench:
         snapshot = self._snapshot
         judged = {rule.records for rule in (*self._own, *self._theirs) if not rule.package}
         folders = {EVIDENCE_DIR, *listed_evidence_folders(snapshot)}
-        folders |= {self._policy.folder} if self._policy else set()
+        if self._policy:
+            folders.add(self._policy.folder)
         for folder in sorted(folders):
             for key in sorted(snapshot.names(folder)):
                 if f"{folder}/{key}" in judged or key.startswith("."):
                     continue
-                declared = (
-                    self._policy.rules.get(key) if self._policy and folder == self._policy.folder else None
-                )
-                rule = declared or undeclared_rule(key, folder)
+                rule = self._own_form(key)
+                if rule is None or rule.folder != folder:
+                    rule = undeclared_rule(key, folder)
                 unjudged = KeyVerdict(rule, "skipped", "no rule requires it")
                 verdict = ByRecords(rule, snapshot, self._base_keyring, self._terms).with_rejections(unjudged)
                 if verdict.questions:
@@ -204,14 +222,10 @@ class _Bench:
             yield f"this change alters the gate: it adds, drops or edits the rule for {amended}"
         if self._is_rekeyed:
             yield f"this change alters who may sign, in {ALLOWED_SIGNERS}"
-        if (
-            change
-            and policy
-            and change.accepted_by(UNREADABLE_BASE)
-            and change.has_unreadable_rules(policy.file)
-        ):
+        if change and policy:
             who = change.accepted_by(UNREADABLE_BASE)
-            yield f"{who} accepted that the rules of {change.name} cannot be read"
+            if who and change.has_unreadable_rules(policy.file):
+                yield f"{who} accepted that the rules of {change.name} cannot be read"
         if any(f"/{STATE_DIR}/" in path for each in verdicts for path in each.changed):
             yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
         if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
@@ -219,12 +233,6 @@ class _Bench:
             strays = sorted(name for name in names if not name.endswith(".md") and name not in policy.rules)
             if strays:
                 yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
-
-
-def _amended_by_base(change: Change | None, base: Policy | None) -> set[str]:
-    if change is None or base is None or change.start is change.base:
-        return set()
-    return change._replace(end=change.base).amended_keys(base.file)
 
 
 def _subject(snapshot: Files) -> str:
@@ -236,7 +244,7 @@ def _subject(snapshot: Files) -> str:
 
 
 def _uncovered(change: Change, rules: list[Rule]) -> tuple[str, ...]:
-    if any(not rule.paths or rule.each_package for rule in rules):
+    if not rules or any(not rule.paths or rule.each_package for rule in rules):
         return ()
     end = change.end
     scopes = [Scope(paths) for paths in {scope_of(rule, end) for rule in rules}]

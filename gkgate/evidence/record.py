@@ -158,7 +158,7 @@ def is_evidence_file(path: str) -> bool:
 
 
 def names_among(files: Iterable[str]) -> list[Name]:
-    return sorted(Name(*found.groups()) for file in files if (found := _NAME.fullmatch(file)))
+    return sorted(Name(*found.groups()) for found in map(_NAME.fullmatch, files) if found)
 
 
 def serialise(record: Record) -> bytes:

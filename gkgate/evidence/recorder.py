@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from threading import Event
-from typing import BinaryIO, Literal, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from gkgate.base.errors import GkError, some
 from gkgate.base.files import MIB, Disk, Files
@@ -74,15 +74,18 @@ def attach(
     warnings = []
     if not is_safe:
         data, masked = masker.for_committing(data)
-        warnings += [f"masked in the stored copy: {some(masked)}"] if masked else []
+        if masked:
+            warnings.append(f"masked in the stored copy: {some(masked)}")
     snapshot = at_worktree(root)
     if origin.code is None:
         refuse_invisible_edits(snapshot, rule, runs_command=False)
-    inside = os.path.relpath(source.parent.resolve() / source.name, root) if isinstance(source, Path) else ""
-    own_file = inside if inside in _untracked_in_scope(snapshot, rule) else None
-    draft = Draft(root, snapshot, rule, origin, masker, own_file)
-    outcome: Literal["pass", "fail"] = "pass" if passed else "fail"
-    draft.record["outcome"] = "withdrawn" if withdraws else outcome
+    draft = Draft(root, snapshot, rule, origin, masker, _own_file(root, snapshot, rule, source))
+    if withdraws:
+        draft.record["outcome"] = "withdrawn"
+    elif not passed:
+        draft.record["outcome"] = "fail"
+    else:
+        draft.record["outcome"] = "pass"
     name = draft.attach(data, _suffix(source, data, rule))
     warnings += _advice(root, snapshot, rule, draft.record, name, origin.code is None)
     if draft.record["outcome"] == "pass":
@@ -92,6 +95,14 @@ def attach(
         elif content.state != "ok":
             warnings.append(f"{content.reason}, so the gate will block")
     return Recorded(draft.record, f"{rule.records}/{name.file}", warnings)
+
+
+def _own_file(root: Path, snapshot: Files, rule: Rule, source: Path | BinaryIO) -> str | None:
+    """The attached file's path, if it is untracked and would otherwise count as code."""
+    if not isinstance(source, Path):
+        return None
+    path = os.path.relpath(source.parent.resolve() / source.name, root)
+    return path if path in _untracked_in_scope(snapshot, rule) else None
 
 
 def run_and_record(
@@ -168,9 +179,9 @@ class _PendingRun:
         if results:
             earlier = results.find(self._slot)
             if earlier and not self._draft:
-                self._record["earlier"]["failures"] = earlier["earlier"]["failures"] + (
-                    earlier["outcome"] == "fail"
-                )
+                self._record["earlier"]["failures"] = earlier["earlier"]["failures"]
+                if earlier["outcome"] == "fail":
+                    self._record["earlier"]["failures"] += 1
             results.forget(self._slot)
 
     def finish(self, witnessed: Witnessed) -> Recorded:
@@ -225,13 +236,12 @@ class _PendingRun:
             ran["edited"] = edited[:MAX_LISTED]
         if collection and (cases is not None or not collection.finished):
             outcomes = [case.outcome for case in cases or ()]
+            failures = [case.id for case in cases or () if case.outcome == "failed"]
             ran["tests"] = {
                 "passed": outcomes.count("passed"),
                 "failed": outcomes.count("failed"),
                 "skipped": outcomes.count("skipped"),
-                "failures": [case.id for case in cases or () if case.outcome == "failed"][
-                    :_MAX_NAMED_FAILURES
-                ],
+                "failures": failures[:_MAX_NAMED_FAILURES],
                 "problem": self._masker.mask(collection.problem),
                 "selected": collection.selected,
             }
@@ -285,11 +295,9 @@ def _advice(
     if untracked and is_for_these_files:
         yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"
     if rule.signers and not Keyring(snapshot).signer(record, rule.signers):
-        why = (
-            f"your key is not theirs in {ALLOWED_SIGNERS}"
-            if "signature" in record
-            else "this one is unsigned"
-        )
+        why = "this one is unsigned"
+        if "signature" in record:
+            why = f"your key is not theirs in {ALLOWED_SIGNERS}"
         yield f"'{rule.key}' counts only records signed by {' or '.join(rule.signers)}: {why}"
 
 
@@ -346,4 +354,6 @@ def _read_source(source: Path | BinaryIO, limit: int) -> bytes:
 def _suffix(source: Path | BinaryIO, data: bytes, rule: Rule) -> str:
     if isinstance(source, Path):
         return source.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,12}", source.suffix) else ".bin"
-    return ".json" if rule.kind == "json" else ".bin" if b"\0" in data else ".txt"
+    if rule.kind == "json":
+        return ".json"
+    return ".bin" if b"\0" in data else ".txt"

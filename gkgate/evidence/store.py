@@ -35,7 +35,9 @@ def entry_text(entry: Entry) -> str:
 
 def left_out(rule: Rule, snapshot: Snapshot, source: str | None = None) -> tuple[str, ...]:
     """What a record's fingerprint does not hold: evidence folders, and an attached untracked file."""
-    return (*not_code(rule.folder, snapshot), *([source] if source else []))
+    if source:
+        return (*not_code(rule.folder, snapshot), source)
+    return not_code(rule.folder, snapshot)
 
 
 def source_changed(snapshot: Snapshot, record: Record) -> bool:
@@ -166,13 +168,17 @@ class Store:
         by_id = {name.id: name for name in self.names}
         records = filter(None, map(self.read, names))
         pending = [id_ for record in records if has_say(record) for id_ in record["supersedes"]]
-        superseded, failures = set(), 0
+        superseded = set()
+        failures = 0
         while pending:
-            if (id_ := pending.pop()) not in superseded:
-                superseded.add(id_)
-                if record := self.read(by_id[id_]) if id_ in by_id else None:
-                    pending += record["supersedes"]
-                    failures += record["outcome"] == "fail"
+            id_ = pending.pop()
+            if id_ in superseded:
+                continue
+            superseded.add(id_)
+            record = self.read(by_id[id_]) if id_ in by_id else None
+            if record:
+                pending += record["supersedes"]
+                failures += record["outcome"] == "fail"
         return sorted((name for name in names if name.id not in superseded), reverse=True), failures
 
 
@@ -191,9 +197,9 @@ def remember(snapshot: Snapshot, tree: bytes, leave_out: tuple[str, ...]) -> dic
     for name, entry in scoped.items():
         if entry[0] == TREE:
             repository.keep(whole[name][1])
-        entries[os.fsdecode(name)] = entry_text(entry) + (
-            "" if whole[name] == entry else f" {whole[name][1].hex()}"
-        )
+        entries[os.fsdecode(name)] = entry_text(entry)
+        if whole[name] != entry:
+            entries[os.fsdecode(name)] += f" {whole[name][1].hex()}"
     return entries
 
 
@@ -202,11 +208,10 @@ def changed_since(rule: Rule, snapshot: Snapshot, record: Record) -> list[str]:
     repository, trees = snapshot.repository, snapshot.repository.trees
     source = (record["source"]["path"],) if "source" in record else ()
     leave_out = left_out(rule, snapshot, *source)
-    now = (
-        fingerprint(rule, snapshot)
-        if rule.package
-        else snapshot.fingerprint(tuple(record["scope"]), leave_out)
-    )
+    if rule.package:
+        now = fingerprint(rule, snapshot)
+    else:
+        now = snapshot.fingerprint(tuple(record["scope"]), leave_out)
     if record["entries"]:
         scoped, whole = trees.entries(now), trees.entries(snapshot.fingerprint((), leave_out))
         before: dict[bytes, Entry] = {}

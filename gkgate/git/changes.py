@@ -168,7 +168,8 @@ def _hash_files(repository: Repository, files: dict[bytes, bytes]) -> Changes:
                 repository.top, *options, *args, stdin=stdin, env={"GIT_INDEX_FILE": f"{folder}/index"}
             )
 
-        if known := b"".join(files.values()):
+        known = b"".join(files.values())
+        if known:
             scratch("update-index", "-z", "--index-info", stdin=known)
         paths = b"\0".join(files) + b"\0"
         scratch("update-index", "--add", "--remove", "--replace", "--info-only", "-z", "--stdin", stdin=paths)

@@ -55,9 +55,8 @@ def _environment(cwd: Path) -> dict[str, str]:
     if "GIT_DIR" in os.environ and "GIT_WORK_TREE" in os.environ:
         # A work tree without a .git of its own can be found in no other way.
         top = Path(os.environ["GIT_WORK_TREE"]).resolve()
-        if top in (folders := [cwd, *cwd.parents]) and not any(
-            os.path.lexists(folder / ".git") for folder in folders[: folders.index(top) + 1]
-        ):
+        below_top = [folder for folder in (cwd, *cwd.parents) if folder.is_relative_to(top)]
+        if below_top and not any(os.path.lexists(folder / ".git") for folder in below_top):
             ours |= {"GIT_DIR": os.path.abspath(os.environ["GIT_DIR"]), "GIT_WORK_TREE": str(top)}
     return clean_environment() | ours | _variables
 

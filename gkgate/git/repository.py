@@ -133,7 +133,8 @@ class Repository:
         return git_line(self.top, "rev-parse", "-q", "--verify", f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> str:
-        if commit := self.find_commit(revision):
+        commit = self.find_commit(revision)
+        if commit:
             return commit
         hint = "check its spelling; in a shallow clone, fetch it first"
         raise GkError("BAD_REVISION", f"'{revision}' is not a commit in this repository", hint)
@@ -187,6 +188,7 @@ def open_repository(root: Path) -> Repository | None:
 
 
 def require_repository(root: Path, purpose: str) -> Repository:
-    if repository := open_repository(root):
+    repository = open_repository(root)
+    if repository:
         return repository
     raise GkError("NOT_A_REPOSITORY", f"{purpose} needs a git repository", "run `git init` first")

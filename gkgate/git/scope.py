@@ -104,18 +104,19 @@ class Scope:
                     winner = max(winner, index)
                 else:
                     steps.add((index, step + 1))
-        if (reached := (winner, frozenset(steps))) not in self._states:
+        reached = (winner, frozenset(steps))
+        if reached not in self._states:
             self._states[reached] = self._state(winner, steps)
         return self._states[reached]
 
     def _tests(self, state: _State) -> list[tuple[Callable[[str], object], bool]]:
         """For a file in this folder: name tests with their answers, the deciding one first."""
         if state not in self._file_tests:
-            self._file_tests[state] = [
-                (_matcher(pattern.segments[step]), pattern.includes)
-                for index, step in sorted(state.pending, reverse=True)
-                if step + 1 == len((pattern := self.patterns[index]).segments) and not pattern.folders_only
-            ]
+            self._file_tests[state] = []
+            for index, step in sorted(state.pending, reverse=True):
+                pattern = self.patterns[index]
+                if step + 1 == len(pattern.segments) and not pattern.folders_only:
+                    self._file_tests[state].append((_matcher(pattern.segments[step]), pattern.includes))
         return self._file_tests[state]
 
     def _holds_submodule(self, state: _State, name: str) -> bool:
@@ -154,7 +155,9 @@ class Scope:
         for row, inner in self._selected(trees, tree, state):
             if not inner:
                 rows.append(row)
-            elif (narrowed := self.narrow(trees, row[2], inner)) != EMPTY_TREE:
+                continue
+            narrowed = self.narrow(trees, row[2], inner)
+            if narrowed != EMPTY_TREE:
                 rows.append((TREE, row[1], narrowed))
         return trees.build(rows)
 

@@ -50,11 +50,12 @@ class Trees:
     def symlinks(self, tree: bytes) -> list[tuple[str, bytes]]:
         """The path and blob of each symlink below `tree`."""
         if tree not in self._symlinks:
-            raw, found = self._raw(tree), []
-            is_plain = (
-                TREE + b" " not in raw and SYMLINK + b" " not in raw
-            )  # most folders; spares the parsing
-            for mode, name, oid in () if is_plain else _ROW.findall(raw):
+            raw = self._raw(tree)
+            if TREE + b" " not in raw and SYMLINK + b" " not in raw:  # most folders; spares the parsing
+                self._symlinks[tree] = []
+                return []
+            found = []
+            for mode, name, oid in _ROW.findall(raw):
                 if mode == SYMLINK:
                     found.append((os.fsdecode(name), oid))
                 elif mode == TREE:

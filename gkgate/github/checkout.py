@@ -61,8 +61,9 @@ class Checkout:
 
     def _fetch(self, depth: int, *what: str) -> None:
         top = self.repository.top
-        is_shallow = (self.repository.common / "shallow").exists()
-        flags = ("--no-tags", "--no-recurse-submodules", *([f"--depth={depth}"] if is_shallow else []))
+        flags = ["--no-tags", "--no-recurse-submodules"]
+        if (self.repository.common / "shallow").exists():
+            flags.append(f"--depth={depth}")
         done = try_git(top, "fetch", "-q", *flags, "origin", *what)
         self._complaint = done.stderr.decode(errors="replace").strip()
 
@@ -137,7 +138,10 @@ class Checkout:
         try:
             yield
         finally:
-            self._switch("--merge", *([branch] if branch else ["--detach", before]))
+            if branch:
+                self._switch("--merge", branch)
+            else:
+                self._switch("--merge", "--detach", before)
 
     def _switch(self, *target: str) -> None:
         top, no_hooks = self.repository.top, ("-c", "core.hooksPath=/dev/null")

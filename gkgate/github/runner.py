@@ -14,7 +14,6 @@ class Inputs(NamedTuple):
     workspace: Path
     root: Path  # the project
     graph: str  # from there
-    run: bool | None  # None where the workflow does not say
     rerun: bool
     comment: bool
     warn_only: bool
@@ -22,8 +21,9 @@ class Inputs(NamedTuple):
     label: str
     keys: tuple[str, ...]
     matrix: bool
-    records: Path | None
-    cache: Path | None
+    run: bool | None = None  # None where the workflow does not say
+    records: Path | None = None
+    cache: Path | None = None
 
     @property
     def is_part_of_matrix(self) -> bool:
@@ -65,26 +65,31 @@ def read_inputs(environment: Mapping[str, str]) -> Inputs:
 
     workspace = Path(environment.get("GITHUB_WORKSPACE", ".")).resolve()
     folder, graph = split_project(text("graph") or "graph.yaml")
-    return Inputs(
-        workspace,
-        _without_links(workspace, workspace / text("working-directory") / folder),
-        graph,
-        choice("run") if text("run") else None,
-        choice("rerun"),
-        choice("comment"),
-        choice("warn-only"),
-        choice("against", "head", "merge"),
-        text("policy-label"),
-        tuple(filter(None, map(str.strip, text("key").splitlines()))),
-        choice("matrix"),
-        (workspace / text("records")).resolve() if text("records") else None,
-        workspace / environment["GK_CACHE"] if environment.get("GK_CACHE") else None,
+    inputs = Inputs(
+        workspace=workspace,
+        root=_without_links(workspace, workspace / text("working-directory") / folder),
+        graph=graph,
+        rerun=choice("rerun"),
+        comment=choice("comment"),
+        warn_only=choice("warn-only"),
+        against_merge=choice("against", "head", "merge"),
+        label=text("policy-label"),
+        keys=tuple(filter(None, map(str.strip, text("key").splitlines()))),
+        matrix=choice("matrix"),
     )
+    if text("run"):
+        inputs = inputs._replace(run=choice("run"))
+    if text("records"):
+        inputs = inputs._replace(records=(workspace / text("records")).resolve())
+    if environment.get("GK_CACHE"):
+        inputs = inputs._replace(cache=workspace / environment["GK_CACHE"])
+    return inputs
 
 
 def _without_links(workspace: Path, folder: Path) -> Path:
     """Or a change could swap the project's folder for a link to one with laxer rules."""
-    if (plain := Path(os.path.normpath(folder))) != folder.resolve() or not plain.is_relative_to(workspace):
+    plain = Path(os.path.normpath(folder))
+    if plain != folder.resolve() or not plain.is_relative_to(workspace):
         raise GkError(
             "BAD_INPUT", "the project's folder must be inside the workspace, with no symlink on the way"
         )
@@ -105,7 +110,8 @@ _MAX_SUMMARY_BYTES = 1_000_000  # the runner drops a longer one whole
 
 
 def _append(variable: str, data: bytes) -> None:
-    if path := os.environ.get(variable):
+    path = os.environ.get(variable)
+    if path:
         with open(path, "ab") as file:
             file.write(data)
 

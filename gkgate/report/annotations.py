@@ -60,13 +60,15 @@ def of_verdict(verdict: Verdict, prefix: str) -> list[Annotation]:
             *scorecard.failure_output(each),
             *(test.title for test in tests),
         ]
+        if each.fix:
+            said.append(f"fix: {each.fix}")
         file, line, column = _place(each, verdict.policy)
         annotations.append(
             Annotation(
                 f"gate-{state}",
                 _LEVELS[each.level],
                 each.label,
-                "\n".join([f"{each.key}: {state}", *said, *([f"fix: {each.fix}"] if each.fix else [])]),
+                "\n".join([f"{each.key}: {state}", *said]),
                 posixpath.normpath(posixpath.join(prefix, file)),
                 line,
                 column,

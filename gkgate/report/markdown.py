@@ -81,8 +81,13 @@ def _test_list(cases: Sequence[Case], total: int, with_messages: bool) -> str:
     lines = []
     for case, message in scorecard.with_messages(cases[:_MAX_LISTED_TESTS]):
         why = message if with_messages else kind_of_failure(case)
-        lines.append(f"- {code(case.id)}" + (f": {text(why)}" if why else ""))
-    return "\n".join([*lines, *([f"- and {total - len(lines)} more"] if total > len(lines) else [])])
+        if why:
+            lines.append(f"- {code(case.id)}: {text(why)}")
+        else:
+            lines.append(f"- {code(case.id)}")
+    if total > len(lines):
+        lines.append(f"- and {total - len(lines)} more")
+    return "\n".join(lines)
 
 
 def _retired(group: list[RetiredTest], with_output: bool) -> str:
@@ -120,7 +125,7 @@ def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = Tr
     if waiting:
         parts.append(f"**Waiting:** {text(waiting)}. {prose(verdict.how_to_accept)}".strip())
     parts += [f"> Note: {text(note)}" for note in scorecard.all_notes(verdict)]
-    proofs = dict.fromkeys(each.proof for each in verdict.keys if each.proof and each.rule.is_committed)
+    proofs = scorecard.committed_proofs(verdict)
     if proofs:
         parts.append(
             folded("Manifest (sha256)", block([f"{proof.sha256}  {proof.path}" for proof in proofs]))

@@ -7,8 +7,8 @@ from click import style
 
 from gkgate.base.errors import counted, some
 from gkgate.evidence.record import is_rejection
-from gkgate.evidence.verdict import KeyVerdict, Verdict
-from gkgate.harness.outcomes import RetiredTest
+from gkgate.evidence.verdict import KeyVerdict, Proof, Verdict
+from gkgate.harness.outcomes import RetiredTest, TestReport
 from gkgate.report.terminal import printable, table
 from gkgate.runners.cases import Case
 
@@ -39,26 +39,38 @@ _STATES = {
 
 def status(each: KeyVerdict) -> str:
     """The one plain thing that there is to say of a key."""
-    record, rule = each.record, each.rule
+    record = each.record
     if each.state == "failed":
         return "rejected" if record and is_rejection(record) else "failed"
     if each.state == "missing":
-        if record:
-            return "not replayed here"
-        return "not reviewed" if rule.is_review else "not run here" if rule.command else "missing"
+        return _what_is_missing(each)
     if each.state != "ok":
         return _STATES[each.state]
-    done = "passed" if record and "command" in record else "approved" if rule.is_review else "attached"
-    if each.freshness == "stale":
-        return "changed since it passed" if done == "passed" else f"changed since it was {done}"
-    return done if each.freshness == "fresh" else f"{done}, freshness unknown"
+    if record and "command" in record:
+        done, stale = "passed", "changed since it passed"
+    elif each.rule.is_review:
+        done, stale = "approved", "changed since it was approved"
+    else:
+        done, stale = "attached", "changed since it was attached"
+    return {"fresh": done, "stale": stale, "unknown": f"{done}, freshness unknown"}[each.freshness]
+
+
+def _what_is_missing(each: KeyVerdict) -> str:
+    if each.record:
+        return "not replayed here"
+    if each.rule.is_review:
+        return "not reviewed"
+    if each.rule.command:
+        return "not run here"
+    return "missing"
 
 
 def facts(each: KeyVerdict) -> str:
     """Its tests, who made the evidence, and how long a command took."""
-    ran = each.record.get("command") if each.record else None
-    took = _duration(ran["milliseconds"]) if ran else ""
-    return "; ".join(filter(None, (test_counts(each), ", ".join(filter(None, (each.maker, took))))))
+    making = [each.maker]
+    if each.record and "command" in each.record:
+        making.append(_duration(each.record["command"]["milliseconds"]))
+    return "; ".join(filter(None, (test_counts(each), ", ".join(filter(None, making)))))
 
 
 def _duration(milliseconds: int) -> str:
@@ -112,8 +124,9 @@ def failure_output(each: KeyVerdict) -> list[str]:
 
 def retired_by_cause(each: KeyVerdict) -> dict[str, list[RetiredTest]]:
     groups: dict[str, list[RetiredTest]] = {}
-    for retired in each.tests.retired if each.tests else ():
-        groups.setdefault(retired.cause, []).append(retired)
+    if each.tests:
+        for retired in each.tests.retired:
+            groups.setdefault(retired.cause, []).append(retired)
     return groups
 
 
@@ -146,11 +159,11 @@ def shown_keys(verdict: Verdict, in_full: bool = False) -> tuple[list[KeyVerdict
     passed = [
         each for each in verdict.keys if each.rule.package and each.level == "pass" and not _has_news(each)
     ]
-    passed = passed if len(passed) > _MAX_PASSED_PACKAGES else []
-    folded = {id(each) for each in (*skipped, *passed)}
-    lines = (
-        [f"{counted(len(passed), 'package')} passed: {some(each.label for each in passed)}"] if passed else []
-    )
+    folded = {id(each) for each in skipped}
+    lines = []
+    if len(passed) > _MAX_PASSED_PACKAGES:
+        folded.update(id(each) for each in passed)
+        lines.append(f"{counted(len(passed), 'package')} passed: {some(each.label for each in passed)}")
     if skipped:
         names = some(each.label for each in skipped)
         lines.append(f"{len(skipped)} not required, as the change leaves them alone: {names}")
@@ -168,7 +181,10 @@ def _in_short(questions: list[str]) -> list[str]:
         by_opening.setdefault("".join(text.partition(": retiring ")[:2]), []).append(text)
     short = []
     for opening, texts in by_opening.items():
-        short += [f"{opening}{len(texts)} tests"] if len(texts) > 3 else texts
+        if len(texts) > 3:
+            short.append(f"{opening}{len(texts)} tests")
+        else:
+            short += texts
     return short
 
 
@@ -190,14 +206,18 @@ def open_questions(verdict: Verdict) -> str:
 def summary(verdict: Verdict) -> str:
     """The words after MERGE or BLOCK."""
     blocking = sum(each.blocks for each in verdict.keys)
-    counts = f"{blocking} of {counted(len(verdict.keys), 'key')} not satisfied"
-    if not blocking:
+    if blocking:
+        words = f"{blocking} of {counted(len(verdict.keys), 'key')} not satisfied"
+    else:
         satisfied = sum(each.state == "ok" and each.satisfied for each in verdict.keys)
         skipped = sum(each.state == "skipped" for each in verdict.keys)
-        counts = f"{counted(satisfied, 'key')} satisfied" + (
-            f" and {skipped} not required" if skipped else ""
-        )
-    return f"{counts} in {verdict.subject}" + (f", against {verdict.base}" if verdict.base else "")
+        words = f"{counted(satisfied, 'key')} satisfied"
+        if skipped:
+            words += f" and {skipped} not required"
+    words += f" in {verdict.subject}"
+    if verdict.base:
+        words += f", against {verdict.base}"
+    return words
 
 
 def all_notes(verdict: Verdict) -> list[str]:
@@ -238,8 +258,12 @@ def scorecard_text(verdict: Verdict, in_full: bool = False) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
+def committed_proofs(verdict: Verdict) -> list[Proof]:
+    return list(dict.fromkeys(each.proof for each in verdict.keys if each.proof and each.rule.is_committed))
+
+
 def _manifest(verdict: Verdict, in_full: bool) -> list[str]:
-    proofs = dict.fromkeys(each.proof for each in verdict.keys if each.proof and each.rule.is_committed)
+    proofs = committed_proofs(verdict)
     if not proofs:
         return []
     if not in_full:
@@ -250,14 +274,11 @@ def _manifest(verdict: Verdict, in_full: bool) -> list[str]:
 
 def _details(each: KeyVerdict, in_full: bool) -> Iterator[str]:
     said = explanation(each)
-    yield from map(printable, said[:1] if each.reason else ())
+    if each.reason:
+        yield printable(said.pop(0))
     yield from (style(f"| {printable(line[:300])}", dim=True) for line in failure_output(each))
-    failures = each.tests.failures if each.tests else ()
-    for case in failures[:MAX_TESTS]:
-        message = style(printable(first_line(case)), dim=True)
-        yield f"{style('FAILED', fg='red')} {printable(case.id)}  {message}"
-    if each.tests and each.tests.failed > MAX_TESTS:
-        yield f"and {each.tests.failed - MAX_TESTS} more: `gk evidence report` shows the output"
+    if each.tests:
+        yield from _failures(each.tests)
     for cause, tests in retired_by_cause(each).items():
         yield style(f"{printable(cause)} ({len(tests)}):", bold=True)
         groups = alike(tests)
@@ -266,7 +287,15 @@ def _details(each: KeyVerdict, in_full: bool) -> Iterator[str]:
             yield from _retired(group, in_full)
         if len(groups) > len(shown):
             yield f"  and {sum(map(len, groups[MAX_TESTS:]))} more: --verbose lists them"
-    yield from map(printable, said[1:] if each.reason else said)
+    yield from map(printable, said)
+
+
+def _failures(tests: TestReport) -> Iterator[str]:
+    for case in tests.failures[:MAX_TESTS]:
+        message = style(printable(first_line(case)), dim=True)
+        yield f"{style('FAILED', fg='red')} {printable(case.id)}  {message}"
+    if tests.failed > MAX_TESTS:
+        yield f"and {tests.failed - MAX_TESTS} more: `gk evidence report` shows the output"
 
 
 def _retired(group: list[RetiredTest], in_full: bool) -> Iterator[str]:

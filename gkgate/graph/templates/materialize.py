@@ -48,7 +48,8 @@ def load_template(file: str, raw: bytes) -> Document:
 
 
 def refuse_errors(code: str, findings: list[Finding]) -> None:
-    if errors := errors_in(findings):
+    errors = errors_in(findings)
+    if errors:
         error = invalid(errors)
         raise GkError(code, error.message, details=error.details)
 
@@ -145,7 +146,8 @@ def materialize(root: Path, template: Document, given: dict[str, Any]) -> str:
     graph = filled(template.data["graph"], _values(template.data, portable))
     text = graph_to_yaml(graph)
     template.report(graph_problems(graph, text, Disk(root)))
-    if errors := errors_in(template.findings):
+    errors = errors_in(template.findings)
+    if errors:
         # The template alone is valid, so only a parameter can have broken the schema.
         refuse_errors("PARAM_INVALID" if invalid(errors).details["issues"] else "VALIDATION_FAILED", errors)
     return text

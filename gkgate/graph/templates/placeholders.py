@@ -86,11 +86,9 @@ def _in_text(text: str, values: Mapping[str, Any], in_command: bool = False) -> 
 
 def _value(found: re.Match[str], values: Mapping[str, Any]) -> Any:
     value = values[found["name"]]
-    return (
-        from_json(value, f"'{found['name']}'", "PARAM_INVALID")
-        if found["json"] and isinstance(value, str)
-        else value
-    )
+    if found["json"] and isinstance(value, str):
+        return from_json(value, f"'{found['name']}'", "PARAM_INVALID")
+    return value
 
 
 def from_json(text: str, what: str, code: str) -> Any:
