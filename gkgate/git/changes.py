@@ -15,6 +15,7 @@ from gkgate.git.process import (
     CODE,
     STATUS,
     git,
+    git_line,
     git_side_by_side,
     list_untracked,
     split_paths,
@@ -107,11 +108,7 @@ def worktree_status(
         else:
             said, others = git_side_by_side(root, STATUS, list_untracked(root))
         listed = split_paths(others)  # a nested repository is listed as a folder
-        untracked = [
-            path.rstrip("/")
-            for path in listed
-            if not (path.endswith("/") and _is_linked_worktree(root / path))
-        ]
+        untracked = [path.rstrip("/") for path in listed if not path.endswith("/") or _is_code(root / path)]
     else:
         said = git(root, *STATUS)
         untracked = [path for path in only_untracked if os.path.lexists(root / path)]
@@ -145,10 +142,12 @@ def _is_verbatim(repository: Repository, path: bytes, on_disk: Entry | None, sta
     return blob_id((repository.top / os.fsdecode(path)).read_bytes()) == staged[1]
 
 
-def _is_linked_worktree(folder: Path) -> bool:
-    """Agent hosts put their worktrees inside the checkout. Those hold another branch's code."""
-    pointer = folder / ".git"
-    return pointer.is_file() and b"/worktrees/" in pointer.read_bytes()
+def _is_code(nested: Path) -> bool:
+    """Whether a repository inside the checkout counts, by its commit. Git cannot add one that has none."""
+    pointer = nested / ".git"
+    if pointer.is_file() and b"/worktrees/" in pointer.read_bytes():
+        return False  # an agent host's worktree, with another branch's code
+    return git_line(nested, "rev-parse", "-q", "--verify", "HEAD") is not None
 
 
 def _hash_files(repository: Repository, files: dict[bytes, bytes]) -> Changes:

@@ -103,6 +103,13 @@ def test_no_commit_yet(folder):
     holds_everywhere(folder)
 
 
+def test_a_nested_repository_without_a_commit_costs_no_verdict(repo):
+    repo.add()
+    repo.git("init", "-q", "scratch")
+    repo.write("scratch/notes.txt", "")
+    repo.merges()
+
+
 def test_linked_worktree(repo):
     repo.git("worktree", "add", "-q", "-b", "topic", "../linked")
     holds_everywhere(Repo(repo.path.parent / "linked"))
