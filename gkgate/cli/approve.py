@@ -6,7 +6,8 @@ import sys
 import click
 
 from gkgate.base.errors import GkError
-from gkgate.cli.evidence import announce, find_policy, graph_option
+from gkgate.cli.evidence import find_policy, graph_option
+from gkgate.cli.evidence_recording import announce
 from gkgate.cli.output import emit, json_option
 from gkgate.evidence.recorder import Origin, attach
 from gkgate.evidence.review import Review
