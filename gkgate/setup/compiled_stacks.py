@@ -4,6 +4,14 @@ import re
 
 from gkgate.setup.stack import ActionStep, FoundCommand, SourceFolder, Stack
 
+# `./...` stops at the edge of a module, and go fails in one that has no package, such as a list of tools.
+_IN_EACH_MODULE = """\
+find . -name go.mod ! -path '*/testdata/*' ! -path '*/vendor/*' ! -path '*/[._]*' | while read -r file; do
+  packages=$(go -C "${{file%/*}}" list ./...)
+  [ -z "$packages" ] || go -C "${{file%/*}}" {verb} ./...
+done"""
+_NOT_BUILT_BY_GO = re.compile(r"(^|/)(testdata/|vendor/|[._])")
+
 
 def go_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
     file = folder.first("go.work", "go.mod")
@@ -14,10 +22,13 @@ def go_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
         inputs = {"go-version": "stable"}
     stack = Stack("go", folder.path, steps=[ActionStep("actions/setup-go@v7", inputs)])
     each_package = file == "go.work" and folder.is_only_workspace("go")
+    has_inner_modules = not all(map(_NOT_BUILT_BY_GO.search, folder.matching("*/go.mod")))
     for key, verb in (("tests", "test"), ("lint", "vet")):
         line = f"go {verb} ./..."
         if file == "go.work" and not each_package:  # ./... stops at the edge of a module
             line = f"go list -m -f '{{{{.Path}}}}/...' | xargs go {verb}"
+        elif file == "go.mod" and has_inner_modules:
+            line = _IN_EACH_MODULE.format(verb=verb)
         stack.commands.append(FoundCommand(key, line, each_package))
     return stack
 
@@ -45,7 +56,10 @@ def rust_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
         stack.steps.append(f"rustup default {version}")
     uses_clippy = folder.own_ci_says("cargo clippy")
     if uses_clippy:
-        stack.commands.append(FoundCommand("lint", f"cargo clippy{options} -- -D warnings", each_package))
+        line = f"cargo clippy{options}"
+        if any(map(folder.own_ci_says, ("-D warnings", "-Dwarnings", "--deny warnings"))):
+            line += " -- -D warnings"
+        stack.commands.append(FoundCommand("lint", line, each_package))
     if uses_clippy or "clippy" in (given_command or ""):
         stack.steps.append("rustup component add clippy")
     return stack
@@ -58,10 +72,12 @@ def java_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
     if file is None:
         return None
     if file == "pom.xml":
-        line = "./mvnw" if folder.has("mvnw") else "mvn"
-        line += " --batch-mode test"
+        # Only `verify` runs integration tests, and makes the jars that one module may need of another.
+        needs_jars = "<modules>" in folder.text(file) or "maven-failsafe-plugin" in folder.text(file)
+        goal = "verify" if needs_jars else "test"
+        line = f"{_wrapper_or(folder, 'mvnw', 'mvn')} --batch-mode {goal}"
     else:
-        line = "./gradlew test" if folder.has("gradlew") else "gradle test"
+        line = f"{_wrapper_or(folder, 'gradlew', 'gradle')} test"
     inputs = {"distribution": "temurin"}
     version_file = folder.first(".java-version", ".sdkmanrc")
     if version_file:
@@ -71,6 +87,14 @@ def java_stack(folder: SourceFolder, given_command: str | None) -> Stack | None:
     return Stack(
         "java", folder.path, [FoundCommand("tests", line)], [ActionStep("actions/setup-java@v5", inputs)]
     )
+
+
+def _wrapper_or(folder: SourceFolder, wrapper: str, program: str) -> str:
+    if not folder.has(wrapper):
+        return program
+    if folder.is_executable(wrapper):
+        return f"./{wrapper}"
+    return f"bash {wrapper}"  # it was committed on Windows
 
 
 _JAVA_VERSION = re.compile(

@@ -9,10 +9,10 @@ from gkgate.workspaces.manifests import Table, join
 # The names that people give to a script, best first.
 _SCRIPT_NAMES = {
     "tests": ("test", "test:ci", "test:run", "test:unit", "test-unit", "tests"),
-    "lint": ("lint:check", "lint:ci", "lint", "check:lint", "eslint"),
+    "lint": ("lint:check", "lint:ci", "lint", "check:lint", "test:lint", "eslint"),
     "types": (
         *("typecheck", "type-check", "types:check", "check-types", "check:types", "test:types", "lint:types"),
-        "tsc",
+        *("check:type", "tsc"),
     ),
 }
 _UNFIT = re.compile(

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gkgate.setup.stack import ActionStep, FoundCommand, SourceFolder, Stack
+from gkgate.setup.task_runners import needed_by_tests
 from gkgate.workspaces.manifests import Table, join
 
 _TEST_FILES = ("test_*.py", "*/test_*.py", "*_test.py")
+_UNITTEST = re.compile(r"""python3? -m unittest(?: +(?:[\w./*=-]+|"[\w./*-]+"))*""")
 _REQUIREMENTS_FILES = ("requirements*.txt", "*[-_]requirements.txt", "tests/requirements*.txt")
 # The names that people give to the list of dependencies that holds a tool, best first.
 _LIST_NAMES = {
@@ -22,9 +24,10 @@ _ADD_TO_PATH = 'echo "{}/bin" >> "$GITHUB_PATH"'
 
 
 class DependencyList(NamedTuple):
-    kind: Literal["main", "extra", "group", "file"]
+    kind: Literal["main", "extra", "group", "file", "requirement"]
     name: str
     packages: set[str]
+    is_for_tests: bool = False  # tox or Hatch installs it for them
 
     def is_called(self, word: str) -> bool:
         return word in re.split(r"[-_./]", self.name)
@@ -47,8 +50,9 @@ def python_stack(folder: SourceFolder, given_command: str | None) -> Stack | Non
     for tool, (key, line) in commands.items():
         each_package = tool == "pytest" and project.has_tests_per_package()
         stack.commands.append(FoundCommand(key, installer.run + line, each_package))
-    if "pytest" not in commands and folder.has("manage.py"):
-        stack.commands.insert(0, FoundCommand("tests", installer.run + "python manage.py test"))
+    other_tests = project.tests_without_pytest()
+    if other_tests:
+        stack.commands.insert(0, FoundCommand("tests", installer.run + other_tests))
     return stack
 
 
@@ -63,6 +67,7 @@ class _Project:
             self.lists += self._lists_in_pyproject(folder.manifest(join(member.folder, "pyproject.toml")))
         if self.manager == "pip":
             self.lists += self._lists_in_files()
+            self.lists += list(self._lists_of_task_runner())
 
     def _manager(self) -> str:
         for manager in ("uv", "poetry", "pdm"):
@@ -113,10 +118,24 @@ class _Project:
         for name, items in re.findall(r"^([\w-]+)\s*=(.*(?:\n[ \t].*)*)", setup_cfg, re.M):
             yield DependencyList("extra", name, _names(items.splitlines()))
 
+    def _lists_of_task_runner(self) -> Iterator[DependencyList]:
+        needed = needed_by_tests(self.folder)
+        for each in self.lists:
+            if each.name in {"extra": needed.extras, "group": needed.groups}.get(each.kind, ()):
+                yield each._replace(is_for_tests=True)
+        for line in needed.requirements:
+            file = line.removeprefix("-r").strip()
+            if not line.startswith("-r"):
+                yield DependencyList("requirement", line, _names([line]), is_for_tests=True)
+            elif self.folder.has(file):
+                packages = _names(self.folder.text(file).splitlines())
+                yield DependencyList("file", file, packages, is_for_tests=True)
+
     def list_with(self, tool: str) -> DependencyList | None:
         holders = [each for each in self.lists if tool in each.packages]
         if tool == "pytest" and not holders:  # a plug-in brings it along
             holders = [each for each in self.lists if any(n.startswith("pytest-") for n in each.packages)]
+        holders = [each for each in holders if each.is_for_tests] or holders
         for word in _LIST_NAMES[tool]:
             for holder in holders:
                 if holder.is_called(word):
@@ -127,7 +146,7 @@ class _Project:
         """Those that hold the tools, and whatever else is named for the tests."""
         wanted = [self.list_with(tool) for tool in tools]
         names = ("test", "tests", "testing", "requirements.txt")
-        return [each for each in self.lists if each in wanted or each.name in names]
+        return [each for each in self.lists if each in wanted or each.is_for_tests or each.name in names]
 
     def is_configured(self, tool: str, *files: str) -> bool:
         in_ini = any(f"[{tool}]" in self.folder.text(name) for name in ("setup.cfg", "tox.ini"))
@@ -140,26 +159,52 @@ class _Project:
             return False  # without a build system, they install only the dependencies
         return "project" in self.pyproject.values and not self.folder.has("requirements.txt")
 
+    def tests_without_pytest(self) -> str | None:
+        """Django's runner, or unittest as the project calls it. pytest would miss some of their tests."""
+        if self.list_with("pytest"):
+            return None
+        if self.folder.has("manage.py"):
+            return "python manage.py test"
+        call = _UNITTEST.search(self._tasks())
+        return call[0] if call else None
+
+    def _tasks(self) -> str:
+        """The files in which the project writes down its own commands."""
+        return "\n".join(map(self.folder.text, ("pyproject.toml", "hatch.toml", "tox.ini", "Makefile")))
+
+    def _own_targets(self, call: str) -> str:
+        """The folders and files on which the project itself runs a tool. The rest need not be clean."""
+        for arguments in re.findall(rf"""(?<![\w.-]){call} ([^\n"'#&;=]*)""", self._tasks()):
+            words = [word for word in arguments.split() if re.fullmatch(r"\.|\w[\w/-]*(\.py)?", word)]
+            targets = [word for word in words if word == "." or self.folder.has(word.rstrip("/"))]
+            if targets:
+                return " ".join(targets)
+        return ""
+
     def tool_commands(self) -> dict[str, tuple[str, str]]:
         """Each tool's key and command line. A linter counts only if the project depends on it."""
         commands = {}
-        is_django = self.folder.has("manage.py") and not self.list_with("pytest")
-        if self.folder.matching(*_TEST_FILES) and not is_django:
+        has_tests = self.folder.matching(*_TEST_FILES) or self._names_test_files()
+        if has_tests and not self.tests_without_pytest():
             # Only `python -m` finds code that is not installed.
             commands["pytest"] = ("tests", "pytest" if self.is_package() else "python -m pytest")
         if self.list_with("ruff"):
-            commands["ruff"] = ("lint", "ruff check --no-fix")
+            commands["ruff"] = ("lint", f"ruff check --no-fix {self._own_targets('ruff check')}".strip())
         elif self.list_with("flake8") and self.is_configured("flake8", ".flake8"):
-            commands["flake8"] = ("lint", f"flake8 {self._source_folder()}")
+            commands["flake8"] = ("lint", f"flake8 {self._own_targets('flake8') or self._source_folder()}")
         mypy_has_files = self._mypy_has_files()
         has_mypy = self.list_with("mypy") and self.is_configured("mypy", "mypy.ini", ".mypy.ini")
         if has_mypy and mypy_has_files:
             commands["mypy"] = ("types", "mypy")
         elif has_mypy:
-            commands["mypy"] = ("types", f"mypy {self._source_folder()}")
+            commands["mypy"] = ("types", f"mypy {self._own_targets('mypy') or self._source_folder()}")
         elif self.list_with("pyright") and self._pyright_has_files():
             commands["pyright"] = ("types", "pyright")
         return commands
+
+    def _names_test_files(self) -> bool:
+        files = ("pyproject.toml", "pytest.ini", "tox.ini", "setup.cfg")
+        return any(self.folder.find(name, r"^(python_files|testpaths)\s*=") for name in files)
 
     def _mypy_has_files(self) -> bool:
         if self.tools.table("mypy").values.keys() & {"files", "packages", "modules"}:
@@ -243,7 +288,9 @@ def _options(lists: list[DependencyList], kind: str, option: str) -> list[str]:
 
 
 def _extras(project: _Project, lists: list[DependencyList], option: str) -> list[str]:
-    if project.folder.own_ci_says("--all-extras") and "conflicts" not in project.tools.table("uv").values:
+    has_extras = any(each.kind == "extra" for each in project.lists)
+    has_conflicts = "conflicts" in project.tools.table("uv").values
+    if has_extras and not has_conflicts and project.folder.own_ci_says("--all-extras"):
         return ["--all-extras"]
     return _options(lists, "extra", option)
 
@@ -304,6 +351,7 @@ def _pip(project: _Project, lists: list[DependencyList], missing: list[str]) -> 
         words.append("-e .")
     groups = _options(lists, "group", "--group")
     words += groups + _options(lists, "file", "-r") + missing
+    words += [shlex.quote(each.name) for each in lists if each.kind == "requirement"]
     steps = []
     if groups:
         steps.append("python -m pip install --upgrade 'pip>=25.1'")  # the first with --group

@@ -14,6 +14,7 @@ class FoundCommand:
     key: str  # tests, lint or types
     line: str
     each_package: bool = False
+    skips_unread: bool = False  # gk knows its programs well enough to tell what they do not read
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class SourceFolder:
 
     def has(self, name: str) -> bool:
         return self._snapshot.entry(join(self.path, name)) is not None
+
+    def is_executable(self, name: str) -> bool:
+        entry = self._snapshot.entry(join(self.path, name))
+        return entry is not None and entry[0] != b"100644"
 
     def first(self, *names: str) -> str | None:
         return next((name for name in names if self.has(name)), None)

@@ -6,7 +6,7 @@ import os
 import pytest
 import yaml
 
-from tests.tools import NODE_MODULES
+from tests.tools import NODE_MODULES, program
 
 UV_PROJECT = """\
 [project]
@@ -83,6 +83,26 @@ CASES = {
         {"tests": "python -m pytest"},
         [{"python-version": "3.x"}, "pip install -r requirements.txt -r requirements/test.txt"],
     ),
+    "tox": (
+        {
+            "setup.py": "setup(extras_require={'dev': ['ruff']})",
+            "tox.ini": "[testenv]\ndeps =\n  pytest>=8 # runner\n  py39: mock\n  -r{toxinidir}/ci/deps.txt\n"
+            "[testenv:lint]\ncommands = ruff check --fix src missing {posargs}",
+            "ci/deps.txt": "freezegun",
+            **TEST,
+        },
+        {"tests": "pytest", "lint": "ruff check --no-fix src"},
+        [{"python-version": "3.x"}, "pip install -e '.[dev]' -r ci/deps.txt 'pytest>=8'"],
+    ),
+    "hatch, with unittest": (
+        {
+            "pyproject.toml": "[project.optional-dependencies]\ni18n = ['babel']",
+            "hatch.toml": "[envs.test]\nfeatures = ['i18n']\ndependencies = ['mock']\n"
+            """scripts.test = 'python -m unittest discover -p "*tests.py" {args}'""",
+        },
+        {"tests": 'python -m unittest discover -p "*tests.py"'},
+        [{"python-version": "3.x"}, "pip install -e '.[i18n]' mock"],
+    ),
     "django": (
         {"requirements.txt": "django", "manage.py": "", **TEST},
         {"tests": "python manage.py test"},
@@ -146,14 +166,19 @@ CASES = {
         {"tests": "cargo test --locked"},
         ["rustup toolchain install"],
     ),
-    "gradle": (
+    "gradle, with a wrapper that is not executable": (
         {"build.gradle.kts": "languageVersion = JavaLanguageVersion.of(21)", "gradlew": ""},
-        {"tests": "./gradlew test"},
+        {"tests": "bash gradlew test"},
         [{"distribution": "temurin", "java-version": 21}],
     ),
     "maven": (
         {"pom.xml": "<maven.compiler.source>1.8</maven.compiler.source>"},
         {"tests": "mvn --batch-mode test"},
+        [{"distribution": "temurin", "java-version": 17}],
+    ),
+    "maven, with modules": (
+        {"pom.xml": "<modules><module>core</module></modules>"},
+        {"tests": "mvn --batch-mode verify"},
         [{"distribution": "temurin", "java-version": 17}],
     ),
     "make": ({"Makefile": "test: all\n"}, {"tests": "make test"}, []),
@@ -272,3 +297,24 @@ def test_the_real_manager_takes_the_steps_and_the_command(bare, manager, monkeyp
         n for n in ("good", "bad", "none") if bare.run("sh", "-c", command, cwd=f"packages/{n}").returncode
     ]
     assert failed == ["bad"]
+
+
+def test_a_gate_without_tests_is_pointed_out(bare):
+    bare.write("package.json", package(lint="eslint ."))
+    assert "gk found no tests" in bare.gk("setup").out
+
+
+@pytest.mark.tools
+def test_go_modules_without_a_workspace_are_all_tested(bare, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.path.dirname(program('go'))}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("CGO_ENABLED", "0")
+    for folder in (".", "my sdk", "tools", "testdata/broken"):
+        bare.write(f"{folder}/go.mod", "module example.com/a\ngo 1.21\n")
+    bare.write("testdata/broken/a.go", "not go")
+    test = 'package a\nimport "testing"\nfunc TestA(t *testing.T) { %s }\n'
+    bare.write("a_test.go", test % "")
+    bare.write("my sdk/a_test.go", test % "")
+    bare.gk("setup")
+    bare.gk("gate", "--run", "--no-base")
+    bare.write("my sdk/a_test.go", test % "t.Fail()")
+    assert "TestA" in bare.gk("gate", "--run", "--no-base", code=1).out
