@@ -17,6 +17,9 @@ from gkgate.graph.checks import CRITERIA_DIR
 
 # Holds a file for each evidence folder outside `.graphkit/`, with its path.
 EVIDENCE_FOLDERS = f"{STATE_DIR}/folders"
+# In `paths`, this leaves out the prose and other tools' settings that nothing leads the command to.
+# Because of its apostrophe, formatters agree on how to quote it.
+UNREAD = "!(what it doesn't read)"
 _LOCK_FILES = (
     *("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "uv.lock", "poetry.lock", "pdm.lock"),
     *("Cargo.lock", "go.work", "go.mod", "go.sum", "Gemfile.lock"),
@@ -26,7 +29,7 @@ _LOCK_FILES = (
 def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     """The id of the git tree that holds just the files in the rule's scope."""
     if not rule.package:
-        tree = snapshot.fingerprint(scope_of(rule, snapshot), not_code(rule.folder, snapshot))
+        tree = snapshot.fingerprint(scope_of(rule, snapshot), _left_out(rule, snapshot))
         return (
             _with_files_outside(tree, snapshot)
             if snapshot.repository.prefix and not rule.is_committed
@@ -39,9 +42,16 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     if workspace is None or rule.package not in workspace.by_name:
         return snapshot.fingerprint((), not_code(rule.folder, snapshot))  # nothing says what it uses
     package = workspace.by_name[rule.package]
-    return package_fingerprint(
-        snapshot, package, rule.paths, not_code(rule.folder, snapshot), rule.command or ""
-    )
+    return package_fingerprint(snapshot, package, rule.paths, _left_out(rule, snapshot), rule.command or "")
+
+
+def _left_out(rule: Rule, snapshot: Snapshot) -> tuple[str, ...]:
+    folders = not_code(rule.folder, snapshot)
+    if UNREAD not in rule.paths or rule.is_committed:
+        return folders
+    from gkgate.workspaces.unread import unread_files
+
+    return folders + unread_files(snapshot, rule.command or "", rule.cwd, bool(rule.package))
 
 
 def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
@@ -63,6 +73,8 @@ def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
 
 def scope_of(rule: Rule, files: Files) -> tuple[str, ...]:
     """The rule's `paths`, with all that its command or review needs beside them."""
+    if rule.paths == (UNREAD,):
+        return ()
     if not rule.paths or not isinstance(files, Snapshot):
         return rule.paths
     return _scope(rule.paths, bool(rule.command), rule.graph, rule.folder, files)
@@ -228,9 +240,8 @@ def why_package_changed(rule: Rule, old: Snapshot, new: Snapshot) -> str:
     workspace = read_workspace(new)
     if workspace is None or rule.package not in workspace.by_name:
         return "the change takes it out of the workspace"
-    return why_due(
-        old, new, workspace.by_name[rule.package], rule.paths, not_code(rule.folder, new), rule.command or ""
-    )
+    package = workspace.by_name[rule.package]
+    return why_due(old, new, package, rule.paths, _left_out(rule, new), rule.command or "")
 
 
 @lru_cache(maxsize=16)

@@ -6,7 +6,7 @@ from pathlib import Path
 from gkgate.base.errors import GkError
 from gkgate.base.files import write_atomic
 from gkgate.formats.settings_files import edit_settings, read_settings
-from gkgate.formats.yaml_editing import scalar
+from gkgate.formats.yaml_spelling import scalar
 
 _NAMES = ("prek.toml", ".pre-commit-config.yaml", ".pre-commit-config.yml")
 _HOOK_IDS = {"pre-commit": "gk-validate", "pre-push": "gk-gate"}

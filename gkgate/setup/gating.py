@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from gkgate.setup.graph_file import graph_text
 from gkgate.setup.stack import FoundCommand
 from gkgate.setup.survey import Survey, keyed_commands, survey
 from gkgate.setup.workflow_file import UNKNOWN_ACTION, check_name, is_movable, workflow_text
+from gkgate.workspaces.known_commands import known_calls
 
 
 class SetupOptions(NamedTuple):
@@ -46,11 +48,13 @@ class Setup:
         if (repository.root / GRAPH_FILE).exists():
             self._policy = load_policy(Disk(repository.root))
 
+        self._files = Worktree(repository)
         stacks, self._packaging_advice = self._survey()
         if options.command:
-            self.commands = [FoundCommand(options.key, options.command.strip())]
+            commands = [FoundCommand(options.key, options.command.strip())]
         else:
-            self.commands = keyed_commands(stacks)
+            commands = keyed_commands(stacks)
+        self.commands = [replace(each, skips_unread=self._is_known(each)) for each in commands]
         if not self.commands and self._policy is None:
             message = "found no test, lint or type-check command in this project"
             raise GkError("NO_COMMAND_FOUND", message, 'name one with `gk setup --command "YOUR TESTS"`')
@@ -65,12 +69,15 @@ class Setup:
 
     def _survey(self) -> Survey:
         try:
-            return survey(Worktree(self.repository), self._options.command)
+            return survey(self._files, self._options.command)
         except GkError as error:
             if error.code != "BAD_MANIFEST" or self._options.command is None:
                 raise
             self._todo.append(f"add the workflow's install steps, which gk could not find ({error.message})")
             return Survey([], [])
+
+    def _is_known(self, command: FoundCommand) -> bool:
+        return command.each_package or known_calls(self._files, command.line, "") is not None
 
     def new_files(self) -> dict[Path, str]:
         """The graph and the workflow with their text, unless they exist."""
@@ -160,7 +167,10 @@ class Setup:
         return [each for each in configs if not pre_commit_config.excludes(each, self._stored_folder())]
 
     def _graph_steps(self) -> Iterator[str]:
-        """What a graph that was there already lacks of the command that the user gave."""
+        """What the graph lacks: any tests or, if it was there already, the command that the user gave."""
+        has_tests = any(command.key.startswith("tests") for command in self.commands)
+        if self._policy is None and self._options.command is None and not has_tests:
+            yield f"gk found no tests: add their command to {GRAPH_FILE}, or MERGE says nothing about them"
         if self._policy is None or self._options.command is None:
             return
         key = self._options.key

@@ -3,7 +3,7 @@
 import re
 
 from gkgate.base.files import bundled
-from gkgate.formats.yaml_editing import scalar
+from gkgate.formats.yaml_spelling import scalar
 from gkgate.setup.stack import ActionStep, Stack, WorkflowStep
 
 UNKNOWN_ACTION = "OWNER/gkgate@REF"
