@@ -47,7 +47,7 @@ def _tox_environment(folder: SourceFolder, in_pyproject: Table) -> Table:
 def _hatch_environment(*settings: Table) -> Table:
     """The one for tests, over the default one that it inherits from."""
     environments = {name: each.table("envs", name) for each in settings for name in each.table("envs").values}
-    values = {}
+    values: dict[str, object] = {}
     for name in ("default", "test", "tests", "hatch-test"):
         if name in environments:
             values |= environments[name].values
