@@ -17,7 +17,7 @@ from gkgate.report.run_text import line_text, steps_text
 from gkgate.report.terminal import printable
 from gkgate.run.handouts import file_name, hand_out
 from gkgate.run.ledger import EventDetails
-from gkgate.run.reply import lacks_verdict, read_items, read_reply, reply_format
+from gkgate.run.reply import lacks_block, read_items, read_reply, reply_format
 from gkgate.run.run import Run, current_run
 from gkgate.run.schedule.state import Dispatch
 from gkgate.run.stepping import advance, mark_started, report, report_advisor
@@ -193,13 +193,11 @@ def node_command(
         outcome["status"] = "fail"
     if result:
         outcome["result"] = result
-    is_bare_success = dispatch and output and not result and outcome["status"] == "ok"
-    if is_bare_success and lacks_verdict(run.node(node), reply):
-        message = f"nothing was recorded: the reply of '{node}' does not end with its result"
-        raise GkError("BAD_RESULT", message, "ask the reviewer for it, or else give --status fail")
     if items:
         outcome["items"] = read_items(_read(items, "--items"), "--items")
-    line, warnings = report(run, node, dispatch, outcome, details, echo_output)
+    # Only the skill's `report` has --next, so that reply is a model's.
+    must_say = goes_on or bool(dispatch and output and lacks_block(run.node(node), reply))
+    line, warnings = report(run, node, dispatch, outcome, details, echo_output, must_say)
     for warning in warnings:
         warn(warning)
     data, text = _next_steps(run, start=True) if goes_on else ({}, "")

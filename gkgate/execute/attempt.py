@@ -38,7 +38,7 @@ from gkgate.run.inputs import map_texts, masker_for
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
 from gkgate.run.node_checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.perform import perform
-from gkgate.run.reply import lacks_verdict, read_reply, reply_format, with_briefs
+from gkgate.run.reply import lacks_block, read_reply, reply_format, verdict_fault, with_briefs
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, failure, try_again
 from gkgate.run.schedule.programs import route_for
@@ -188,17 +188,22 @@ class Attempt:
                 "warning", dispatch["job"], f"{host} refused {some(said.denied)}: {_DENIED}"
             )
         if not said.error:
-            # A command says how it went by its exit status, but a model has only its reply.
-            is_only_reply = host != agent.COMMAND and dispatch["purpose"] == "work" and not self.status.ending
-            if is_only_reply and lacks_verdict(run.node(dispatch["node"]), said.text):
-                return try_again("Your reply did not end with the block that gives your result.")
-            return self.status.applied_to(read_reply(said.text))
+            return self._answer(said.text, is_model=host != agent.COMMAND)
         # A crash is a failure, whatever the agent claimed before it.
         reply = self.status.applied_to(failure(said.text))["output"]
         cause = (
             said.error if finished.timed_out or host == agent.COMMAND else f"{host} failed.\n\n{said.error}"
         )
         return _printed_failure(f"{cause}\n\n{self.context.mask(reply, root)[-4000:]}".strip())
+
+    def _answer(self, reply: str, is_model: bool) -> Outcome:
+        outcome = self.status.applied_to(read_reply(reply))
+        if not self.dispatch.get("gives_verdict"):
+            return outcome
+        node = self.context.run.node(self.dispatch["node"])
+        must_say = is_model or (not self.status.ending and lacks_block(node, reply))
+        fault = verdict_fault(node, outcome, must_say=must_say)
+        return try_again(f"{fault} It was:\n\n{outcome['output']}") if fault else outcome
 
     def _own_code(self, root: Path) -> dict[str, str]:
         """The variables under which the tests that an agent runs see its code, and not the checkout's."""

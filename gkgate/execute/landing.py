@@ -187,7 +187,7 @@ def _lay_over_merge(context: RunContext, work: Work) -> None:
 
 
 def _dispatch(context: RunContext, into: str, conflicts: list[str]) -> Dispatch:
-    task = next(iter(context.run.inputs.values()), "") or context.run.plan["description"]
+    task = context.run.task or context.run.plan["description"]
     prompt = (
         f"The branch {into} is being merged into finished work, and the two conflict in:\n\n"
         + "".join(f"- {name}\n" for name in conflicts)

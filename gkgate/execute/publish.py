@@ -10,7 +10,6 @@ from pathlib import Path
 from gkgate.base.environment import clean_environment
 from gkgate.base.errors import GkError, counted
 from gkgate.execute.execution import Execution, OnProgress
-from gkgate.execute.run_rows import task_of
 from gkgate.git.process import git_line, try_git
 from gkgate.git.project import top_of
 from gkgate.report import markdown
@@ -142,7 +141,7 @@ def _failed(execution: Execution, message: str) -> GkError:
 
 
 def _title(run: Run) -> str:
-    words = f"{run.plan['name']}: {task_of(run.meta.get('inputs', {})) or run.plan['description']}".split()
+    words = f"{run.plan['name']}: {run.task or run.plan['description']}".split()
     return " ".join(words).removesuffix(":")[:120]
 
 

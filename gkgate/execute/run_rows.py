@@ -45,7 +45,7 @@ def past_row(root: Path, past: PastRun) -> RunRow:
     row = past.summary | {"stage": past.summary["status"], "task": "", "tokens": 0, "cost_usd": 0}
     with suppress(GkError):
         run = Run(root, past.folder)
-        row |= _spent(run.all_events()) | {"task": task_of(run.meta.get("inputs", {}))}
+        row |= _spent(run.all_events()) | {"task": run.task}
         row["resumes_chain"] = [run.id, *run.meta.get("parents", ())]
         if row["status"] == "merged" and was_executed(run):
             row["stage"] = "landed"
@@ -75,7 +75,7 @@ def execution_row(execution: Execution) -> RunRow:
     with suppress(GkError, OSError):
         row["status"] = execution.status()
         run = execution.run()
-        row |= {"run": run.id, "task": task_of(run.meta.get("inputs", {}))}
+        row |= {"run": run.id, "task": run.task}
     row["stage"] = row["status"]
     if row["status"] == "merged":
         row["stage"] = "landed" if is_landed(execution) else "ready"

@@ -20,6 +20,9 @@ REJECTING = re.compile(
     r"|needs.?(work|changes|fix(es)?)",
     re.IGNORECASE,
 )
+APPROVING = re.compile(
+    r"approved?|accept(ed)?|lgtm|pass(ed)?|ok|done|success|completed|clean|merge", re.IGNORECASE
+)
 
 # An agent does `agent` tasks and a person `approval`; gk does the rest itself.
 TaskKind = Literal["agent", "approval", "command", "hook", "evidence", "record"]
@@ -46,6 +49,7 @@ class TaskDetails(TypedDict, total=False):
     constraints: dict[str, Any]
     results: list[str]
     needs_result: bool  # an answer without one of `results` is tried again
+    gives_verdict: bool  # its result approves or rejects the work
     items: ItemDemand
     item_fields: list[str]  # asked for beside id, title and body
     check: list[str]
@@ -152,6 +156,7 @@ class Plan(TypedDict):
     format: int
     name: str
     description: str
+    task: NotRequired[str]  # what a session graph was made for
     topology: str
     sources: list[PlanFile]  # the graph file, then those that its nodes run
     inputs: list[Input]

@@ -43,7 +43,7 @@ def briefing(run: "Run", dispatch: "Dispatch", root: Path) -> str:
     sections = [("From whoever resumed this run", "\n\n".join(run.messages()))]
     if node["kind"] != "bracket" and node.get("unsplit") != "item":  # a judge sees only what it is shown
         sections.append(("Notes that may bear on this", _fitting_notes(run, dispatch, root)))
-    if node.get("reviews"):
+    if node.get("reviews") or dispatch.get("gives_verdict"):
         from gkgate.run.review_material import review_material  # slow to import
 
         sections += review_material(run, node, root)
@@ -57,7 +57,7 @@ def _fitting_notes(run: "Run", dispatch: "Dispatch", root: Path) -> str:
     prompt = dispatch["prompt"]
     objective = prompt.partition("\n\n")[2].partition("\n\n## ")[0]
     item = prompt.partition("\n\n## Your item\n\n")[2].partition("\n\n## ")[0]
-    query = " ".join([*map(str, run.inputs.values()), item, objective])
+    query = " ".join([*map(str, run.inputs.values()), run.plan.get("task", ""), item, objective])
     try:
         hits = [hit for hit in recall_notes(root, query, _NOTES_PER_PROMPT) if not hit.note.is_derived]
     except GkError:  # the work can go on without them
@@ -96,8 +96,7 @@ def _lesson(run: "Run", event: "OutcomeEvent") -> str:
 
     what = "failed" if event["status"] == "fail" else "rejected the work"
     said = "\n\n".join([event.get("output", ""), *map(item_text, event.get("items") or ())]).strip()
-    task = "; ".join(map(str, run.meta.get("inputs", {}).values()))  # as the ledger has them: masked
-    about = f"\n\nThe task: {clip(task, 300)}" if task else ""
+    about = f"\n\nThe task: {run.task}" if run.task else ""
     return f"{event['node']} {what} in a run of {run.meta['graph']}: {clip(said, _LESSON_LENGTH)}{about}"
 
 

@@ -52,6 +52,7 @@ class RunMeta(TypedDict):
     resumes: NotRequired[str]
     format: NotRequired[int]
     inputs: NotRequired[dict[str, Any]]
+    task: NotRequired[str]  # the graph's own
     secret_inputs: NotRequired[list[str]]
     stamps: NotRequired[dict[str, str]]  # the evidence that was there at the start
     parents: NotRequired[list[str]]  # nearest first

@@ -129,6 +129,8 @@ def _meta(root: Path, plan: Plan, inputs: dict[str, Any], parents: Sequence[str]
         "inputs": inputs | masked,
         "stamps": {key: evidence_stamp(root, folder, key) for key, folder in folders.items()},
     }
+    if "task" in plan:
+        meta["task"] = plan["task"]
     secrets = [name for name, value in typed.items() if masker.finds_secret(as_text(value))]
     if secrets:
         meta["secret_inputs"] = secrets

@@ -11,10 +11,10 @@ from typing import Any
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import MIB, Disk
-from gkgate.graph.plan import REJECTING, PlanNode, Task
+from gkgate.graph.plan import APPROVAL, APPROVING, REJECTING, PlanNode, Task
 from gkgate.run.inputs import as_text
 from gkgate.run.run import Run
-from gkgate.run.schedule.outcome import Item, Outcome, success, try_again
+from gkgate.run.schedule.outcome import Item, Outcome, as_meant, success, try_again
 from gkgate.run.schedule.state import Dispatch
 
 MAX_ITEMS = 1000
@@ -23,6 +23,13 @@ _SUCCESSES = ("ok", "success", "completed", "done", "pass", "passed")
 _FAILURES = ("fail", "failed", "failure", "error", "blocked")
 _SAYS_FAIL = re.compile(rf'\{{\s*"status"\s*:\s*"(?:{"|".join(_FAILURES)})"', re.IGNORECASE)
 _OPENING = re.compile(r'(?:```(?:json)?\s{0,9})?(?=^\{|\{\s*"(?:status|result|items)")', re.MULTILINE)
+_SOUNDS_LIKE_A_REJECTION = re.compile(
+    r"^\W{0,9}(?:(?:verdict|result|review)\W{1,9})?(?:reject(?:ed)?|block(?:ed|er)?|fail(?:ed)?|nack|no.go)\b"
+    r"|\b(?:I|we) reject|(?:not|n't) (?:be |ready to )?(?:approve|merge|ship)|request\w{0,3}.changes"
+    r"|(?<!nothing )\b(?:must.?(?:be )?fix|needs.(?:work|changes|fix))"
+    r"|(?<!no )\bchanges.(?:requested|required)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _MOST_TRIED = 20
 _MAX_BRIEFS_BYTES = 16 * MIB
 _CLOCK_LAG = 0.02  # seconds that file times may be behind the clock
@@ -37,8 +44,7 @@ def reply_format(task: Task) -> str:
     notes.append('`status` is "fail" if you could not do the task.')
     if task.get("results"):
         example["result"] = "..."
-        can_reject = any(map(REJECTING.fullmatch, task["results"]))
-        need = "is one of" if task.get("needs_result") or can_reject else "may be one of"
+        need = "is one of" if task.get("needs_result") or task.get("gives_verdict") else "may be one of"
         notes.append(f"`result` {need}: {', '.join(task['results'])}.")
     if "items" in task:
         example["items"] = [dict.fromkeys(("id", "title", "body", *task.get("item_fields", ())), "...")]
@@ -71,11 +77,28 @@ def read_reply(text: str) -> Outcome:
     return {"status": "ok", "output": text}
 
 
-def lacks_verdict(node: PlanNode | None, reply: str) -> bool:
-    """A reviewer's findings in prose, without the closing block, must not pass for an approval."""
-    if not node or not node.get("reviews") or "rejections" not in node:
-        return False
+def verdict_fault(node: PlanNode | None, outcome: Outcome, *, must_say: bool) -> str:
+    """Why a reviewer's success is no approval, if it is none. It is then asked again.
+
+    Without `must_say` no result is needed, unless the text sounds like a rejection: programs and
+    GraphKit's users approve by succeeding.
+    """
+    if not node or "task" not in node or not node["task"].get("gives_verdict") or outcome["status"] == "fail":
+        return ""
+    results = node["task"]["results"]
+    result = as_meant(node["task"], outcome).get("result", "")
+    if result in (*results, APPROVAL) or APPROVING.fullmatch(result) or REJECTING.fullmatch(result):
+        return ""
+    if not result and not must_say and not _SOUNDS_LIKE_A_REJECTION.search(outcome["output"]):
+        return ""
+    return f"The reply does not say whether it approves. Its result must be one of: {', '.join(results)}."
+
+
+def lacks_block(node: PlanNode | None, reply: str) -> bool:
+    """Whether a node that the graph gives a way to reject has answered in prose, and with more than "LGTM"."""
     text = reply.replace("\r\n", "\n").strip()
+    if not node or "rejections" not in node or APPROVING.fullmatch(text.rstrip(".!")):
+        return False
     return read_reply(text) == success(text) and not _OPENING.match(text)
 
 

@@ -1,4 +1,4 @@
-"""What a reviewer is shown beside its task: the base, the diff, and what it rejected in other runs."""
+"""What a reviewer is shown beside its task: the diff, its findings of other runs, and the answers to it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,10 +11,12 @@ from gkgate.evidence.signing import Keyring
 from gkgate.evidence.store import Store
 from gkgate.git.process import git
 from gkgate.git.snapshot import Snapshot, Worktree, at_commit, at_worktree
-from gkgate.graph.plan import PlanNode, evidence_folders
+from gkgate.graph.plan import PlanNode, evidence_folders, may_write
 from gkgate.run.history import chain
+from gkgate.run.ledger import is_outcome
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import HANDOVER, PromptSection, clip, digest
+from gkgate.run.schedule.programs import is_rejection
 
 _MOST_DIFF = 40_000  # characters
 
@@ -26,10 +28,28 @@ def review_material(run: Run, node: PlanNode, root: Path) -> list[PromptSection]
         return []
     base = _base(run, snapshot)
     findings = digest(list(_standing_findings(run, node, snapshot, base)))
+    answers = digest(_answers(run, node))
     return [
+        ("What was done about your findings", answers and f"These are claims to check.\n\n{answers}"),
         ("The change", _change(run, base, snapshot) if base else ""),
         ("What you rejected in an earlier run", findings and f"Check that each is mended.\n\n{findings}"),
     ]
+
+
+def _answers(run: Run, reviewer: PlanNode) -> list[PromptSection]:
+    """The writers' replies since it last rejected the work. One may say why a finding is mistaken."""
+    writers = {node["id"] for node in run.plan["nodes"] if may_write(node)} - set(reviewer["depend_on"])
+    answers: list[PromptSection] = []
+    has_rejected = False
+    for event in filter(is_outcome, run.all_events()):
+        if event.get("kind") != "agent" or event.get("purpose") != "work" or event["status"] != "ok":
+            continue
+        if event["node"] == reviewer["id"]:
+            has_rejected = is_rejection(reviewer, event.get("result", ""))
+            answers.clear()
+        elif has_rejected and event["node"] in writers and event.get("output"):
+            answers.append((event["node"], event["output"]))
+    return answers
 
 
 def _base(run: Run, snapshot: Worktree) -> Snapshot | None:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 MAX_OUTPUT = 32_000  # characters of one output, or of one field of an item, that the ledger keeps
 MAX_EVIDENCE = 2_000_000  # the same, for a reply that gk is going to record as evidence
 LOCAL_INPUTS = "cache/inputs"
+_TASK_LENGTH = 200
 
 NodeStatus = Literal["pending", "ready", "running", "waiting", "ok", "failed", "skipped", "blocked"]
 _Event = TypeVar("_Event", bound=LedgerEvent)
@@ -99,6 +100,14 @@ class Run:
         """As they were given, where this checkout still knows; the ledger has them masked."""
         local = read_object(self.root / ".graphkit" / LOCAL_INPUTS, f"{self.id}.json")
         return dict((local or self.meta).get("inputs", {}))
+
+    @cached_property
+    def task(self) -> str:
+        """On one line: the input `task`, else the graph's task, else the first input that is a text."""
+        inputs = self.meta.get("inputs", {})
+        values = (inputs.get("task"), self.meta.get("task"), *inputs.values())
+        first = next((value for value in values if isinstance(value, str) and value.strip()), "")
+        return " ".join(first[: 10 * _TASK_LENGTH].replace("\0", "").split())[:_TASK_LENGTH]
 
     @property
     def start_point(self) -> dict[str, str | None]:

@@ -11,7 +11,7 @@ from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
 from gkgate.run.handouts import code_given, hand_out
 from gkgate.run.ledger import AdvisorCall, EventDetails, OutcomeEvent
-from gkgate.run.reply import with_briefs
+from gkgate.run.reply import verdict_fault, with_briefs
 from gkgate.run.run import Run, evidence_stamp
 from gkgate.run.schedule.outcome import Outcome, as_meant, complaint, whole_reply
 from gkgate.run.schedule.scheduler import Scheduler, Steps
@@ -105,10 +105,12 @@ def report(
     outcome: Outcome,
     details: EventDetails,
     on_output: OnOutput,
+    must_say: bool = False,
 ) -> Reported:
     """Record an outcome for a dispatch, or else for the node's oldest, and run the node's checks.
 
     Every report becomes a line, also one that comes too early or too late to change the run.
+    With `must_say`, a reviewer's success needs a result.
     """
     node = run.node(name)
     is_evidence = (
@@ -117,8 +119,12 @@ def report(
     if not outcome["output"] and not is_evidence:
         outcome = {**outcome, "output": details.get("notes") or ""}
     with run.held() as scheduler:
-        is_behind = not dispatch_id and not _open_dispatch(scheduler, name, None)
-    if is_behind:  # whoever keeps the ledger by hand never calls `next`
+        asked = _open_dispatch(scheduler, name, dispatch_id)
+    fault = verdict_fault(node, outcome, must_say=must_say) if not asked or asked["purpose"] == "work" else ""
+    if fault:
+        hint = "ask the reviewer for it, or else give --status fail"
+        raise GkError("BAD_RESULT", f"nothing was recorded for '{name}'. {fault}", hint)
+    if not asked and not dispatch_id:  # whoever keeps the ledger by hand never calls `next`
         advance(run, on_output, _is_bookkeeping)
     reported = _record(run, name, dispatch_id, outcome, details, on_output)
     advance(run, on_output, is_urgent)

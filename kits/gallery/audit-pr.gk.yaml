@@ -16,7 +16,7 @@ graph:
   kind: Graph
   metadata:
     name: audit-pr
-    task: "{{task}}"
+    task: "Audit {{task}}"
   topology: diamond
 
   nodes:
@@ -24,7 +24,7 @@ graph:
       agent: code-reviewer
       model: sonnet
       objective: >-
-        Audit this change: {{task}}. List each suspected defect as an item of its own, with its
+        Audit the change that the task names. List each suspected defect as an item of its own, with its
         file, line and the input that shows it. If you find none, give an empty list.
       constraints: {no_write: true}
       evidence: [audit-findings]

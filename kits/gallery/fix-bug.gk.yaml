@@ -16,7 +16,7 @@ graph:
   kind: Graph
   metadata:
     name: fix-bug
-    task: "Fix {{bug}}"
+    task: "Fix this bug: {{bug}}"
   topology: custom
 
   nodes:
@@ -24,7 +24,7 @@ graph:
       agent: qa-engineer
       model: sonnet
       objective: >-
-        Reproduce this bug: {{bug}}. Add one test of the right behaviour beside the project's
+        Reproduce the bug. Add one test of the right behaviour beside the project's
         other tests, run it, and see it fail for that reason. Change no other code. Reply with the
         test's name, the command and how it failed. If you cannot make it fail, report a failure.
       constraints: {must_write: true}
@@ -39,7 +39,7 @@ graph:
       model: sonnet
       depend_on: [reproduce, fails]
       objective: >-
-        Mend the cause of this bug with the smallest change: {{bug}}. You are done when the new
+        Mend the cause of the bug with the smallest change. You are done when the new
         test passes, and every other test still does. Never weaken, skip or delete a test.
       constraints: {must_write: true}
 
@@ -53,8 +53,7 @@ graph:
       model: opus
       depend_on: [reproduce, commands]
       objective: >-
-        Review this fix of a bug: {{bug}}.
-        Check that the new test shows the bug, that the fix mends its cause,
+        Review the fix. Check that the new test shows the bug, that the fix mends its cause,
         and that no test was weakened.
       constraints: {no_write: true}
       evidence: [review]

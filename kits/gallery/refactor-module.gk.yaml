@@ -48,7 +48,7 @@ graph:
       depend_on: [implementer]
       objective: >-
         Run the project's whole test suite, and reply with the command and its output. If a test
-        fails, report a failure and say which test and why.
+        fails, reject the work and say which test and why.
       constraints: {no_write: true}
       evidence: [test-results]
 

@@ -56,7 +56,7 @@ nodes:
     depend_on: [refuter-code, refuter-test, refuter-design]
     objective: >-
       Report the claims that survived, worst first, and say in a line why each other one fell.
-      If a survivor must be fixed before merging, report a failure.
+      Reject the work if a survivor must be fixed before merging.
     constraints: {no_write: true}
     evidence: [verified-findings]
 

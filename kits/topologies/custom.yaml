@@ -33,7 +33,7 @@ nodes:
     depend_on: [implement]
     objective: >-
       Run the project's whole test suite, and reply with the command and its output. If a test
-      fails, report a failure and say which test and why.
+      fails, reject the work and say which test and why.
     constraints: {no_write: true}
     evidence: [test-results]
 

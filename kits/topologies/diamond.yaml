@@ -34,8 +34,8 @@ nodes:
     model: opus
     depend_on: [worker]
     objective: >-
-      Merge the workers' findings into one report, worst first, without repeats. If any finding
-      must be fixed before merging, end with a failure.
+      Merge the workers' findings into one report, worst first, without repeats. Reject the work if
+      a finding must be fixed before merging.
     constraints: {no_write: true}
     evidence: [report]
 

@@ -37,7 +37,7 @@ nodes:
     depend_on: [worker]
     objective: >-
       Run the project's whole test suite, and reply with the command and its output. If a test
-      fails, report a failure and say which test and why.
+      fails, reject the work and say which test and why.
     constraints: {no_write: true}
     evidence: [test-results]
 

@@ -21,7 +21,8 @@ function routeFor(node, outcome) {
 
 function isRejection(node, result = "") {
   if (node.rejections?.includes(result)) return true;
-  return Boolean(node.task) && !node.task.results?.includes(result) && !node.labels && REJECTING.test(result);
+  if (node.rejections && node.task.results?.includes(result)) return false;
+  return Boolean(node.task) && !node.labels && REJECTING.test(result);
 }
 
 class Job {

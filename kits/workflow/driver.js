@@ -29,7 +29,7 @@ function replySchema(dispatch) {
   };
   const required = ["status", "output"];
   if (dispatch.results?.length) properties.result = { ...TEXT, enum: dispatch.results };
-  if (dispatch.needs_result) required.push("result");
+  if (dispatch.needs_result || dispatch.gives_verdict) required.push("result");
   if (dispatch.items) {
     const fields = ["id", "title", "body", ...(dispatch.item_fields ?? [])].map((field) => [field, TEXT]);
     properties.items = { type: "array", items: { type: "object", properties: Object.fromEntries(fields) } };

@@ -283,4 +283,4 @@ def test_a_models_review_in_prose_is_no_approval(stage, tmp_path):
     stage.graph({"review": READS | review | {"evidence": ["review"]}}, ["review"])
     ended = stage.execute(code=1, PATH=f"{cursor.parent}:{os.environ['PATH']}")
     assert ended["status"] == "failed"
-    assert "did not end with the block" in (tmp_path / "asked").read_text()
+    assert "does not say whether it approves" in (tmp_path / "asked").read_text()

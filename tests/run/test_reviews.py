@@ -11,7 +11,7 @@ from gkgate.run.handouts import node_at_work
 from gkgate.run.run import current_run
 from gkgate.run.run_verdict import accept, judge_run
 from tests.run.driving import reply, report, start
-from tests.run.scripted import graph
+from tests.run.scripted import graph, plan
 
 READS = {"constraints": {"no_write": True}}
 REVIEWER = READS | {"depend_on": ["build"], "evidence": ["review"], "results": ["approved", "rejected"]}
@@ -252,9 +252,11 @@ def test_the_bug_fix_template_reproduces_fixes_reworks_and_merges(project):
     assert task.startswith("# review") and "+def g()" in task and "test_g.py" in task
 
     project.write("m.py", "def f(): return 1\ndef g(): return 2\n")
-    task, steps = follow(project, steps)
+    task, steps = follow(project, steps, "One space now.")
     assert task.startswith("# rework") and "Two spaces." in task
-    _, steps = follow(project, steps, result="approved")
+    assert "g is missing" in task
+    task, steps = follow(project, steps, result="approved")
+    assert "One space now." in task.partition("What was done about your findings")[2]
     assert steps["verdict"]["word"] == "MERGE"
     project.gk(*shlex.split(steps["verdict"]["next"])[1:])
     project.merges()
@@ -302,6 +304,63 @@ def test_a_review_in_prose_alone_is_no_approval(repo):
     assert report(repo, "review", *options, stdin="It leaks.", code=1)["code"] == "BAD_RESULT"
     reply(repo, one(repo), "")
     assert verdict(repo).merge
+
+
+PLAIN_REVIEWERS = [
+    READS | {"evidence": ["opinion"]},
+    {"agent": "code-reviewer", "evidence": ["opinion"]},
+    {"evidence": ["security-review"]},
+    READS | {"evidence": ["opinion"], "results": ["ship"]},
+]
+
+
+def start_plain_review(repo, fields):
+    nodes = {"build": {}, "look": {"depend_on": ["build"], **fields}}
+    start(repo, nodes, evidence={"required_keys": fields["evidence"]})
+    build(repo)
+
+
+@pytest.mark.parametrize("fields", PLAIN_REVIEWERS)
+def test_a_reviewer_whose_graph_gives_it_no_way_to_reject_is_offered_one(repo, fields):
+    start_plain_review(repo, fields)
+    look = one(repo)
+    assert "rejected" in look["results"] and "- rejected: " in look["prompt"] and "+x = 2" in look["prompt"]
+    reply(repo, look, "It leaks.", result="rejected")
+    assert not verdict(repo).merge
+    repo.blocks(naming="rejected")
+
+
+def test_a_doubtful_review_is_asked_for_again_and_a_plain_success_still_approves(repo):
+    start_plain_review(repo, PLAIN_REVIEWERS[0])
+    doubts = [(text, ()) for text in ("Do not merge.", "**Verdict: REJECTED**", "Must fix: the leak.")]
+    doubts += [("It leaks.", ("--next",)), ("Hm.", ("--result", "concerns"))]
+    for text, options in doubts:
+        assert report(repo, "look", "--output", "-", *options, stdin=text, code=1)["code"] == "BAD_RESULT"
+    report(repo, "look", "--output", "-", stdin="Bad sizes are rejected now. Nothing must be fixed.")
+    assert verdict(repo).merge
+
+
+def test_only_who_judges_is_offered_a_verdict():
+    researcher = READS | {"agent": "code-reviewer", "evidence": ["research"]}
+    nodes = {"research": researcher, "build": {"depend_on": ["research"], "evidence": ["notes"]}}
+    lowered = plan(graph(nodes, evidence={"required_keys": ["research", "notes"]}))
+    assert [node["task"]["results"] for node in lowered["nodes"]] == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("fields", "said", "merges"),
+    [
+        ({}, "LGTM", True),
+        ({}, "Changes requested: it leaks", False),
+        ({"results": ["completed", "rejected"]}, "It leaks", False),
+        ({"results": ["completed", "rejected"]}, '{"result": "approved"}', True),
+    ],
+)
+def test_a_program_that_reviews_does_not_approve_by_exiting_0_alone(repo, fields, said, merges):
+    nodes = {"review": READS | {"evidence": ["review"], "retries": 0} | fields}
+    repo.write("graph.yaml", json.dumps(graph(nodes, evidence=REQUIRED)))
+    repo.commit()
+    repo.gk("execute", "--command", shlex.join(["echo", said]), code=0 if merges else 1)
 
 
 def test_evidence_add_is_held_to_the_node_at_work_and_the_code_that_it_was_given(repo):

@@ -76,7 +76,7 @@ def test_gallery(repo, name):
     params = dict.fromkeys(shown.get("details", {}).get("missing", ()), "something")
     made = repo.json("template", "materialize", name, "--params", json.dumps(params))
     plan = load_plan(Disk(repo.path), f".graphkit/graphs/{made['id']}.yaml")
-    assert "done" in assert_parity(repo.path, [(name, plan, random.Random(seed)) for seed in range(6)])
+    assert "done" in assert_parity(repo.path, [(name, plan, random.Random(seed)) for seed in range(12)])
 
 
 @pytest.mark.parametrize("first", (0, 150))

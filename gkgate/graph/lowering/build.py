@@ -17,7 +17,7 @@ from gkgate.graph.lowering.nodes import (
     unplannable,
     waves,
 )
-from gkgate.graph.lowering.reviews import mark_preparation, mark_reviews, point_to_evidence
+from gkgate.graph.lowering.reviews import mark_judges, mark_reviews, point_to_evidence
 from gkgate.graph.lowering.topologies import add_curator, apply_topology, take_curators, want_items
 from gkgate.graph.plan import FORMAT, Input, Plan, PlanNode
 from gkgate.graph.project_checks import check_project
@@ -60,6 +60,8 @@ def plan_of(files: Files, loaded: Loaded) -> Plan:
         "curators": [],
         "nodes": [],
     }
+    if "task" in graph["metadata"]:
+        plan["task"] = graph["metadata"]["task"]
     if "host" in graph:
         plan["host"] = graph["host"]
     nodes = _lower(files, loaded, plan, "", ())
@@ -108,15 +110,16 @@ def _add_evidence_and_hooks(builder: PlanBuilder) -> None:
     has_evidence = any(node["evidence"] for node in builder.nodes.values())
     if has_evidence:
         point_to_evidence(builder)
-    for name, node in builder.nodes.items():
+    for node in builder.nodes.values():
         if node["evidence"] or ("task" in node and node["task"].get("results")):
             mark_reviews(builder, node)
+    if has_evidence:
+        mark_judges(builder)
+    for name, node in builder.nodes.items():
         if node["evidence"] and "task" in node:
             add_evidence_duty(builder, node)
         if node["kind"] == "each":
             node["fan_out_hooks"] = hooks(builder, name, "on_fanout_dispatch")
-    if has_evidence:
-        mark_preparation(builder)
     last_hooks = hooks(builder, "graph:end", "on_graph_complete")
     if last_hooks:
         everything = list(builder.nodes)

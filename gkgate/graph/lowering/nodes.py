@@ -214,6 +214,7 @@ def _prompt(
     goal = loop.get("stop_when", loop.get("exit_condition")) if loop and loop["enabled"] else None
     if APPROVAL in results:
         results[APPROVAL] = results[APPROVAL] or "you need a person's decision; make your reply the question"
+    task = builder.graph["metadata"].get("task", "").strip()
     limits = [
         f"- {_constraint(key, value)}"
         for key, value in constraints.items()
@@ -221,6 +222,7 @@ def _prompt(
     ]
     return (
         f"# {name}, a step of {builder.graph['metadata']['name']}\n\n{objective}"
+        + section("The whole task", [task] if task and task not in objective else [])
         + section("Stop condition", [f"Report success only if this holds: {goal}"] if goal else [])
         + section("Read first", [f"- {ref['path']}: {ref['purpose']}" for ref in node["refs"]])
         + section("Skills to load", [f"- {skill}" for skill in node["skills"]])
@@ -269,8 +271,7 @@ def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
     if task["kind"] == "command":
         task["keys"], task["graph_file"] = keys, builder.file
         return
-    gives_verdict = node.get("reviews") and "rejections" in node
-    by_gk = node["kind"] in ("each", "bracket") or gives_verdict or not _can_record(task)
+    by_gk = node["kind"] in ("each", "bracket") or task.get("gives_verdict") or not _can_record(task)
     if by_gk:
         node["record"] = support(builder, node["id"], "record", keys=keys)
         if "agent" in task:

@@ -1,15 +1,18 @@
 """Which nodes review, which of their results reject, and what evidence each node is shown."""
 
 import re
+from collections.abc import Callable
 
 from gkgate.base.errors import did_you_mean
 from gkgate.graph.lowering.nodes import PlanBuilder, section, unplannable, waves
 from gkgate.graph.model import results_of
-from gkgate.graph.plan import APPROVAL, COMPLETED, DEFAULT, FAILED, REJECTING, PlanNode, may_write
+from gkgate.graph.plan import APPROVAL, APPROVING, COMPLETED, DEFAULT, FAILED, REJECTING, PlanNode, may_write
 
-_APPROVING = re.compile(
-    r"approved?|accept(ed)?|lgtm|pass(ed)?|ok|done|success|completed|clean|merge", re.IGNORECASE
-)
+_OFFERED = {
+    "approved": "nothing must be mended before this work merges",
+    "rejected": "something must be; say what, and how to see it",
+}
+_REVIEW_KEY = re.compile(r"(.*[-_])?review", re.IGNORECASE)
 _MOST_POINTERS = 50
 
 
@@ -31,6 +34,8 @@ def mark_reviews(builder: PlanBuilder, node: PlanNode) -> None:
     only_judges = bool(rejections) and not may_write(node)
     if node["task"]["kind"] == "agent" and (has_review_key or says_so or only_judges):
         node["reviews"] = True
+        if rejections:
+            node["task"]["gives_verdict"] = True
 
 
 def _all_but(node: PlanNode, results: list[str], approves: list[str]) -> list[str]:
@@ -54,7 +59,7 @@ def _likely_rejections(builder: PlanBuilder, node: PlanNode, results: list[str])
     has_choice = len(others) > 1 and DEFAULT not in routes
     if not has_choice or node["kind"] != "once" or not _attached_keys(builder, node):
         return rejections
-    doubtful = [each for each in others if each not in routes and not _APPROVING.fullmatch(each)]
+    doubtful = [each for each in others if each not in routes and not APPROVING.fullmatch(each)]
     if doubtful:
         builder.doubtful_results[node["id"]] = doubtful
     return rejections + doubtful
@@ -99,18 +104,60 @@ def point_to_evidence(builder: PlanBuilder) -> None:
             node["task"]["prompt"] += section("Evidence of earlier steps", lines)
 
 
-def mark_preparation(builder: PlanBuilder) -> None:
-    """A failure to design or plan says nothing about the code, so it must not be recorded as a rejection."""
+def mark_judges(builder: PlanBuilder) -> None:
+    """Tell the nodes that judge the work from those that prepare it, by where they stand among the writers.
+
+    A failure to design or plan says nothing about the code, so it must not be recorded as a rejection.
+    """
     nodes = builder.nodes
     order = list(waves(nodes))
-    after_a_writer: set[str] = set()
-    for name in order:
-        if any(each in after_a_writer or may_write(nodes[each]) for each in nodes[name]["depend_on"]):
-            after_a_writer.add(name)
+    after_a_writer = _following(nodes, order, may_write)
+    after_work = after_a_writer | _following(nodes, order, _has_reviewing_agent)
     before_a_writer: set[str] = set()
     for name in reversed(order):
         if name in before_a_writer or may_write(nodes[name]):
             before_a_writer.update(nodes[name]["depend_on"])
-    for name in before_a_writer - after_a_writer:
-        if "record" in nodes[name] and not nodes[name].get("reviews"):
-            nodes[name]["prepares"] = True
+    for name, node in nodes.items():
+        if not node["evidence"] or "task" not in node:
+            continue
+        if name in before_a_writer and name not in after_a_writer and not node.get("reviews"):
+            node["prepares"] = True
+        elif _needs_a_way_to_reject(builder, node, name in after_work):
+            _offer_verdicts(node)
+
+
+def _following(
+    nodes: dict[str, PlanNode], order: list[str], is_meant: Callable[[PlanNode], bool]
+) -> set[str]:
+    """The nodes that come after one that `is_meant`, however far."""
+    found: set[str] = set()
+    for name in order:
+        if any(each in found or is_meant(nodes[each]) for each in nodes[name]["depend_on"]):
+            found.add(name)
+    return found
+
+
+def _has_reviewing_agent(node: PlanNode) -> bool:
+    return "task" in node and "review" in node["task"].get("agent", "")
+
+
+def _needs_a_way_to_reject(builder: PlanBuilder, node: PlanNode, follows_work: bool) -> bool:
+    """Such a node would otherwise approve by succeeding, whatever it found. GraphKit's all do."""
+    task = node["task"]
+    votes = node.get("unsplit") == "item"
+    has_other_part = votes or node.get("labels") or "items" in task or node["kind"] not in ("once", "each")
+    keys = _attached_keys(builder, node)
+    if "rejections" in node or has_other_part or not keys:
+        return False
+    if node.get("reviews") or any(map(_REVIEW_KEY.fullmatch, keys)):
+        return True
+    is_required = any(key in builder.graph["evidence"]["required_keys"] for key in keys)
+    return is_required and (_has_reviewing_agent(node) or (follows_work and not may_write(node)))
+
+
+def _offer_verdicts(node: PlanNode) -> None:
+    task = node["task"]
+    offered = ["rejected"] if set(task["results"]) - {APPROVAL} else list(_OFFERED)
+    task["results"] = [*task["results"], *offered]
+    task["gives_verdict"] = True
+    task["prompt"] += section("Your verdict", [f"- {each}: {_OFFERED[each]}" for each in offered])

@@ -55,10 +55,9 @@ def route_for(node: PlanNode, outcome: Outcome) -> Route | None:
 
 def is_rejection(node: PlanNode, result: str) -> bool:
     """Whether the node says no to the work. That it could not do its own is a failure instead."""
-    if result in node.get("rejections", ()):
-        return True
-    is_unasked = "task" in node and result not in node["task"].get("results", ())
-    return is_unasked and not node.get("labels") and bool(REJECTING.fullmatch(result))
+    if "rejections" in node and result in (*node["rejections"], *node["task"].get("results", ())):
+        return result in node["rejections"]
+    return "task" in node and not node.get("labels") and bool(REJECTING.fullmatch(result))
 
 
 class NodeVisit:
