@@ -134,5 +134,5 @@ def report_ending(execution: Execution, ending: Ending, as_json: bool) -> int:
         message = ending.reason or ("BLOCK" if ending.verdict else "the run was stopped")
         emit_failure(True, GkError(_CODES[ending.status], message, details=data))
     else:
-        emit(as_json, data, ending_text(data | {"is_person_reading": is_person_reading()}, ending.verdict))
+        emit(as_json, data, ending_text(data, ending.verdict, is_person_reading()))
     return {"merged": 0, "stopped": 130}.get(ending.status, 1)

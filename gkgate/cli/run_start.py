@@ -2,9 +2,9 @@
 
 import click
 
-from gkgate.base.errors import GkError
+from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk
-from gkgate.cli.output import emit, json_option
+from gkgate.cli.output import emit, json_option, warn
 from gkgate.cli.run import echo_output, input_option
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.sessions import resolve_graph
@@ -30,5 +30,7 @@ def start_command(file: str | None, graph: str | None, inputs: tuple[str, ...], 
         error.code = error.code.replace("GRAPH_FILE_", "GRAPH_")  # GraphKit's code for this command
         raise
     run = start_run(root, plan, parse_inputs(plan, inputs))
+    if "secret_inputs" in run.meta:
+        warn(f"the ledger has the input {some(run.meta['secret_inputs'])} masked; agents get it whole")
     advance(run, echo_output, is_urgent)
     emit(as_json, {"id": run.id, "dir": str(run.folder)}, f"started {run.id}\nnext: gk run next")

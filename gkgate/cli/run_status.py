@@ -9,7 +9,7 @@ import click
 
 from gkgate.base.errors import GkError, some
 from gkgate.cli.live import progress_text
-from gkgate.cli.output import emit, is_person_reading, json_option
+from gkgate.cli.output import emit, is_person_reading, json_option, warn
 from gkgate.execute.execution import Execution, executions, find_execution, meant_execution, shown_run
 from gkgate.execute.logs import read_log
 from gkgate.execute.run_rows import NEWEST, execution_row, is_landed, listed_runs
@@ -18,6 +18,7 @@ from gkgate.git.project import find_root
 from gkgate.report.run_text import next_steps, run_text, runs_text
 from gkgate.report.terminal import printable, table
 from gkgate.run.active import active_run
+from gkgate.run.inputs import secrets_in
 from gkgate.run.ledger import WORKERS, run_ids
 from gkgate.run.run import Run, find_run, overview
 
@@ -45,10 +46,10 @@ def described(execution: Execution | None, run: Run) -> tuple[dict[str, Any], st
     """Where a run stands, as data and as text."""
     facts = overview(run)
     if not execution:
-        return facts, run_text(facts)
+        return facts, run_text(facts, None, is_person_reading())
     row = execution_row(execution)
     facts |= {key: row[key] for key in ("started_at", "tokens", "cost_usd")}
-    return facts | {"execution": row}, run_text(facts, row | {"is_person_reading": is_person_reading()})
+    return facts | {"execution": row}, run_text(facts, row, is_person_reading())
 
 
 def no_run_text(root: Path) -> str:
@@ -105,15 +106,31 @@ def approve_command(run_id: str | None, answer: str, reject: bool, node: str | N
     if "GK_NODE" in os.environ:
         raise GkError("NOT_A_PERSON", "a run's own node cannot answer in a person's place", "tell the user")
     execution = meant_execution(root, run_id)
-    if execution and execution.facts["questions"]:
-        from gkgate.execute.run_acceptance import answer_gate  # it loads the gate, which `list` does without
-
-        questions = answer_gate(execution, reject, answer)
-        lines = [printable(f"{'refused' if reject else 'accepted'}: {text}") for text in questions]
-        text = "\n".join([*lines, *table(next_steps(execution_row(execution)))])
-        return emit(as_json, {"run": execution.id, "questions": questions, "approved": not reject}, text)
     run = execution.run() if execution else find_run(root, run_id)
+    is_for_gate = (
+        execution.facts["questions"] if execution else not run.ended and run.steps().status == "done"
+    )
+    if is_for_gate:
+        return _answer_gate(execution, run, reject, answer, as_json)
+    found = secrets_in(run.masker, answer)
+    if found:
+        warn(f"masked in the answer: {some(found)}")
     asked = run.approve(answer, reject, node)
     data = {"run": run.id, "node": asked["node"], "question": asked["prompt"], "approved": not reject}
     then = f"\nnext: gk execute --resume {execution.id}" if execution and not execution.is_live() else ""
     return emit(as_json, data, f"{'rejected' if reject else 'approved'} {printable(asked['node'])}{then}")
+
+
+def _answer_gate(execution: Execution | None, run: Run, reject: bool, answer: str, as_json: bool) -> None:
+    # It loads the gate, which `gk run list` does without.
+    from gkgate.execute.run_acceptance import answer_gate, answer_gate_of_session
+
+    if execution:
+        questions = answer_gate(execution, reject, answer)
+        then = table(next_steps(execution_row(execution)))
+    else:
+        questions = answer_gate_of_session(run, reject, answer)
+        then = ["next: tell the agent to go on"]
+    lines = [printable(f"{'refused' if reject else 'accepted'}: {text}") for text in questions]
+    data = {"run": execution.id if execution else run.id, "questions": questions, "approved": not reject}
+    emit(as_json, data, "\n".join([*lines, *then]))

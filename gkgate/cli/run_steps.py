@@ -25,7 +25,7 @@ from gkgate.run.stepping import advance, mark_started, report, report_advisor
 _MAX_BYTES = 16 * MIB
 _COUNT = click.IntRange(min=0)
 _MAX_AMOUNT = 10**15
-_FOR_THE_USER = "Only the user can answer, in their own terminal: `gk run status` shows them the question."
+_FOR_THE_USER = "Only the user can answer, in their own terminal: `gk status` shows them the question."
 _DISPATCH_DEFAULTS: dict[str, Any] = {
     "agent": None,
     "model": None,

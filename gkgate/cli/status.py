@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gkgate.base.errors import GkError
-from gkgate.cli.output import emit, json_option
+from gkgate.cli.output import emit, is_person_reading, json_option
 from gkgate.cli.run_status import described, no_run_text
 from gkgate.execute.execution import shown_run, was_executed
 from gkgate.git.process import start_reading_worktree
@@ -48,7 +48,7 @@ def status_command(run_id: str | None, as_json: bool) -> None:
         data["coverage"] = verdict.gate.to_json()
         data["verdict"] = verdict.word
         data["reason"] = verdict.reason
-        text = verdict_text(verdict) if is_committed else coverage_text(verdict)
+        text = verdict_text(verdict) if is_committed else coverage_text(verdict, is_person_reading())
     except GkError as error:
         data["gate_error"] = error.message
         text = f"the gate cannot judge: {printable(error.message)}"

@@ -34,7 +34,7 @@ from gkgate.graph.plan import APPROVAL, Route
 from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import briefing, run_ended
-from gkgate.run.inputs import map_texts, masker_for
+from gkgate.run.inputs import map_texts, secrets_in
 from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
 from gkgate.run.node_checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.perform import perform
@@ -62,7 +62,6 @@ class RunContext:
         self.lock = RLock()  # guards the branch, and the files in its worktree
         self.outcomes = list(filter(is_outcome, run.all_events()))
         self._before_ledger: str | None = None
-        self._masker = masker_for(execution.checkout, run.inputs)
 
     def commit_ledger(self, message: str) -> None:
         """With the evidence and memory. A second call amends the first one's commit."""
@@ -72,7 +71,9 @@ class RunContext:
 
     def mask(self, text: str, root: Path) -> str:
         """For text from the worktree at `root`: the ledger masks only the paths of the run's own."""
-        return self._masker.mask(text.replace(str(root), ".").replace(str(self.execution.folder), "<run>"))
+        return self.pool.masker.mask(
+            text.replace(str(root), ".").replace(str(self.execution.folder), "<run>")
+        )
 
 
 def job_of(dispatch: Dispatch) -> str:
@@ -255,9 +256,7 @@ class Attempt:
         context = self.context
         run_ended(worktree.root)  # the uses of notes, which wait in a local journal
         with context.lock:
-            self._shared_files = context.pool.shared.take_in(
-                worktree.root, context.run.root, self._shared_files
-            )
+            self._shared_files = context.pool.take_in(worktree, self._shared_files)
 
     def _files_fault(self, worktree: PooledWorktree, work: Work, conflicts: list[str], began: float) -> str:
         """What an agent may not leave behind."""
@@ -516,6 +515,9 @@ def _finish(attempt: Attempt, outcome: Outcome, root: Path) -> None:
         context.branch.drop(job_of(dispatch))
     details["duration_ms"] = facts["duration_ms"] = attempt.milliseconds()
 
+    found = [] if outcome.get("printed") else secrets_in(context.pool.masker, outcome)
+    if found and dispatch["kind"] == "agent":
+        context.progress("warning", dispatch["job"], f"masked in its reply: {some(found)}")
     masked = outcome.copy()  # but for its result, which routes go by and the ledger sees to
     masked["output"] = context.mask(outcome["output"], root)
     if "items" in outcome:

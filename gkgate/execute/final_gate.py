@@ -89,7 +89,7 @@ def run_commands(pool: WorktreePool, so_far: Verdict, stop: Event) -> tuple[str,
         verdict = _settled(worktree.root, graph_file, execution.facts["start"], seen, settings)
         unjudged -= {each.rule for each in verdict.keys}
         refusals += [f"{each.key}: {each.reason}" for each in verdict.keys if _was_refused(each.reason)]
-        held = pool.shared.take_in(worktree.root, run.root, held)
+        held = pool.take_in(worktree, held)
         worktree.revert()  # what one graph's commands leave is not the next one's code
         worktree.clean()
     pool.witness(passes)

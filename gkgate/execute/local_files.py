@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +36,7 @@ _MANY_NAMES = 200
 _RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
 
 FileTimes = dict[str, int | None]  # when each file was changed; None for one that never may be
+MaskFile = Callable[[str, bytes], bytes | None]  # gives None for a file that must be left out
 
 
 class RunDefinition(NamedTuple):
@@ -222,8 +223,11 @@ class SharedFiles:
                 os.utime(root / path, ns=(1, 1))  # so that a write in the same tick of the clock shows
         return self._times(root)
 
-    def take_in(self, root: Path, run_root: Path, before: FileTimes) -> FileTimes:
-        """Copy what is new in a worktree to the run. Returns what the worktree holds."""
+    def take_in(self, root: Path, run_root: Path, before: FileTimes, mask: MaskFile) -> FileTimes:
+        """Copy what is new in a worktree to the run. Returns what the worktree holds.
+
+        An agent may have written any file there but a record, so the others go through `mask`.
+        """
         now = self._times(root)
         new = [path for path, changed in now.items() if path not in before or changed != before[path]]
         # Records come last, as they do when they are written.
@@ -233,8 +237,11 @@ class SharedFiles:
             if path in self._views_ignored and target.exists():
                 lines = dict.fromkeys([*target.read_bytes().splitlines(), *data.splitlines()])
                 data = b"\n".join([*lines, b""])
-            if now[path] or not target.exists():
-                write_atomic(target, data)
+            if not now[path] and target.exists():
+                continue
+            safe = data if _RECORD_OR_ARTIFACT.fullmatch(target.name) else mask(path, data)
+            if safe is not None:
+                write_atomic(target, safe)
         return now
 
     def clean_options(self, prefix: str) -> list[str]:

@@ -25,11 +25,11 @@ from gkgate.git.process import git_line
 from gkgate.git.project import STATE_DIR
 from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan, may_write
+from gkgate.graph.plan import Plan
 from gkgate.run.history import chain
-from gkgate.run.ledger import is_work, resume_event
+from gkgate.run.ledger import resume_event
 from gkgate.run.lifecycle import start_run
-from gkgate.run.resume import resume_run
+from gkgate.run.resume import last_writer, resume_run
 from gkgate.run.run import Run
 
 
@@ -191,17 +191,10 @@ def _what_to_tell(execution: Execution, run: Run, resume: ResumeOptions) -> tupl
     told = "\n\n".join(filter(None, (facts["refusal"], resume.message)))
     first = resume.from_node
     if told and not first and run.steps().status == "done":
-        first = _last_writer(run)
+        first = last_writer(run)
     if first and facts["verdict"] == "BLOCK" and not facts["refusal"]:
         told = f"{told}\n\nThe work so far is BLOCK: {facts['reason']}".strip()
     return first, told
-
-
-def _last_writer(run: Run) -> str | None:
-    writers = {node["id"] for node in run.plan["nodes"] if may_write(node)}
-    work = [event for event in run.all_events() if is_work(event) and event["node"] in writers]
-    merged = [event for event in work if event.get("merged")]
-    return (merged or work)[-1]["node"] if work else None
 
 
 def _may_use_graph(branch: RunBranch, run: Run) -> bool:

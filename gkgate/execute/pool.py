@@ -14,12 +14,12 @@ from gkgate.base.processes import run_command
 from gkgate.execute.branch import RunBranch, with_markers
 from gkgate.execute.daemons import end_daemons, mark_of
 from gkgate.execute.execution import Execution, OnProgress
-from gkgate.execute.local_files import Excludes, SharedFiles, copy_files, with_environment
+from gkgate.execute.local_files import Excludes, FileTimes, SharedFiles, copy_files, with_environment
 from gkgate.execute.slim import SlimCommits
 from gkgate.git import worktrees
 from gkgate.git.process import failure
 from gkgate.masking import Masker
-from gkgate.run.inputs import input_variables
+from gkgate.run.inputs import input_variables, masker_for
 from gkgate.run.run import Run
 
 SUBMODULE, SYMLINK = "160000", "120000"
@@ -173,6 +173,7 @@ class WorktreePool:
         self.progress = progress
         self.prefix = execution.facts["prefix"]
         self.shared = SharedFiles(run.plan)
+        self.masker = masker_for(execution.checkout, run.inputs)  # only there are the ignored env files
         self.excludes = Excludes(execution.folder / "excludes", execution.checkout)
         self.excludes.add(self.prefix + path for path in execution.facts["local"])
         self._idle: list[PooledWorktree] = []
@@ -206,6 +207,19 @@ class WorktreePool:
         worktree.release()
         with self._lock:
             self._idle.append(worktree)
+
+    def take_in(self, worktree: PooledWorktree, before: FileTimes) -> FileTimes:
+        return self.shared.take_in(worktree.root, self.run.root, before, self._masked_file)
+
+    def _masked_file(self, path: str, data: bytes) -> bytes | None:
+        try:
+            masked, found = self.masker.for_committing(data)
+        except GkError as error:
+            self.progress("warning", path, f"left out: {error.message}")
+            return None
+        if found:
+            self.progress("warning", path, f"masked in it: {some(found)}")
+        return masked
 
     def witness(self, passes: list[str]) -> None:
         """Remember these results as gk's own, made in a bare worktree."""

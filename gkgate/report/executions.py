@@ -34,9 +34,8 @@ def rehearsal_text(facts: Mapping[str, Any]) -> str:
 
 def verdict_text(verdict: RunVerdict) -> str:
     """The scorecard. Its last line is the run's answer, which may be BLOCK where the gate alone is not."""
-    keys = [
-        each._replace(fix="") for each in verdict.gate.keys
-    ]  # those are for a checkout, not a run's branch
+    # A key's fix is for a checkout, not for a run's branch.
+    keys = [each._replace(fix="") for each in verdict.gate.keys]
     text = scorecard_text(verdict.gate._replace(keys=keys))
     if not verdict.objections:
         return text
@@ -44,7 +43,7 @@ def verdict_text(verdict: RunVerdict) -> str:
     return f"{above}\n{style('BLOCK', fg='red', bold=True)}  {printable(verdict.reason)}".lstrip("\n")
 
 
-def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None) -> str:
+def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None, is_for_person: bool) -> str:
     status = facts["status"]
     lines = [""]
     if verdict:
@@ -62,5 +61,5 @@ def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None) -> str:
     rows += [("unmerged", name) for name in facts["unmerged"]]
     if facts["pull_request"]:
         rows.append(("pull request", facts["pull_request"]))
-    rows += next_steps(facts)
+    rows += next_steps(facts, is_for_person)
     return "\n".join([*lines, "", *table([(style(name, dim=True), printable(text)) for name, text in rows])])

@@ -19,6 +19,8 @@ _COLOURS = {
     "waiting": "yellow",
 }
 
+_ANSWER_WITH = "answer with: gk run approve [--answer TEXT] [--reject]"
+
 
 def _word(word: str) -> str:
     return style(printable(word), fg=_COLOURS.get(word))
@@ -28,21 +30,10 @@ def _lines(text: str) -> str:
     return printable(text, keep_lines=True)
 
 
-def _question(node: str, question: str) -> str:
-    return (
-        f"{printable(node)} asks: {_lines(question)}\nanswer with: gk run approve [--answer TEXT | --reject]"
-    )
-
-
 def steps_text(steps: "Steps", dispatches: Sequence[Mapping[str, Any]]) -> str:
-    if steps.approvals:
-        return "\n\n".join(_question(each["node"], each["prompt"]) for each in steps.approvals)
     if not dispatches:
-        then = {
-            "done": "\nnext: gk gate, then gk run end",
-            "failed": "\nnext: gk run end, then gk run resume",
-        }
-        return f"{_word(steps.status)}: {_lines(steps.reason)}{then.get(steps.status, '')}"
+        then = "\nnext: gk run end, then gk run resume" if steps.status == "failed" else ""
+        return f"{_word(steps.status)}: {_lines(steps.reason)}{then}"
     blocks = []
     for each in dispatches:
         bound = ", ".join(f"{key} {each[key]}" for key in ("agent", "model") if each[key])
@@ -58,7 +49,7 @@ def line_text(line: Mapping[str, Any]) -> str:
     return f"recorded {printable(line.get('dispatch') or line['node'])} {_word(line['status'])}{said}{check}"
 
 
-def run_text(facts: Mapping[str, Any], execution: Mapping[str, Any] | None = None) -> str:
+def run_text(facts: Mapping[str, Any], execution: Mapping[str, Any] | None, is_for_person: bool) -> str:
     """`execution` is the row of the one that the run belongs to."""
     state = f"ended as {_word(facts['ended'])}" if facts["ended"] else _word(facts["state"])
     if execution:
@@ -77,10 +68,12 @@ def run_text(facts: Mapping[str, Any], execution: Mapping[str, Any] | None = Non
         lines.append(", ".join(spent))
     if facts["state"] == "failed":
         lines.append(_lines(facts["reason"]))
-    if not execution:
-        return "\n".join([*lines, *(_question(**each) for each in facts["approvals"])])
     lines += [f"{printable(each['node'])} asks: {_lines(each['question'])}" for each in facts["approvals"]]
-    return "\n".join([*lines, "", _execution_text(execution)])
+    if execution:
+        lines += ["", _execution_text(execution, is_for_person)]
+    elif facts["approvals"]:
+        lines.append(_ANSWER_WITH)
+    return "\n".join(lines)
 
 
 def _history(node: Mapping[str, Any]) -> str:
@@ -94,16 +87,21 @@ def _history(node: Mapping[str, Any]) -> str:
     return printable(", ".join(filter(None, said)).strip())
 
 
-def coverage_text(verdict: "RunVerdict") -> str:
+def coverage_text(verdict: "RunVerdict", is_for_person: bool) -> str:
+    """A key that both the run's graph and the project's block on is listed once."""
     rows = [
         ("", printable(each.key), _word(each.state), each.freshness if each.state == "ok" else "")
         for each in verdict.gate.keys
     ]
-    objections = [f"the run: {_word('BLOCK')}, {printable(each)}" for each in verdict.objections]
-    return "\n".join([f"evidence: {_word(verdict.gate.word)}", *table(rows), *objections])
+    lines = [f"evidence: {_word(verdict.gate.word)}", *table(list(dict.fromkeys(rows)))]
+    lines += [f"the run: {_word('BLOCK')}, {printable(each)}" for each in verdict.objections]
+    if verdict.waits_for_a_person and verdict.questions:
+        lines += [printable(f"to accept: {each.text}") for each in verdict.questions]
+        lines.append(_ANSWER_WITH if is_for_person else "a person must accept this: tell the user")
+    return "\n".join(lines)
 
 
-def next_steps(row: Mapping[str, Any]) -> list[tuple[str, str]]:
+def next_steps(row: Mapping[str, Any], is_for_person: bool = False) -> list[tuple[str, str]]:
     """What the user can do with an execution now."""
     run_id, stage = row["id"], row["stage"]
     resume = f"gk execute --resume {run_id}"
@@ -115,7 +113,7 @@ def next_steps(row: Mapping[str, Any]) -> list[tuple[str, str]]:
         return [("take it", f"gk run land {run_id}"), ("or gate it", resume)]
     if stage == "ready":
         return [] if row["pull_request"] else [("take it", f"gk run land {run_id}")]
-    if row["questions"] and not row.get("is_person_reading"):  # an agent is never told how to accept
+    if row["questions"] and not is_for_person:  # an agent is never told how to accept
         return [("answer", "a person must accept this: tell the user")]
     if stage == "waiting":
         report = [("report", f"gk status {run_id}")] if row["questions"] else []
@@ -128,14 +126,14 @@ def next_steps(row: Mapping[str, Any]) -> list[tuple[str, str]]:
     return steps
 
 
-def _execution_text(row: Mapping[str, Any]) -> str:
+def _execution_text(row: Mapping[str, Any], is_for_person: bool) -> str:
     facts = [("task", row["task"]), ("started", _moment(row["started_at"])), ("spent", _spent(row))]
     if row["stage"] in ("blocked", "waiting", "accepted", "ready"):
         facts.append(("why", "" if row["questions"] else row["reason"]))
     facts += [("to accept", question) for question in row["questions"]]
     facts += [("at work", _at_work(each)) for each in row["progress"]]
     facts += [("branch", row["branch"]), ("worktree", row["folder"]), ("pull request", row["pull_request"])]
-    rows = [(name, printable(text)) for name, text in [*facts, *next_steps(row)] if text]
+    rows = [(name, printable(text)) for name, text in [*facts, *next_steps(row, is_for_person)] if text]
     return "\n".join(table(rows))
 
 

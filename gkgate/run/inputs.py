@@ -68,12 +68,24 @@ def as_text(value: Any) -> str:
 
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy of a JSON value in which each text, but for the keys, has been changed."""
+    """A copy of a JSON value in which each text has been changed."""
     if isinstance(value, dict):
-        return {key: map_texts(each, change) for key, each in value.items()}
+        return {change(key): map_texts(each, change) for key, each in value.items()}
     if isinstance(value, list):
         return [map_texts(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
+
+
+def secrets_in(masker: "Masker", value: Any) -> list[str]:
+    """The names of the secrets that masking takes out of a JSON value's texts."""
+    found: list[str] = []
+
+    def look_at(text: str) -> str:
+        found.extend(masker.mask_and_list(text).found)
+        return text
+
+    map_texts(value, look_at)
+    return list(dict.fromkeys(found))
 
 
 def masker_for(root: Path, inputs: Mapping[str, Any]) -> "Masker":

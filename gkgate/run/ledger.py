@@ -73,7 +73,7 @@ class RunSummary(TypedDict):
     failures: int
     evidence_keys: list[str]
     unfinished: NotRequired[list[str]]
-    code: NotRequired[str]  # of a run that failed: the fingerprint of the code that it made
+    left: NotRequired[dict[str, str]]  # the files that it changed, if they may not merge
 
 
 class EventDetails(TypedDict, total=False):

@@ -152,7 +152,7 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         if "format" in run.meta:  # not GraphKit's
             states = run.node_states()
             unfinished = [name for name, state in states.items() if state not in ("ok", "skipped")]
-    code = _code_made_by(run) if status == "failed" else None
+    left = {} if status == "merged" else _unfit_files(run, status, verdict)
     with locked(run.folder.parent), locked(run.folder):
         if run.ended:
             raise GkError("RUN_ENDED", f"run {run.id} has ended already")
@@ -172,8 +172,8 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
         }
         if unfinished:
             summary["unfinished"] = unfinished
-        if code:
-            summary["code"] = code
+        if left:
+            summary["left"] = left
         write_atomic(run.folder / "run.md", _run_markdown(summary, work).encode(errors="replace"))
         write_atomic(run.folder / ledger.END, ledger.sealed(summary, indent=2))
         ledger.append(run.folder.parent / INDEX, summary)
@@ -183,17 +183,20 @@ def end_run(run: Run, status: str, verdict: "RunVerdict | None" = None) -> RunSu
     return summary
 
 
-def _code_made_by(run: Run) -> str | None:
-    """With this, the gate on a pull request can tell that its code is what a failed run left."""
-    from gkgate.evidence.carried_runs import code_of  # these would slow `gk run start` down
+def _unfit_files(run: Run, status: str, verdict: "RunVerdict | None") -> dict[str, str]:
+    """With these, the push hook and the pull request can tell that their code is what such a run left."""
+    from gkgate.evidence.carried_runs import files_left  # these would slow `gk run start` down
     from gkgate.git.snapshot import Snapshot, at_worktree
-    from gkgate.run.run_verdict import has_changed_code
+    from gkgate.run.run_verdict import is_blocked_by_itself
 
     with suppress(GkError):  # a damaged run must still be able to end
         snapshot = at_worktree(run.root)
-        if isinstance(snapshot, Snapshot) and has_changed_code(run, snapshot, None):
-            return code_of(snapshot)
-    return None
+        first_tree = bytes.fromhex(run.start_point["tree"] or "")
+        if isinstance(snapshot, Snapshot) and first_tree and snapshot.repository.has(first_tree):
+            left = files_left(snapshot, first_tree, snapshot.fingerprint((), evidence_folders(run.plan)))
+            if left and (status != "blocked" or is_blocked_by_itself(run, verdict)):
+                return left
+    return {}
 
 
 def _require_merge(run: Run, verdict: "RunVerdict | None") -> None:

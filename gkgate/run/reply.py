@@ -95,7 +95,7 @@ def verdict_fault(node: PlanNode | None, outcome: Outcome, *, must_say: bool) ->
 
 
 def lacks_block(node: PlanNode | None, reply: str) -> bool:
-    """Whether a node that the graph gives a way to reject has answered in prose, and with more than "LGTM"."""
+    """Whether a node that the graph gives a way to reject has answered in prose, beyond a bare "LGTM"."""
     text = reply.replace("\r\n", "\n").strip()
     if not node or "rejections" not in node or APPROVING.fullmatch(text.rstrip(".!")):
         return False

@@ -16,7 +16,7 @@ from gkgate.run import ledger
 from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.history import chain
 from gkgate.run.inputs import complete_inputs, missing_inputs, parse_inputs
-from gkgate.run.ledger import LedgerEvent, is_outcome
+from gkgate.run.ledger import LedgerEvent, is_outcome, is_work
 from gkgate.run.lifecycle import end_run, refuse_if_active, start_run
 from gkgate.run.run import Run, evidence_stamp
 from gkgate.run.schedule.scheduler import Scheduler
@@ -72,6 +72,14 @@ def resume_run(
             end_run(parent, "stopped")
         child = start_run(root, plan, given, chain(root, parent.meta), [*events, resumed])
     return Resumption(child, pending, those("ok"), those("skipped", "blocked"), redo)
+
+
+def last_writer(run: Run) -> str | None:
+    """Where every node has passed, it is the one to mend what is still wrong."""
+    writers = {node["id"] for node in run.plan["nodes"] if may_write(node)}
+    work = [event for event in run.all_events() if is_work(event) and event["node"] in writers]
+    merged = [event for event in work if event.get("merged")]
+    return (merged or work)[-1]["node"] if work else None
 
 
 def _first_steps(scheduler: Scheduler, name: str) -> list[str]:

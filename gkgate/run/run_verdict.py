@@ -6,10 +6,10 @@ from threading import Event
 from typing import TYPE_CHECKING, NamedTuple
 
 from gkgate.base.errors import some
-from gkgate.base.files import Files, locked
+from gkgate.base.files import Disk, Files, locked
 from gkgate.evidence.change import Acceptance, Change
 from gkgate.evidence.gate import Gate, open_gate, terms_for
-from gkgate.evidence.policy import Policy, policy_of
+from gkgate.evidence.policy import Policy, load_policy, policy_of
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Question, Verdict
 from gkgate.git.process import ignored
@@ -19,6 +19,7 @@ from gkgate.graph.checks import CRITERIA_DIR
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.plan import PlanNode, evidence_folders
 from gkgate.run import ledger
+from gkgate.run.handouts import is_kept_by_hand
 from gkgate.run.history import chain
 from gkgate.run.run import Run
 from gkgate.run.schedule.scheduler import Scheduler
@@ -84,7 +85,7 @@ def judge_run(
     terms = terms._replace(is_for_run=True)
     if terms.change and not base:
         terms = terms._replace(change=_with_first_rules(run, terms.change))
-    is_code_changed = has_changed_code(run, snapshot, terms.change if base else None)
+    is_code_changed = _has_changed_code(run, snapshot, terms.change if base else None)
     verdicts = []
     for gate in _gates(run, snapshot, terms, is_code_changed):
         verdict = gate.verdict()
@@ -98,6 +99,18 @@ def judge_run(
     if with_notes and proofs and ignored(run.root, proofs):
         joined = joined.with_notes("git ignores the evidence, so CI and other clones will not see it")
     return RunVerdict(joined, _objections(run, joined, is_code_changed, allow_gaps))
+
+
+def is_blocked_by_itself(run: Run, verdict: RunVerdict | None) -> bool:
+    """Whether it blocks for a cause that the project's own gate would not see, or ask a person about."""
+    verdict = verdict or judge_run(run, allow_gaps=is_kept_by_hand(run), with_notes=False)
+    if verdict.objections or verdict.merge:  # whoever ends such a run as blocked knows of something
+        return True
+    to_mend = {each.key for each in verdict.gate.keys if each.blocks and each.waits_for != "a person"}
+    if not to_mend or run.graph_file == GRAPH_FILE:
+        return False
+    disk = Disk(run.root)
+    return not disk.exists(GRAPH_FILE) or not to_mend.issubset(load_policy(disk, GRAPH_FILE).required)
 
 
 def accept(run: Run, questions: list[Question], who: str) -> None:
@@ -171,7 +184,7 @@ def _first_policy(run: Run, snapshot: Files) -> Policy | None:
     return policy_of(check_graph(files, run.graph_file, graph, thorough=False))
 
 
-def has_changed_code(run: Run, snapshot: Files, change: Change | None) -> bool:
+def _has_changed_code(run: Run, snapshot: Files, change: Change | None) -> bool:
     """Since the start of `change`, or else of the run. True also where that cannot be told."""
     if not isinstance(snapshot, Snapshot):
         return True

@@ -10,6 +10,7 @@ from gkgate.base.files import locked
 from gkgate.graph.plan import APPROVAL, waits_for
 from gkgate.run import ledger
 from gkgate.run.handouts import code_given, hand_out
+from gkgate.run.inputs import secrets_in
 from gkgate.run.ledger import AdvisorCall, EventDetails, OutcomeEvent
 from gkgate.run.reply import verdict_fault, with_briefs
 from gkgate.run.run import Run, evidence_stamp
@@ -127,6 +128,10 @@ def report(
     if not asked and not dispatch_id:  # whoever keeps the ledger by hand never calls `next`
         advance(run, on_output, _is_bookkeeping)
     reported = _record(run, name, dispatch_id, outcome, details, on_output)
+    if "***" in str(reported.event):  # searching twice would slow every report down
+        found = secrets_in(run.masker, [outcome, details.get("notes")])
+        if found:
+            reported.warnings.append(f"masked in the reply: {some(found)}")
     advance(run, on_output, is_urgent)
     if node and is_evidence and not whole_reply(outcome) and run.node_states()[name] == "ok":
         reported.warnings.extend(

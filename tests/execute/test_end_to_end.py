@@ -91,7 +91,7 @@ sed -n 's/.*`gk evidence add FILE \(.*\)`.*/\1/p' "$PROMPT" | while read -r opti
 done
 echo "$GK_NODE has looked"
 result=$(sed -n 's/.*`result` is one of: \([A-Za-z-]*\).*/\1/p' "$PROMPT")
-grep -q survived "$PROMPT" && grep -q '`result`' "$PROMPT" && result=survived
+[ "$result" = refuted ] && result=survived
 items='[{"id": "1", "title": "one", "body": "first"}, {"id": "2", "title": "two", "body": "second"}]'
 grep -q '"items"' "$PROMPT" || items=null
 echo "{\"status\": \"ok\", \"result\": \"$result\", \"items\": $items}"

@@ -94,6 +94,63 @@ def test_what_a_failed_run_left_blocks_until_it_is_accepted_or_edited(repo):
     repo.merges()
 
 
+def half_done(repo, status):
+    """A branch with what a run of a session graph left. The project's own gate has nothing against it."""
+    repo.write("graph.yaml", "evidence: {required_keys: []}\n")
+    repo.write("src/app.py", "".join(f"line {number}\n" for number in range(30)))
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.gk("run", "start", repo.write(".graphkit/graphs/s.yaml", json.dumps(graph({"a": []}))))
+    repo.gk("run", "next")
+    repo.write("src/app.py", repo.read("src/app.py") + "half done\n")
+    repo.write("scratch.txt", "never committed")
+    if status:
+        repo.gk("run", "end", "--status", status)
+    (repo.path / "scratch.txt").unlink()
+    repo.commit()
+
+
+@pytest.mark.parametrize("status", ["failed", "stopped", "blocked"])
+def test_no_other_edit_run_or_rebase_lifts_what_a_run_left(repo, status):
+    half_done(repo, status)
+    repo.write("README.md", "An unrelated edit")
+    other = graph({"a": []}) | {"metadata": {"name": "other"}}
+    repo.gk("run", "start", repo.write(".graphkit/graphs/other.yaml", json.dumps(other)))
+    repo.gk("run", "end")
+    repo.commit()
+    repo.git("switch", "-q", "main")
+    repo.write("src/app.py", "first\n" + repo.read("src/app.py"))
+    repo.commit()
+    repo.git("rebase", "-q", "main", "topic")
+    repo.blocks(naming="the code is as it left it")
+
+    repo.gk("run", "start", ".graphkit/graphs/s.yaml")
+    repo.gk("run", "end")
+    repo.merges()
+
+
+def test_a_run_that_has_not_ended_blocks_everywhere_but_in_its_own_working_tree(repo):
+    half_done(repo, None)
+    repo.merges()
+    clone = repo.clone()
+    clone.blocks("--base", "origin/main", naming="has not ended")
+    report(repo, "a")
+    repo.gk("run", "end")
+    repo.commit()
+    clone.git("pull", "-q")
+    clone.merges("--base", "origin/main")
+
+
+def test_a_run_that_is_blocked_only_by_the_projects_gate_leaves_the_answer_to_that(repo):
+    start(repo, {"a": []}, evidence={"required_keys": ["report"]})
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("src/app.py", "x = 2\n")
+    report(repo, "a", "--notes", "done")
+    repo.add("report", b"Not good.", "--fail")
+    assert "left" not in repo.json("run", "end", "--status", "blocked")
+
+
 def test_a_failed_run_that_changed_no_code_blocks_nothing(repo):
     start(repo, {"a": []})
     repo.gk("run", "end", "--status", "stopped")

@@ -9,7 +9,7 @@ import pytest
 
 from gkgate.run.handouts import node_at_work
 from gkgate.run.run import current_run
-from gkgate.run.run_verdict import accept, judge_run
+from gkgate.run.run_verdict import judge_run
 from tests.run.driving import reply, report, start
 from tests.run.scripted import graph, plan
 
@@ -264,7 +264,7 @@ def test_the_bug_fix_template_reproduces_fixes_reworks_and_merges(project):
 
 def test_a_retired_test_waits_for_a_person_whose_yes_covers_no_more(project):
     session = project.write(".graphkit/graphs/s.yaml", json.dumps(graph({"build": {}})))
-    run_id = project.json("run", "start", session)["id"]
+    project.gk("run", "start", session)
     dispatch = one(project)
     project.write("m.py", "def f(): return 2\n")
     project.write("test_f.py", TEST.format(name="f", value=2))
@@ -273,10 +273,18 @@ def test_a_retired_test_waits_for_a_person_whose_yes_covers_no_more(project):
     assert "BLOCK" in said and "approve" not in said and "--allow" not in said
     blocked = verdict(project)
     assert blocked.waits_for_a_person
-    accept(current_run(project.path), blocked.questions, "ada@example.com")
-    project.gk("run", "resume", run_id, "--from-node", "build")
+    status = project.gk("status")
+    assert "to accept: " in status and "test_f" in status and "approve" not in status
+
+    project.gk("run", "approve", "--reject", "--answer", "Keep it at 1.")
+    again = one(project)
+    assert again["node"] == "build" and "Keep it at 1." in again["prompt"]
+    reply(project, again)
+    assert "test_f" in project.gk("run", "approve")
+    project.gk("run", "resume", current_run(project.path).id, "--from-node", "build")
     reply(project, one(project))
-    assert [each.accepted_by for each in verdict(project).gate.questions] == ["ada@example.com"]
+    accepted_by = [each.accepted_by for each in verdict(project).gate.questions]
+    assert accepted_by == [project.git("log", "-1", "--format=%ae")]
     assert verdict(project).merge
     project.criterion("tests", "command: 'true'")
     project.write("m.py", "def f(): return 5\n")
