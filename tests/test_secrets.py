@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.execute.stage import Stage
+from tests.execute.stage import Stage, serve_forge
 from tests.github.forge import Api, pull_request
 
 ALPHANUMERIC = string.ascii_letters + string.digits
@@ -216,3 +216,35 @@ def test_the_action(repo, plant, monkeypatch):
     assert "BLOCK" in comment["body"] and "test_fails" in comment["body"]
     with open(ran.outputs["report"], encoding="utf-8") as report:
         planted.assert_not_in(comment["body"] + report.read())
+
+
+def test_files_that_an_agent_writes_as_evidence_or_memory(stage, plant):
+    planted = plant(["env file", "shape"])
+    targets = ".graphkit/evidence/report.md .graphkit/evidence/work/briefs.json .graphkit/memory/lesson.md"
+    does = f"mkdir -p .graphkit/evidence/work .graphkit/memory; tee {targets} < {planted.file}"
+    stage.graph({"work": {"does": does, "evidence": ["report"]}}, keys=["report"])
+    stage.execute(code=None)
+    planted.assert_not_committed()
+
+
+def test_items_and_a_warning(repo, stage, plant):
+    planted = plant(["env file"])
+    start_run(stage, planted, {"work": {}})
+    repo.gk("run", "next")
+    items = repo.write("../items.json", json.dumps([{planted.token: planted.text}]))
+    said = repo.gk("run", "node", "work", "--status=ok", "--items", items, f"--notes={planted.token}")
+    planted.assert_not_committed()
+    assert "masked" in said
+
+
+def test_a_pull_request_of_an_execution(repo, stage, plant, tmp_path, monkeypatch):
+    planted = plant(["env file", "input"])
+    repo.criterion("tests", f"command: cat {planted.file}; false")
+    inputs = planted.declared_inputs | {"task": {"type": "string"}}
+    nodes = {"a": {"does": f"touch a.py; echo 'Add {'$'}GK_INPUT_V3_MAILER now'", "evidence": ["tests"]}}
+    stage.graph(nodes, ["tests"], inputs=inputs)
+    forge = serve_forge(repo, tmp_path, monkeypatch)
+    stage.execute("--pr", f"--input=task=use {planted.token}", *planted.input_options, code=1)
+    stage.resume("--from-node", "a", "-m", planted.text, code=1)
+    planted.assert_not_in(forge.read("pulls.json"))
+    planted.assert_not_committed()
