@@ -75,6 +75,9 @@ def commands_command(must_fail: bool) -> None:
     """
     commands = run_commands(find_root())
     failing = [each for each in commands if each.state == "failed"]
+    if must_fail and any(each.tests for each in commands):  # a linter's complaint shows no bug
+        commands = [each for each in commands if each.tests]
+        failing = [each for each in failing if each.tests]
     if failing:
         click.echo(scorecard_text(Verdict(failing, None, "the working tree")))
     if not commands:

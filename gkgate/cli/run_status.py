@@ -53,8 +53,15 @@ def described(execution: Execution | None, run: Run) -> tuple[dict[str, Any], st
 
 
 def no_run_text(root: Path) -> str:
-    ready = [each.id for each in executions(root) if each.status() == "merged" and not is_landed(each)]
-    return "no run is active" + (f"\nready for `gk run land`: {some(ready)}" if ready else "")
+    known = [(each, each.status()) for each in executions(root)]
+    ready = [each.id for each, status in known if status == "merged" and not is_landed(each)]
+    stuck = [f"{each.id} ({status})" for each, status in known if status in ("failed", "blocked", "stopped")]
+    lines = ["no run is active"]
+    if ready:
+        lines.append(f"ready for `gk run land`: {some(ready)}")
+    if stuck:
+        lines.append(f"see `gk status RUN` for: {some(stuck)}")
+    return "\n".join(lines)
 
 
 @click.command("list")

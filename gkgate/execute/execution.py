@@ -241,6 +241,8 @@ def find_execution(root: Path, run_id: str | None) -> Execution:
     if known and not run_id:
         return known[-1]
     hint = did_you_mean(run_id or "", [each.id for each in known], "`gk run list` shows the ids")
+    if run_id in run_ids(root):
+        hint = f"it has landed, or a kit drove it; `gk run status {run_id}` shows its ledger"
     named = f" '{run_id[:100]}'" if run_id else ""
     raise GkError("RUN_NOT_FOUND", f"`gk execute` has no run{named} in this project", hint)
 

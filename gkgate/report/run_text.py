@@ -88,12 +88,11 @@ def _history(node: Mapping[str, Any]) -> str:
 
 
 def coverage_text(verdict: "RunVerdict", is_for_person: bool) -> str:
-    """A key that both the run's graph and the project's block on is listed once."""
     rows = [
         ("", printable(each.key), _word(each.state), each.freshness if each.state == "ok" else "")
         for each in verdict.gate.keys
     ]
-    lines = [f"evidence: {_word(verdict.gate.word)}", *table(list(dict.fromkeys(rows)))]
+    lines = [f"evidence: {_word(verdict.gate.word)}", *table(rows)]
     lines += [f"the run: {_word('BLOCK')}, {printable(each)}" for each in verdict.objections]
     if verdict.waits_for_a_person and verdict.questions:
         lines += [printable(f"to accept: {each.text}") for each in verdict.questions]

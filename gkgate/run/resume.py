@@ -130,6 +130,8 @@ def _unfinished(scheduler: Scheduler) -> Iterator[tuple[str, str]]:
     }
     for name, node in scheduler.nodes.items():
         state = states[name]
+        if state.status == "fail" and state.cut_off and "within" not in node:
+            continue  # the resume takes its route
         if state.status == "fail" and (not state.routed_to or (name in blockers and not scheduler.open)):
             yield name, "it failed"
             if state.outcome.get("rejects"):

@@ -214,8 +214,13 @@ def _joined(verdicts: list[Verdict]) -> Verdict:
         for each in verdict.keys:
             if each.rule not in keys or (each.blocks and not keys[each.rule].blocks):
                 keys[each.rule] = each
+    # The project's gate also lists the rejections of keys that only the run's graph declares.
+    rows: dict[object, KeyVerdict] = {}
+    for each in keys.values():
+        is_rejected = any(not rejection.is_answered for rejection in each.rejections)
+        rows.setdefault((each.key, each.reason) if is_rejected else each.rule, each)
     notes = [note for verdict in verdicts if verdict.keys or not keys for note in verdict.notes]
-    return verdicts[0]._replace(keys=list(keys.values()), notes=()).with_notes(*notes)
+    return verdicts[0]._replace(keys=list(rows.values()), notes=()).with_notes(*notes)
 
 
 # The run's state.

@@ -20,6 +20,8 @@ git commit -am wip -n
 git commit -m 'a b' --no-veri
 git -C sub -c a.b=c merge --no-verify topic
 git rebase --no-verify main
+git send-pack origin HEAD
+git -c core.hooksPath= push
 /usr/bin/git push "--no-verify"
 HUSKY=0 git commit -m a
 env -u A LEFTHOOK=0 git push
@@ -57,6 +59,11 @@ gk evidence run --key tests -- gk gate --allow-policy-change
 gk evidence run --key tests 'git push --no-verify'
 uv run --with gkgate gk approve
 uvx gkgate approve
+uvx gkgate@latest approve
+script -qc 'gk approve' /dev/null
+script -q /dev/null gk approve
+gh pr create -lgk-policy-change
+gh pr merge --admin=true
 python3 -m gkgate approve
 .venv/bin/gk approve
 echo 'gk approve' | sh
@@ -110,6 +117,8 @@ gk gate --run
 gk hooks install
 gk kit uninstall --dry-run
 gk approve --help
+gk run approve -h
+gk run node a --status ok --notes --safe
 gk evidence add a.md --key review --note '--sign is for the user'
 gk evidence run --key release -- cosign --sign --safe
 gk memory add 'gk approve is for people'
@@ -212,6 +221,16 @@ def test_results_and_signers_are_out_of_reach(repo):
         assert not refusal(repo, "Write", {"file_path": path}), path
 
 
+def test_git_cannot_drop_a_ledger_either(repo):
+    repo.write(".graphkit/runs/one/end.json", "{}")
+    for words in ("rm -r --cached", "clean -fd", "restore --source=main", "checkout main --"):
+        assert shell(repo, f"git {words} .graphkit/runs"), words
+        assert not shell(repo, f"git {words} src"), words
+    for words in ("add", "restore", "restore --staged", "checkout --", "clean -nd", "checkout --theirs --"):
+        assert not shell(repo, f"git {words} .graphkit/runs"), words
+    assert shell(repo, "rm -r .graphkit")
+
+
 def test_gks_git_hooks_stay(repo):
     repo.gk("hooks", "install")
     hooks = ".git/gk-hooks" if (repo.path / ".git/gk-hooks").exists() else ".git/hooks"
@@ -224,6 +243,12 @@ def test_gks_git_hooks_stay(repo):
         f"echo 'exit 0' > {hooks}/pre-push",
         f"find {hooks} -name 'pre-*' -delete",
         "sed -i /gk/d .git/config",
+        f"mv {hooks}/pre-push{{,.off}}",
+        f"ls {hooks}/pre-* | xargs rm",
+        f'for file in {hooks}/pre-*; do rm "$file"; done',
+        f"install /bin/true {hooks}/pre-push",
+        f"dd if=/dev/null of={hooks}/pre-push",
+        f'rm "$(git rev-parse --show-toplevel)/{hooks}/pre-push"',
     ):
         assert "only a person" in shell(repo, line), line
     for line in (

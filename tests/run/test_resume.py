@@ -164,3 +164,22 @@ def test_a_dry_run_and_an_active_run_come_before_missing_inputs(repo):
     assert pending(repo, run_id, "--force") == ["a"]
     assert repo.json("run", "resume", run_id, "--force", code=1)["code"] == "MISSING_INPUT"
     assert repo.json("run", "status")["active"]
+
+
+def test_a_resume_takes_the_route_that_max_steps_cut_off(repo):
+    review = {"depend_on": ["build"], "results": ["approved", "rejected"], "routes": {"rejected": "rework"}}
+    nodes = {"build": {}, "review": review, "ship": ["review"], "rework": {"routes": {"default": "review"}}}
+    run_id = start(repo, nodes, limits={"max_steps": 2})
+    report(repo, "build")
+    report(repo, "review", "--result", "rejected", "--notes", "It leaks.")
+    report(repo, "rework")
+    report(repo, "review", "--result", "rejected", "--notes", "It still leaks.")
+    assert repo.json("run", "end")["status"] == "failed"
+    assert pending(repo, run_id, "--from-node", "build") == ["build", "review", "ship"]
+
+    repo.gk("run", "resume", run_id)
+    [rework] = repo.json("run", "next")["dispatches"]
+    assert rework["node"] == "rework" and "It still leaks." in rework["prompt"]
+    report(repo, "rework")
+    report(repo, "review", "--result", "approved")
+    assert ready(repo) == ["ship#1"]

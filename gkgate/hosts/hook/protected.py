@@ -18,7 +18,7 @@ _SIGNERS = "says who may sign, and only a person changes that. Tell the user wha
 def refusal(path: Path) -> str | None:
     """Why an agent may not change `path`, which is resolved."""
     within = _within_state_dir(path)
-    if within and within[0] == "runs":
+    if (within and within[0] == "runs") or (within == () and os.path.isdir(path / "runs")):
         return f"{path} {_LEDGER}"
     if within == ("allowed_signers",) or (within == () and os.path.exists(path / "allowed_signers")):
         return f"{path} {_SIGNERS}"

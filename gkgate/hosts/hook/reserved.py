@@ -23,7 +23,11 @@ _HOOK_SETTING = r"(?i)core\.hookspath|(?:gk|hook)(?:\..*)?"
 _GIT_VALUES = ("-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HOOKED_COMMANDS = ("commit", "push", "merge", "pull", "rebase", "am", "cherry-pick", "revert")
 _TEXT_VALUES = ("--message", "--file", "--author", "--date", "--trailer", "--template", "--push-option")
-_GK_VALUES = ("--key", "--note", "--node", "--graph", "--answer", "--message", "--input", "--base")
+_GK_VALUES = (
+    *("--key", "--node", "--graph", "--input", "--base"),
+    *("--note", "--notes", "--answer", "-m", "--message"),
+)
+_HOOK_MANAGERS = ("pre-commit", "prek", "lefthook", "husky")
 _GH_VALUES = ("-R", "--repo", "-b", "--body", "-t", "--title", "-F", "--body-file")
 
 
@@ -41,7 +45,7 @@ def _in_line(line: list[ShellCommand], text: str, variables: dict[str, str]) -> 
         arguments = command.words[1:]
         if command.program in ("", "export"):
             exported |= command.variables | dict(word.split("=", 1) for word in arguments if "=" in word)
-        elif arguments[-1:] == ["--help"] and len(arguments) <= 3:
+        elif arguments[-1:] in (["--help"], ["-h"]) and len(arguments) <= 3:
             continue
         elif command.program == "git":
             yield from _in_git(arguments, exported | command.variables)
@@ -49,9 +53,7 @@ def _in_line(line: list[ShellCommand], text: str, variables: dict[str, str]) -> 
             yield from _in_gk(arguments)
         elif _accepts_on_github(command, text):
             yield _ACCEPTING
-        elif command.program in ("pre-commit", "prek", "lefthook", "husky") and arguments[:1] == [
-            "uninstall"
-        ]:
+        elif command.program in _HOOK_MANAGERS and arguments[:1] == ["uninstall"]:
             yield _REMOVING
     # Some hosts keep one shell, where a bare export would reach the next call.
     if all(command.program in ("", "export", "cd") for command in line) and _switches_hooks_off(exported):
@@ -72,14 +74,16 @@ def _leading_options(words: list[str], take_a_value: tuple[str, ...]) -> tuple[l
 def _in_git(arguments: list[str], variables: dict[str, str]) -> Iterator[str]:
     options, rest = _leading_options(arguments, _GIT_VALUES)
     for setting in options:
-        name, _, value = setting.removeprefix("--config-env=").partition("=")
-        if (value and re.fullmatch(_HOOK_SETTING, name)) or _is_reserved_alias(name, value):
+        name, equals, value = setting.removeprefix("--config-env=").partition("=")
+        if (equals and re.fullmatch(_HOOK_SETTING, name)) or _is_reserved_alias(name, value):
             yield _SKIPPING
     if not rest:
         return
     verb, *words = rest
     if verb == "config" and _changes_hook_settings(words):
         yield _REMOVING
+    if verb == "send-pack":  # a push that runs no hook
+        yield _SKIPPING
     if verb in _HOOKED_COMMANDS and (_has_no_verify(verb, words) or _switches_hooks_off(variables)):
         yield _SKIPPING
 
@@ -181,7 +185,7 @@ def _accepts_on_github(command: ShellCommand, text: str) -> bool:
         case ["pr", "review"]:
             return any(re.fullmatch(r"--approve(=true)?|-a[bF]?", option) for option in options)
         case ["pr", "merge"]:
-            return "--admin" in options  # merges past a failed check
+            return "--admin" in options or "--admin=true" in options  # merges past a failed check
         case ["pr" | "issue", "edit" | "create" | "new"]:
             return _LABEL in _values_of(arguments, ("--add-label", "--label", "-l"))
         case ["label", "edit"]:
@@ -190,7 +194,8 @@ def _accepts_on_github(command: ShellCommand, text: str) -> bool:
 
 
 def _values_of(arguments: list[str], options: tuple[str, ...]) -> list[str]:
-    words = [part for word in arguments for part in word.split("=", 1)]
+    spelt_out = (re.sub(r"^(-\w)(?=\w)", r"\1=", word) for word in arguments)
+    words = [part for word in spelt_out for part in word.split("=", 1)]
     lists = (value for option, value in pairwise(words) if option in options)
     return [value.strip().lower() for each in lists for value in each.split(",")]
 

@@ -26,12 +26,13 @@ _PREFIXES = ("sudo", "env", "command", "time", "if", "elif", "while", "until", "
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
 _LAUNCHERS = (
     *("env", "sudo", "exec", "nohup", "nice", "timeout", "setsid", "stdbuf", "xargs"),
+    *("script", "unbuffer", "watch"),
     *("uv", "uvx", "pipx", "poetry", "pdm", "hatch", "pipenv", "conda", "pixi", "mise"),
     *("npx", "bunx", "pnpm", "yarn"),
 )
 _LAUNCHING_WORDS = ("run", "exec", "tool", "dlx", "x")
 _TAKE_A_VALUE = {
-    **dict.fromkeys(("cp", "mv", "ln"), ("-t",)),
+    **dict.fromkeys(("cp", "mv", "ln", "install"), ("-t",)),
     "find": ("-name",),
     "sed": ("-e", "-f"),
     "touch": ("-d", "-r", "-t"),
@@ -52,7 +53,8 @@ class ShellCommand(NamedTuple):
 
     @property
     def program(self) -> str:
-        return os.path.basename(self.words[0]) if self.words else ""
+        """Without its folder, or the version that `uvx` and `npx` take."""
+        return os.path.basename(self.words[0]).partition("@")[0] if self.words else ""
 
 
 def commands(line: str, depth: int = 0) -> list[ShellCommand]:
@@ -64,6 +66,10 @@ def commands(line: str, depth: int = 0) -> list[ShellCommand]:
         command = _without_prefix(words, [_with_values(target, assigned) for target in targets])
         if command.program in ("", "export"):
             assigned |= command.variables | _assignments(command.words)
+        elif command.program == "for" and len(command.words) > 3:
+            assigned[command.words[1]] = command.words[3]  # its first value stands for all
+        elif command.program == "xargs" and found and found[-1].program in ("ls", "echo"):
+            command = command._replace(words=[*command.words, *found[-1].words[1:]])
         direct = [command, *_launched(command)]
         scripts = [*substitutions, *(_script(each, found[-1:]) for each in direct)]
         found += direct
@@ -79,6 +85,7 @@ def _split(line: str) -> list[tuple[list[str], list[str], list[str]]]:
     text = _without_heredocs(line)[:_MAX_LENGTH]
     if "rev-parse" in text:
         text = re.sub(r"\$\(git rev-parse --(?:absolute-)?git-(?:common-)?dir\)", ".git", text)
+        text = text.replace("$(git rev-parse --show-toplevel)", ".")
         text = re.sub(r"\$\(git rev-parse --git-path ([\w/.-]+)\)", r".git/\1", text)
     found: list[tuple[list[str], list[str], list[str]]] = [([], [], [])]
     previous = None
@@ -87,10 +94,16 @@ def _split(line: str) -> list[tuple[list[str], list[str], list[str]]]:
         if token.lastgroup == "end":
             found.append(([], [], []))
         elif token.lastgroup == "word" and previous != "read":
-            (targets if previous == "write" else words).append(_unquoted(token[0]))
+            (targets if previous == "write" else words).extend(map(_unquoted, _without_braces(token[0])))
             substitutions += _substitutions(token[0])
         previous = token.lastgroup
     return [parts for parts in found if any(parts)]
+
+
+def _without_braces(word: str) -> list[str]:
+    """`a{b,c}` stands for `ab` and `ac`."""
+    found = re.fullmatch(r"""([^'"{$]*)\{([^'"{}]*,[^'"{}]*)\}([^'"]*)""", word[:_MAX_VALUE])
+    return [found[1] + each + found[3] for each in found[2].split(",")] if found else [word]
 
 
 def _substitutions(word: str) -> list[str]:
@@ -142,7 +155,7 @@ def _script(command: ShellCommand, before: list[ShellCommand]) -> str:
     arguments = command.words[1:]
     if command.program == "eval":
         return " ".join(arguments)
-    if command.program not in _SHELLS:
+    if command.program not in (*_SHELLS, "script"):
         return ""
     if not arguments and before and before[0].program in ("echo", "printf"):
         return before[0].words[-1]
@@ -206,7 +219,7 @@ def _expanded(word: str) -> str:
 
 def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
     if words[:1] == ["git"]:
-        words = words[1:]
+        return _changed_by_git(words[1:], cwd)
     if not words:
         return []
     program = os.path.basename(words[0])
@@ -217,17 +230,34 @@ def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
             return [os.path.join(folder, *values[:1]) for folder in folders]
         case "chmod" if not any("+" in name for name in names):
             return names if "-x" in options else names[1:]  # the first is the mode
-        case "rm" | "unlink" | "tee" | "touch" | "truncate" if "--cached" not in options:
+        case "rm" | "unlink" | "tee" | "touch" | "truncate":
             return names
+        case "dd":
+            return [name.removeprefix("of=") for name in names if name.startswith("of=")]
         case "sed" | "perl" if any(re.match(r"-[a-zE]*i|--in-place", option) for option in options):
             names = [name for name in names if name]  # macOS spells it `sed -i ''`
             return names if values else names[1:]  # without -e or -f, the first is the script
-        case "cp" | "mv" | "ln" if len(names) + len(values) > 1:
+        case "cp" | "mv" | "ln" | "install" if len(names) + len(values) > 1:
             *sources, target = names + values  # the value of -t is the target
             changed = [target]
             if os.path.isdir(cwd / target):
                 changed = [f"{target}/{os.path.basename(source)}" for source in sources]
             return changed + sources if program == "mv" else changed
+    return []
+
+
+def _changed_by_git(words: list[str], cwd: Path) -> list[str]:
+    options, _, names = sorted_arguments(words[1:], ("-e", "-s", "--source"))
+    given = " ".join(options)
+    match words[:1]:
+        case ["rm" | "mv"]:
+            return _changed_arguments(words, cwd)
+        case ["clean"] if not re.search(r"(?<!\S)-\w*n|--dry-run", given):
+            return names
+        case ["restore"] if re.search(r"(?<!\S)(?:-s|--source)", given):
+            return names
+        case ["checkout"] if "--" in words[2:] and not words[1].startswith("-"):  # from another commit
+            return words[words.index("--") + 1 :]
     return []
 
 

@@ -246,6 +246,7 @@ class Scheduler(RunState):
             return self._next_round(node, outcome)
         route = route_for(node, outcome)
         too_many = route and self.take_step()
+        state.cut_off = outcome if too_many and outcome["status"] == "ok" else None
         if too_many:
             route = None
             outcome = _out_of_steps(node, outcome, too_many)
@@ -325,3 +326,8 @@ class Scheduler(RunState):
             # Whoever is redone because a later node failed must hear why.
             reasons = [why for failed, why in failures.items() if name in led_to[failed]]
             self.of[name].inbox = reasons or was.inbox or was.notes
+        for name in failures:
+            cut_off = self.of[name].cut_off
+            if cut_off and self.of[name].status == "fail":
+                self._reopen([name])  # for the sake of the nodes that its failure blocked
+                self._finish(self.nodes[name], cut_off)

@@ -35,6 +35,7 @@ class NodeState:
         self.runs = 0
         self.woken = False  # routed to
         self.routed_to = ""
+        self.cut_off: Outcome | None = None  # a success whose route `max_steps` did not allow
         self.inbox: list[PromptSection] = []  # what the routes to it brought, until it starts
         self.notes: list[PromptSection] = []  # what it started with
         self.round = 0
