@@ -9,16 +9,18 @@ from pathlib import Path
 import click
 
 from gkgate.base.errors import GkError
-from gkgate.base.files import Disk, write_generated
+from gkgate.base.files import Disk, Files, write_generated
 from gkgate.cli.output import emit, json_option, warn
+from gkgate.evidence.gate import open_gate, terms_for
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import policy_of
-from gkgate.execute.execution import shown_run
+from gkgate.evidence.verdict import KeyVerdict
+from gkgate.execute.execution import Execution, shown_run
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import raise_errors
 from gkgate.git.project import find_root, local_dir
 from gkgate.git.snapshot import at_worktree
-from gkgate.graph.load import check_graph, read_graph
+from gkgate.graph.load import Loaded, check_graph, read_graph
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.graph.sessions import file_stem, resolve_graph
 from gkgate.report.diagram.cards import diagram_of, with_verdict
@@ -26,8 +28,9 @@ from gkgate.report.diagram.elements import SIGNATURE, Diagram
 from gkgate.report.diagram.placement import lay_out
 from gkgate.report.diagram.run_state import latest_run, with_run
 from gkgate.report.terminal import printable
-from gkgate.run.active import RUNS_DIR
+from gkgate.run.active import RUNS_DIR, active_run
 from gkgate.run.ledger import SNAPSHOT
+from gkgate.run.run import Run
 
 
 def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: str = "") -> click.Command:
@@ -66,26 +69,64 @@ def drawing_command(name: str, summary: str, renderer: str, key: str, suffix: st
 
 
 def _diagram(graph: str | None, run_id: str | None, plain: bool) -> tuple[Path, Diagram]:
-    run = shown_run(find_root(), run_id)[1] if run_id else None
-    root, path = (run.root, run.graph_file) if run and graph is None else resolve_graph(graph)
+    execution = run = None
+    if run_id:
+        execution, run = shown_run(find_root(), run_id)
+    if run and graph is None:  # on the graph that it ran; GraphKit's runs kept none
+        root, path = run.root, run.graph_file
+        ran = Disk(root).read(f"{RUNS_DIR}/{run.id}/{SNAPSHOT}", MAX_BYTES)
+    else:
+        root, path = resolve_graph(graph)
+        ran = None
     files = Disk(root)
-    # A named run is drawn on the graph that it ran. GraphKit's runs kept none.
-    ran = files.read(f"{RUNS_DIR}/{run.id}/{SNAPSHOT}", MAX_BYTES) if run and graph is None else None
     loaded = check_graph(files, path, ran or read_graph(files, path), thorough=False)
     raise_errors(loaded.findings)
     diagram = diagram_of(loaded)
     if plain:
         return root, diagram
-    with _optional("evidence"):
-        policy = policy_of(loaded)
-        every_key = policy.only(policy.rules)
-        diagram = with_verdict(diagram, judge(every_key, at_worktree(root)))
+    is_judged = run is not None
     with _optional("the run"):
-        if run := run or latest_run(root, loaded):
+        run = run or latest_run(root, loaded)
+        if run:
             diagram = with_run(diagram, run)
+            active = active_run(root)
+            is_judged = is_judged or bool(active and active.id == run.id)
             if run.meta["graph_sha256"] != graph_sha256(loaded.document.raw):
                 warn(f"{path} is not the graph that run {run.id} started with; nodes are matched by id")
+    with _optional("evidence"):
+        if run and is_judged:
+            diagram = _with_run_verdict(diagram, loaded, run, execution)
+        else:
+            diagram = _with_gate_verdict(diagram, loaded, root)
     return root, diagram
+
+
+def _with_run_verdict(diagram: Diagram, loaded: Loaded, run: Run, execution: Execution | None) -> Diagram:
+    # Most diagrams show no run, and these are slow to import.
+    from gkgate.execute.final_gate import run_verdict
+    from gkgate.run.run_verdict import judge_run
+
+    answer = run_verdict(execution) if execution and run.ended else judge_run(run)
+    others = _unrequired_keys(loaded, at_worktree(run.root))
+    return with_verdict(diagram, answer.gate, others, is_objected_to=bool(answer.objections))
+
+
+def _with_gate_verdict(diagram: Diagram, loaded: Loaded, root: Path) -> Diagram:
+    """As `gk gate` gives it. Beside an earlier run that failed, MERGE would read as that run's."""
+    snapshot = at_worktree(root)
+    verdict = open_gate(snapshot, loaded.document.file, terms_for(snapshot, None, True, None)).verdict()
+    diagram = with_verdict(diagram, verdict, _unrequired_keys(loaded, snapshot))
+    if verdict.merge and diagram.run and diagram.run.tone != "good":
+        return diagram._replace(verdict=None)
+    return diagram
+
+
+def _unrequired_keys(loaded: Loaded, snapshot: Files) -> list[KeyVerdict]:
+    policy = policy_of(loaded)
+    keys = [key for key in policy.rules if key not in policy.required]
+    if not keys:
+        return []
+    return judge(policy.only(keys), snapshot).keys
 
 
 @contextmanager

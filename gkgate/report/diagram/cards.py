@@ -1,6 +1,6 @@
 """What a diagram shows: a graph's cards and links as its plan will run them, and the gate's verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gkgate.base.errors import GkError, counted
 from gkgate.evidence.verdict import KeyVerdict, Verdict
@@ -104,7 +104,10 @@ def _node_notes(name: str, node: Node) -> Iterator[str]:
         yield f"advisor {node['advisor']['model']}"
     if node.get("role") == "eval-gate":
         yield "eval gate"
-    if checks := len(node.get("check", ())) + ("smoke" in node):
+    checks = len(node.get("check", ()))
+    if "smoke" in node:
+        checks += 1
+    if checks:
         yield counted(checks, "check")
     yield from (f"↻ on {result}" for result, to in node.get("routes", {}).items() if to == name)
 
@@ -119,16 +122,18 @@ def _plan_notes(graph: Graph, planned: dict[str, PlanNode]) -> Iterator[tuple[st
     for name in graph["nodes"] if planned else ():
         if name not in planned:
             yield name, "between nodes"  # a curator
-        elif part := _PARTS.get(planned[name]["kind"]):
-            yield name, part
+        elif planned[name]["kind"] in _PARTS:
+            yield name, _PARTS[planned[name]["kind"]]
 
 
-def with_verdict(diagram: Diagram, verdict: Verdict) -> Diagram:
-    """`verdict` may also judge keys that the graph does not require; those never make it BLOCK."""
-    required = {key.name for key in diagram.required}
-    # Where the change and its base both have a rule for a key, the one that blocks is shown.
-    judged = {each.key: each for each in sorted(verdict.keys, key=lambda each: each.blocks)}
-    blocked = any(each.blocks and (each.key in required or each.of_base) for each in verdict.keys)
+def with_verdict(
+    diagram: Diagram, verdict: Verdict, others: Sequence[KeyVerdict] = (), is_objected_to: bool = False
+) -> Diagram:
+    """`others` are keys that the graph does not require. A run may be objected to though its keys pass."""
+    # Of a key's packages, and of the change's rule and its base's, the one that blocks is shown.
+    judged = {each.key: each for each in others}
+    for each in sorted(verdict.keys, key=lambda each: (each.blocks, each.level != "skip")):
+        judged[each.rule.declared_key] = each
 
     def shown(keys: tuple[CardKey, ...]) -> tuple[CardKey, ...]:
         return tuple(
@@ -137,9 +142,9 @@ def with_verdict(diagram: Diagram, verdict: Verdict) -> Diagram:
         )
 
     badge = None
-    if blocked:
+    if is_objected_to or not verdict.merge:
         badge = Badge("BLOCK", "bad")
-    elif required:
+    elif diagram.required:
         badge = Badge("MERGE", "good")
     return diagram._replace(
         cards={name: card._replace(keys=shown(card.keys)) for name, card in diagram.cards.items()},

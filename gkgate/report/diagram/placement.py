@@ -28,7 +28,7 @@ _MAX_KEYS = 3
 _CARD_GAP = 18
 _LANE_PADDING = 8
 
-_LABEL_COLUMNS = 16
+_LABEL_COLUMNS = 22
 _LINE_GAP = 12
 _MAX_PASSING = 10_000  # places
 _MAX_STEPS = 60_000  # columns passed by all links together, each of which is traced by itself

@@ -29,7 +29,8 @@ _TONES: dict[str, Tone] = {
 def latest_run(root: Path, loaded: Loaded) -> Run | None:
     """The active run of this graph, else the newest one that ran it as it is now."""
     file, sha256 = loaded.document.file, graph_sha256(loaded.document.raw)
-    if (active := active_run(root)) and active.graph_file == file:
+    active = active_run(root)
+    if active and active.graph_file == file:
         return Run(root, active.folder)
     recent = []
     for run_id in ledger.run_ids(root)[-_RECENT:]:
@@ -58,6 +59,11 @@ def with_run(diagram: Diagram, run: Run) -> Diagram:
                     word += f", {past.runs} runs"
                 status = Badge(word, _TONES.get(state, "idle"), clip(past.outcome["output"], _OUTPUT))
                 cards[name] = cards[name]._replace(status=status)
-        word = ended["status"] if (ended := run.ended) else steps.status
-    word = "running" if word == "ready" else word
+        ended = run.ended
+    if ended:
+        word = ended["status"]
+    elif steps.status == "ready":
+        word = "running"
+    else:
+        word = steps.status
     return diagram._replace(cards=cards, run=Badge(word, _TONES.get(word, "idle"), run.id))

@@ -56,6 +56,31 @@ def test_the_verdict_is_the_gates_whatever_other_keys_lack(repo):
     assert "gate: MERGE" in repo.gk("graph", "ascii").out
 
 
+def test_a_change_to_the_rules_is_block_as_it_is_for_the_gate(repo):
+    repo.graph("tests, review")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.graph("tests")
+    repo.add()
+    repo.blocks()
+    assert "gate: BLOCK" in repo.gk("graph", "ascii").out
+
+
+def test_a_failed_run_is_never_drawn_with_merge(repo):
+    nodes = "nodes: {ship: {agent: qa-engineer, objective: Ship}}"
+    criteria = "evidence: {required_keys: [tests], criteria: {tests: {command: 'true'}}}"
+    repo.write("graph.yaml", f"metadata: {{name: a}}\ntopology: custom\n{nodes}\n{criteria}\n")
+    repo.commit()
+    run = repo.json("run", "start")["id"]
+    repo.gk("gate", "--run")
+    repo.gk("run", "node", "ship", "--status", "fail")
+    assert "gate: BLOCK" in repo.gk("graph", "ascii").out
+    repo.gk("run", "end", "--status", "failed")
+    repo.merges()
+    assert "gate: BLOCK" in repo.gk("graph", "ascii", "--run", run).out
+    assert "gate:" not in repo.gk("graph", "ascii").out
+
+
 def test_a_graph_without_nodes_is_drawn_outside_git_too(folder):
     folder.write("graph.yaml", "evidence: {required_keys: [tests]}")
     assert "◆ tests" in folder.gk("graph", "ascii").out
