@@ -16,6 +16,7 @@ from gkgate.graph.roles import CURATOR, ROLES, Role, holders, is_subgraph
 Renaming = Callable[[str], str | None]  # the new name, or None if what it named is deleted
 
 NODES = ("nodes",)
+INPUTS = ("inputs",)
 CRITERIA = ("evidence", "criteria")
 _NODE_SETTINGS = {role.setting for roles in (*ROLES.values(), [CURATOR]) for role in roles}
 
@@ -44,6 +45,7 @@ def edited(text: str, edit: Any) -> tuple[str, list[KeyPath]]:
     graph = as_parsed(value_of(text))
     match edit:
         case {"set": [*parents, last], "value": value}:
+            _require_entry(graph, tuple(parents))
             _put(_holder(graph, parents), last, as_parsed(value))
         case {"unset": [_, *_] as path}:
             _unset(graph, tuple(path))
@@ -88,6 +90,16 @@ def dotted(path: KeyPath) -> str:
 
 def _misfit() -> GkError:
     return GkError("BAD_EDIT", "that change does not fit the graph as it is now")
+
+
+def _require_entry(graph: dict[str, Any], path: KeyPath) -> None:
+    """A late edit to a field must not bring back what another tab has renamed or deleted."""
+    for parents in (NODES, INPUTS, CRITERIA):
+        is_inside = path[: len(parents)] == parents and len(path) > len(parents)
+        entry = path[: len(parents) + 1]
+        if is_inside and value_at(graph, entry) is None:
+            message = f"{dotted(entry)} was renamed or deleted meanwhile, so that change was not made"
+            raise GkError("BAD_EDIT", message)
 
 
 def _put(holder: Any, step: Any, value: Any) -> None:
@@ -164,8 +176,10 @@ def _renamed(text: str, rename: Rename) -> tuple[str, list[KeyPath]]:
     holder = value_at(graph, parents)
     if not isinstance(holder, dict) or old not in holder:
         raise _misfit()
-    if new != old and (new in holder or not new.strip() or new == "<<"):
-        raise GkError("BAD_EDIT", f"the name '{new}' is taken" if new in holder else f"'{new}' is not a name")
+    if new != old and new in holder:
+        raise GkError("BAD_EDIT", f"the name '{new}' is taken")
+    if not new.strip() or new == "<<":
+        raise GkError("BAD_EDIT", f"'{new}' is not a name")
 
     def renaming(name: str) -> str:
         return new if name == old else name
@@ -251,7 +265,8 @@ def _follow_settings(config: Any, renaming: Renaming) -> None:
 
 
 def _follow_routes(holder: dict[str, Any], renaming: Renaming) -> None:
-    if isinstance(routes := holder.get("routes"), dict) and routes:
+    routes = holder.get("routes")
+    if isinstance(routes, dict) and routes:
         for result in list(routes):
             _follow(routes, result, renaming)
         if not routes:
@@ -260,7 +275,8 @@ def _follow_routes(holder: dict[str, Any], renaming: Renaming) -> None:
 
 def _follow_items(holder: dict[str, Any], key: str, field: str, renaming: Renaming) -> None:
     """An item goes with the last node that its `field` names."""
-    if isinstance(items := holder.get(key), list) and items:
+    items = holder.get(key)
+    if isinstance(items, list) and items:
         items[:] = [item for item in items if not _follow(item, field, renaming)]
         if not items:
             del holder[key]
@@ -268,14 +284,20 @@ def _follow_items(holder: dict[str, Any], key: str, field: str, renaming: Renami
 
 def _follow(holder: Any, key: str, renaming: Renaming) -> bool:
     """Update a field that holds one name or several. Say whether none is left, so that it was removed."""
-    if not (value := _get(holder, key)):
+    value = _get(holder, key)
+    if not value:
         return False
-    named = value if isinstance(value, list) else [value]
-    left = [new for name in named if (new := renaming(name) if isinstance(name, str) else name) is not None]
-    if left:
-        holder[key] = left if isinstance(value, list) else left[0]
-    else:
+    left = []
+    for name in value if isinstance(value, list) else [value]:
+        new = renaming(name) if isinstance(name, str) else name
+        if new is not None:
+            left.append(new)
+    if not left:
         del holder[key]
+    elif isinstance(value, list):
+        holder[key] = left
+    else:
+        holder[key] = left[0]
     return not left
 
 

@@ -10,7 +10,7 @@ _PAGE_HINTS = {
     "NO_HOST": "choose a host, or give a command of your own",
     "HOST_NOT_FOUND": "install it and log in, or choose another host",
     "MISSING_INPUT": "fill it in",
-    "NO_NODES": "add one in the Edit view",
+    "NO_NODES": "add one in the Edit view and save; to run only the gate, open the Verdict view",
     "RESUME_GRAPH_DRIFT": "continue with the graph as it now is in your checkout",
     "RUN_LIVE": "wait for it, or stop it",
     "RUN_NOT_READY": "continue the run first",

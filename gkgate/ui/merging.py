@@ -1,15 +1,17 @@
 """Carrying a change to a graph's text over to a text that has changed in other ways meanwhile."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import SequenceMatcher
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.formats.findings import KeyPath
 from gkgate.formats.yaml_editing import ABSENT, rewrite, value_of
 from gkgate.ui.edits import NODES, Rename, dotted, edited, value_at
+
+_COMMENT = re.compile(r"(?:^|(?<=\s))#.*\S", re.MULTILINE)
 
 
 class TextChange(NamedTuple):
@@ -26,6 +28,7 @@ class Carried(NamedTuple):
     text: str
     lost: list[tuple[KeyPath, Any]]  # the change's values for fields that the other text changed too
     renames: list[Rename]  # those that were made
+    lost_comments: Sequence[str] = ()  # new on one side, in lines that the other side deleted or changed
 
 
 def carry(change: TextChange, onto: str) -> Carried:
@@ -50,11 +53,27 @@ def carry(change: TextChange, onto: str) -> Carried:
 
     wanted = merged(value_of(before), value_of(after), value_of(onto), lost)
     # Merging lines also carries the change's comments and order, but only merging values is always right.
-    by_lines = _merged_lines(before, after, onto)
+    added = (_comments(after) | _comments(onto)) - _comments(before)
+    kept = added | (_comments(after) & _comments(onto))
+    text = ""
     with suppress(GkError):
-        if value_of(by_lines) == wanted:
-            return Carried(by_lines, lost, made)
-    return Carried(rewrite(onto, wanted)[0], lost, made)
+        text = _holding(_merged_lines(before, after, onto), wanted)
+    if not text:
+        text = _holding(onto, wanted)
+    elif not kept <= _comments(text):
+        text = max(text, _holding(onto, wanted), key=lambda each: len(_comments(each) & kept))
+    return Carried(text, lost, made, sorted(added - _comments(text)))
+
+
+def _holding(text: str, wanted: dict[str, Any]) -> str:
+    if value_of(text) == wanted:
+        return text
+    return rewrite(text, wanted)[0]
+
+
+def _comments(text: str) -> set[str]:
+    """Also what only looks like one, inside a quoted or block value."""
+    return set(_COMMENT.findall(text))
 
 
 def merged(base: Any, ours: Any, theirs: Any, lost: list[tuple[KeyPath, Any]], path: KeyPath = ()) -> Any:
@@ -114,16 +133,21 @@ def _with_name_free(before: str, text: str, rename: Rename) -> str:
     if holder != value_at(value_of(before), path):
         message = f"{dotted(path)} was written elsewhere, so '{rename.old}' cannot take that name"
         raise GkError("BAD_EDIT", message, "give one of the two another name")
-    return edited(text, {"delete": [rename.new]} if rename.parents == NODES else {"unset": list(path)})[0]
+    if rename.parents == NODES:
+        return edited(text, {"delete": [rename.new]})[0]
+    return edited(text, {"unset": list(path)})[0]
 
 
 def _merged_lines(before: str, after: str, onto: str) -> str:
-    """Both sides' changed lines. Where they overlap, just `onto`."""
+    """Both sides' changed lines. Where they overlap, those of `onto`."""
     lines = before.splitlines(keepends=True)
-    hunks = sorted({*_hunks(lines, after), *_hunks(lines, onto)})
-    if any(later[0] < earlier[1] for earlier, later in pairwise(hunks)):
-        return onto
-    for start, end, text in reversed(hunks):
+    theirs = set(_hunks(lines, onto))
+    ours = {
+        (start, end, text)
+        for start, end, text in _hunks(lines, after)
+        if not any(start < their_end and their_start < end for their_start, their_end, _ in theirs)
+    }
+    for start, end, text in sorted(ours | theirs, reverse=True):
         lines[start:end] = [text]
     return "".join(lines)
 

@@ -50,7 +50,8 @@ class WorkingCopy:
     """Use it through `Canvas.copy_of`, which keeps other users out. An absent file counts as an empty one."""
 
     def __init__(self, root: Path, file: str) -> None:
-        self.root, self.file = root, file
+        self.root = root
+        self.file = file
         self.saved = self.text = ""
         self.renames: list[Rename] = []  # on the way from `saved` to `text`
         self.places: Places = {}
@@ -148,9 +149,9 @@ class WorkingCopy:
         self._keep()
 
     def save(self) -> None:
-        while (on_disk := self._read()) != self.saved:  # it may be written again while a change is merged
+        while self._read() != self.saved:  # it may be written again while a change is merged
             self.refresh()
-            if self.obstacle and on_disk:
+            if self.obstacle and self._read():
                 raise GkError(
                     "GRAPH_CHANGED", self.obstacle, "mend it in your editor, or discard your changes"
                 )
@@ -204,6 +205,8 @@ class WorkingCopy:
         for path, value in carried.lost:
             yours = "You had deleted it." if value is ABSENT else f"Yours was: {flow(value)}"
             self._notice(f"{dotted(path)} was changed elsewhere too, and that change is kept. {yours}")
+        for comment in carried.lost_comments:
+            self._notice(f"This comment went with lines that were changed or deleted meanwhile: {comment}")
 
     def _notice(self, text: str) -> None:
         self.notices = [*(each for each in self.notices if each != text), text]

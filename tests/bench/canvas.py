@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.report.diagram.graphs import random_graph
 from tests.support import GIT_ENVIRONMENT, seeded
-from tests.ui.chromium import chromium
+from tests.ui.browser import launched_browser
 from tests.ui.served import served
 
 # From the start of navigation until the frame with all cards has been painted.
@@ -38,7 +38,7 @@ def main(size):
     with tempfile.TemporaryDirectory() as folder:
         repo = seeded(Path(folder) / "repo")
         repo.write("graph.yaml", random_graph(size))
-        with chromium() as browser:
+        with launched_browser() as browser:
             opens = []
             for _ in range(5):
                 with served(repo) as (ui, _):

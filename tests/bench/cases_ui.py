@@ -10,8 +10,8 @@ from tests.ui.served import served
 
 _OPEN = """\
 import sys
-from tests.ui.chromium import chromium
-with chromium() as browser:
+from tests.ui.browser import launched_browser
+with launched_browser() as browser:
     page = browser.new_page()
     page.goto(sys.argv[1])
     page.wait_for_selector(".card")

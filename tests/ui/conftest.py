@@ -1,6 +1,6 @@
 import pytest
 
-from tests.ui.chromium import chromium
+from tests.ui.browser import launched_browser
 from tests.ui.served import served
 
 PATIENCE = 60_000  # milliseconds; only a failing test waits that long
@@ -17,7 +17,7 @@ def browser():
     from playwright.sync_api import expect
 
     expect.set_options(timeout=PATIENCE)
-    with chromium() as launched:
+    with launched_browser() as launched:
         yield launched
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.ui.browser import IS_FIREFOX
 from tests.ui.served import AGENT
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -30,6 +31,16 @@ def wire(page, source, target):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).last.click()
+
+
+def double_click(target, x=10, y=10):
+    if IS_FIREFOX:  # where the driver's clicks never count as a double one
+        box = target.bounding_box()
+        place = {"clientX": box["x"] + x, "clientY": box["y"] + y, "bubbles": True}
+        target.click(position={"x": x, "y": y})
+        target.dispatch_event("dblclick", place)
+    else:
+        target.dblclick(position={"x": x, "y": y})
 
 
 def field(page, name):

@@ -5,7 +5,19 @@ import yaml
 
 from tests.report.diagram.graphs import AWKWARD, awkward_graph, random_graph
 from tests.support import wait_for
-from tests.ui.pages import GRAPH, card, choose_agent, drag_handle, expect, field, opened, press, saved, wire
+from tests.ui.pages import (
+    GRAPH,
+    card,
+    choose_agent,
+    double_click,
+    drag_handle,
+    expect,
+    field,
+    opened,
+    press,
+    saved,
+    wire,
+)
 from tests.ui.served import AGENT
 
 pytestmark = pytest.mark.browser
@@ -120,7 +132,7 @@ def test_a_subgraph_opens_in_place(repo, ui, page):
         ui,
         "metadata: {name: outer}\ntopology: custom\nnodes:\n  sub: {graph: flows/inner.yaml}\n",
     )
-    card(page, "sub").dblclick()
+    double_click(card(page, "sub"))
     card(page, "plan").click()
     field(page, "model").select_option("haiku")
     saved(page, repo)
@@ -160,10 +172,12 @@ def test_no_text_becomes_markup(repo, ui, page):
     for _ in AWKWARD:
         page.keyboard.press("ArrowRight")
     assert page.locator("main img, main script").count() == 0
-    assert (
-        page.evaluate("() => { try { document.body.innerHTML = '<p>' } catch { return 'refused' } }")
-        == "refused"
-    )
+    # In a context of its own, since a breach of the policy fails a test.
+    with page.context.browser.new_context() as context:
+        other = context.new_page()
+        other.goto(ui.url)
+        parse = "() => { try { document.body.innerHTML = '<p>' } catch { return 'refused' } }"
+        assert other.evaluate(parse) == "refused"
 
 
 def test_five_hundred_nodes_are_drawn_and_panned_without_being_touched(repo, ui, page):

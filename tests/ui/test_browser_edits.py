@@ -215,3 +215,30 @@ def test_inline_criteria_are_shown_edited_and_kept_beside_a_first_node(repo, ui,
     assert yaml.safe_load(repo.read("graph.yaml"))["evidence"]["criteria"]["lint"] == {
         "command": "ruff check"
     }
+
+
+def test_save_takes_an_id_that_is_still_being_typed(repo, ui, page):
+    opened(page, repo, ui)
+    card(page, "build").click()
+    field(page, "Node id").fill("make")
+    assert saved(page, repo) == GRAPH.replace("build", "make")
+
+
+def test_an_editors_change_that_arrives_with_a_keystroke_is_not_overwritten(repo, ui, page):
+    opened(page, repo, ui, COMMENTED)
+    card(page, "check").click()
+    page.route("**/api/graph?*", lambda route: route.fulfill(json={"status": "ok", "data": None}))
+    repo.write("graph.yaml", COMMENTED.replace("[build]", "[build, plan]"))
+    field(page, "run").press("End")
+    page.keyboard.press("s")
+    expect(field(page, "depend_on")).to_have_count(3)
+    field(page, "depend_on").last.fill("probe")
+    assert "    run: make tests\n    depend_on: [build, plan, probe]\n" in saved(page, repo)
+
+
+def test_a_graph_that_is_written_after_the_page_opened_is_in_the_picker(repo, ui, page):
+    opened(page, repo, ui)
+    repo.write("flows/later.yaml", GRAPH)
+    picker = page.get_by_label("Graph", exact=True)
+    picker.focus()
+    expect(picker.locator("option")).to_have_text(["graph.yaml", "flows/later.yaml"])

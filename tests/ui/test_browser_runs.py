@@ -7,12 +7,13 @@ import yaml
 
 from gkgate.execute.execution import executions
 from tests.execute.stage import serve_forge
-from tests.ui.graphs import commit_graph
+from tests.ui.graphs import CRITERIA, commit_graph
 from tests.ui.pages import (
     GRAPH,
     card,
     choose_agent,
     continue_run,
+    double_click,
     drag_handle,
     expect,
     field,
@@ -38,7 +39,7 @@ def test_from_an_empty_canvas_to_merge(repo, ui, page):
     page.get_by_text("An empty canvas", exact=True).click()
     expect(page.get_by_text("No nodes yet")).to_be_visible()
     for x, name, objective in ((200, "plan", "Plan it"), (480, "build", "ASK FIRST then WRITE made.txt")):
-        page.locator(".stage").dblclick(position={"x": x, "y": 250})
+        double_click(page.locator(".stage"), x, 250)
         expect(field(page, "Node id")).to_have_value("agent-1")
         field(page, "Node id").fill(name)
         field(page, "objective").click()
@@ -148,7 +149,7 @@ def test_a_run_is_followed_into_a_subgraph(repo, ui, page):
     repo.gk("run", "start")
     page.get_by_role("link", name="Run", exact=True).click()
     expect(card(page, "sub")).to_have_attribute("data-state", "running")
-    card(page, "sub").dblclick()
+    double_click(card(page, "sub"))
     expect(card(page, "plan")).to_have_attribute("data-state", "ready")
 
 
@@ -366,3 +367,58 @@ def test_new_run_warns_of_a_nested_graphs_unsaved_changes(repo, ui, page):
     page.goto(f"{ui.url}#run")
     press(page, "New run")
     expect(page.locator("dialog")).to_contain_text("unsaved changes")
+
+
+def test_a_run_whose_branch_was_changed_after_merge_is_block_until_it_is_continued(repo, ui, page):
+    commit_graph(repo, {"build": {"objective": "WRITE made.txt"}}, tests="test -f made.txt")
+    start_run(page, ui, "Mend it")
+    run_is(page, "MERGE")
+    (execution,) = executions(repo.path)
+    (execution.root / "made.txt").write_text("by hand\n")
+    repo.git("-C", str(execution.root), "commit", "-qam", "By hand")
+    run_is(page, "BLOCK")
+    expect(page.locator(".panel .note")).to_contain_text("it was MERGE, but now the gate blocks on tests")
+    assert [each["status"] for each in ui.read("runs")] == ["blocked"]
+    tab(page, "Verdict")
+    continue_run(page)
+    run_is(page, "MERGE")
+
+
+def test_a_run_that_cannot_be_read_does_not_keep_its_merge(repo, ui, page):
+    commit_graph(repo, {"build": {"objective": "WRITE made.txt"}})
+    start_run(page, ui, "Mend it")
+    run_is(page, "MERGE")
+    (execution,) = executions(repo.path)
+    execution.root.rename(execution.root.with_name("moved"))
+    expect(page.locator(".panel .note")).to_contain_text("is gone")
+    expect(page.locator(".panel > header .pill")).to_have_count(0)
+    press(page, "All runs")
+    expect(page.locator(".entries .pill")).to_have_text("Unreadable")
+
+
+def test_one_runs_buttons_are_gone_before_the_next_run_has_loaded(repo, ui, page):
+    commit_graph(repo, {"build": {"objective": "WRITE made.txt"}})
+    start_run(page, ui, "Mend it")
+    run_is(page, "MERGE")
+    page.route("**/api/run?id=another", lambda route: None)  # never answered
+    page.evaluate("location.hash = '#run?id=another'")
+    expect(page.get_by_role("button", name="Land on main")).to_have_count(0)
+
+
+def test_a_click_is_not_lost_when_the_run_moves_on_meanwhile(repo, ui, page):
+    opened(page, repo, ui)
+    repo.gk("run", "start")
+    tab(page, "Run")
+    page.get_by_role("button", name="Stop").hover()
+    page.mouse.down()
+    repo.gk("run", "node", "plan", "--status", "ok")
+    expect(card(page, "plan")).to_have_attribute("data-state", "ok")
+    page.mouse.up()
+    run_is(page, "Stopped")
+
+
+def test_new_run_says_at_once_that_a_graph_has_no_nodes(repo, ui, page):
+    repo.write("graph.yaml", CRITERIA)
+    page.goto(f"{ui.url}#run")
+    press(page, "New run")
+    expect(page.locator("dialog")).to_contain_text("add one in the Edit view")

@@ -59,7 +59,8 @@ def test_a_run_is_block_if_a_node_after_its_tests_does_not_pass(repo, ui, page, 
     else:
         run_is(page, "Failed")
         press(page, "See the verdict")
-    expect(page.locator(".verdict")).to_contain_text("ship failed")
+    cause = "exit 1 exited 1" if ending == "fails" else "A person rejected this"
+    expect(page.locator(".verdict")).to_contain_text(f"ship failed: {cause}")
     expect(page.locator(".key .pill")).to_have_text("passed")
     verdict_is(page, "BLOCK")
 

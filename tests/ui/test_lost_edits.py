@@ -6,13 +6,15 @@ import random
 
 import pytest
 
+from gkgate.base.errors import GkError
 from gkgate.formats.yaml_editing import value_of
 from gkgate.graph.lowering import topologies
 from gkgate.graph.roles import ROLES
 from gkgate.ui.edits import edited
 from gkgate.ui.working_copy import WorkingCopy
+from tests.support import wait_for
 from tests.ui.graphs import ANCHORED, COMMENTED, CRITERIA, PROBE, shaped
-from tests.ui.served import Client, Refused, served
+from tests.ui.served import AGENT, Client, Refused, served
 
 
 def rename(old, new):
@@ -238,3 +240,45 @@ def test_the_project_lists_its_other_graphs_and_no_other_yaml(repo, ui):
     repo.write("bom.yaml", "\ufefftopology: custom\r\n")
     repo.write("compose.yaml", "services: {}\n")
     assert ui.read("project")["files"] == ["graph.yaml", "api/graph.yaml", "bom.yaml", "flows/a b.yml"]
+
+
+@pytest.mark.parametrize("other", [rename("build", "make"), {"delete": ["build"]}])
+def test_a_late_edit_does_not_bring_back_a_node_that_another_tab_took_away(copy, other):
+    copy.edit([other])
+    with pytest.raises(GkError, match="was renamed or deleted meanwhile"):
+        copy.edit([objective("build", "Late")])
+    assert "build" not in value_of(copy.text)["nodes"]
+
+
+def test_a_comment_that_an_editor_adds_to_a_deleted_node_is_named(folder, copy):
+    copy.edit([{"delete": ["probe"]}])
+    folder.write("graph.yaml", COMMENTED.replace("Probe it", "Probe it  # ask first"))
+    copy.refresh()
+    assert copy.text == COMMENTED.replace(PROBE, "")
+    (notice,) = copy.notices
+    assert notice.endswith(": # ask first")
+
+
+def test_undoing_a_delete_brings_back_its_comments_beside_a_clash(folder, copy):
+    copy.edit([{"delete": ["probe"]}, objective("build", "Mine")])
+    copy.save()
+    folder.write("graph.yaml", copy.text.replace("Mine", "Theirs"))
+    copy.refresh()
+    copy.undo()
+    assert copy.text == COMMENTED.replace("Build it", "Theirs")
+
+
+def test_a_node_that_an_editor_changes_keeps_its_comments_though_it_was_deleted_here(folder, copy):
+    copy.edit([{"delete": ["build"]}])
+    folder.write("graph.yaml", COMMENTED.replace("Build it", "Theirs"))
+    copy.refresh()
+    assert COMMENTED[COMMENTED.index("  # The work") : COMMENTED.index("Build it")] in copy.text
+
+
+def test_a_draft_keeps_the_inline_criteria(repo, ui):
+    repo.write("graph.yaml", CRITERIA)
+    answer = repo.write("../answer.yaml", shaped("custom", "", plan=""))
+    ui.do("draft", sentence="Plan it", host="command", command=f"{AGENT} {answer}")
+    wait_for(lambda: ui.read("jobs")["proposal"]["status"] != "running", 120)
+    graph = ui.change("accept")["data"]
+    assert (list(graph["nodes"]), graph["evidence"]) == (["plan"], value_of(CRITERIA)["evidence"])

@@ -14,7 +14,7 @@ from tests.execute.stage import serve_forge
 from tests.hosts.model import TOKENS_IN, TOKENS_OUT, Say, Write, script
 from tests.hosts.sandbox import HOSTS, Sandbox
 from tests.support import PROJECT
-from tests.ui.chromium import chromium
+from tests.ui.browser import launched_browser
 from tests.ui.graphs import commit_graph
 from tests.ui.pages import expect, press, run_is
 
@@ -46,7 +46,7 @@ def use_the_page(host):
     url = json.loads(server.stdout.readline())["data"]["url"]
     os.environ["TMPDIR"] = "/tmp"  # the sandbox's is too long for the path of Chromium's socket
     expect.set_options(timeout=120_000)
-    with chromium() as browser:
+    with launched_browser() as browser:
         page = browser.new_page()
         page.goto(f"{url}#run")
         press(page, "New run")

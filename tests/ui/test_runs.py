@@ -193,3 +193,11 @@ def test_an_acceptance_for_a_kits_run_is_recorded_with_it(repo, ui):
     verdict = Client(ui.url, "another").read("verdict", file="graph.yaml", run=run)
     assert verdict["questions"] == []
     assert verdict["notes"][0].startswith("accepted by ")
+
+
+def test_a_verdict_says_what_it_does_not_cover(repo, ui):
+    run = repo.json("run", "start")["id"]
+    ui.change("stop", id=run)
+    assert "not as the run left it" in ui.read("verdict", file="graph.yaml", run=run)["notes"][0]
+    ui.edit({"set": ["evidence", "required_keys"], "value": []})
+    assert "unsaved changes" in ui.read("verdict", file="graph.yaml")["notes"][0]

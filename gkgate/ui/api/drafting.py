@@ -13,6 +13,7 @@ from gkgate.graph.templates.materialize import materialize, parse_values
 from gkgate.graph.templates.stores import find_template, templates
 from gkgate.ui.api.editing import View, view_of
 from gkgate.ui.canvas import Canvas
+from gkgate.ui.edits import with_criteria_of
 
 
 def starters(canvas: Canvas) -> dict[str, Any]:
@@ -58,7 +59,7 @@ def draft(canvas: Canvas, file: str, sentence: str, host: str, command: str = ""
 
     def work(stop: Event) -> dict[str, Any]:
         made = authoring.draft(canvas.root, sentence, choice_of(host, command), stop=stop)
-        return _proposal(before, made.text, sentence)
+        return _proposal(before, with_criteria_of(before, made.text), sentence)
 
     canvas.jobs.start("proposal", {"file": path, "kind": "draft"}, work)
 

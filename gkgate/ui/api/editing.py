@@ -20,6 +20,19 @@ View = dict[str, Any]
 def view_of(copy: WorkingCopy, known: str = "") -> View | None:
     """None if the page has this revision already."""
     copy.refresh()
+    state = _state_of(copy)
+    if state["revision"] == known:
+        return None
+    try:
+        data = load_schema("graph").typed(value_of(copy.text))
+    except GkError:
+        data = None  # the findings say why
+    nodes = data["nodes"] if data and isinstance(data.get("nodes"), dict) else {}
+    loaded = check_graph(Disk(copy.root), copy.file, copy.text.encode())
+    return state | {"data": data, "scene": scene_of(loaded, nodes)}
+
+
+def _state_of(copy: WorkingCopy) -> View:
     state = {
         "file": copy.file,
         "empty": not copy.text.strip(),
@@ -31,16 +44,7 @@ def view_of(copy: WorkingCopy, known: str = "") -> View | None:
         "notices": copy.notices,
         "obstacle": copy.obstacle,
     }
-    revision = str(hash((copy.text, copy.saved, repr(state))))
-    if revision == known:
-        return None
-    try:
-        data = load_schema("graph").typed(value_of(copy.text))
-    except GkError:
-        data = None  # the findings say why
-    nodes = data["nodes"] if data and isinstance(data.get("nodes"), dict) else {}
-    loaded = check_graph(Disk(copy.root), copy.file, copy.text.encode())
-    return state | {"revision": revision, "data": data, "scene": scene_of(loaded, nodes)}
+    return state | {"revision": str(hash((copy.text, copy.saved, repr(state))))}
 
 
 def _diff_of(before: str, after: str) -> list[str]:
@@ -73,11 +77,15 @@ def proposed_changes(canvas: Canvas) -> dict[str, list[str]]:
         }
 
 
-def edit(canvas: Canvas, file: str, edits: list[Any], group: str = "") -> View | None:
+def edit(canvas: Canvas, file: str, edits: list[Any], group: str = "", known: str = "") -> View:
+    """`has_news` says that the graph differs from the revision `known` by more than these edits."""
     # The edits were made on what the page last saw, so the file on disk is merged in only afterwards.
     with canvas.copy_of(file) as copy:
+        was_known = _state_of(copy)["revision"] == known
         copy.edit(edits, group=group)
-        return view_of(copy)
+        edited = copy.text
+        view = view_of(copy) or {}
+        return view | {"has_news": not was_known or copy.text != edited}
 
 
 def arrange(canvas: Canvas, file: str, edits: list[Any], places: dict[str, Any]) -> View | None:

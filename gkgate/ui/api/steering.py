@@ -32,6 +32,8 @@ def run_form(canvas: Canvas, file: str) -> dict[str, Any]:
     with canvas.copy_of(file) as copy:
         copy.refresh()
     plan = load_plan(Disk(canvas.root), copy.file)
+    if not plan["nodes"]:
+        raise GkError("NO_NODES", f"{copy.file} has no nodes, as it is saved")
     return {
         "inputs": plan["inputs"],
         "host": plan.get("host", ""),

@@ -27,6 +27,7 @@ from gkgate.run.active import active_run
 from gkgate.run.run_verdict import RunVerdict, accept, judge_run
 from gkgate.ui.api.following import named_run, status_of
 from gkgate.ui.canvas import Canvas
+from gkgate.ui.working_copy import unsaved_files
 
 _ONLY_HERE = "that acceptance holds only on this page: the pull request still needs its label"
 
@@ -51,12 +52,12 @@ def verdict(canvas: Canvas, file: str, run: str = "", in_full: str = "") -> dict
         "word": judged.verdict.word,
         "objections": judged.verdict.objections,
         "summary": scorecard.summary(gate),
-        "notes": [*_not_on_the_branch(judged.execution), *notes],
+        "notes": [*_not_judged(canvas, file, run), *notes],
         "keys": [_key(exhibit) for exhibit in exhibits(gate._replace(keys=keys), judged.files)],
         "folded": folded,
         "due": [] if run else _due(gate),
         "questions": [{"id": id, "text": text} for id, text in _questions(judged).items()],
-        "run": _about_run(canvas, run) if run else None,
+        "run": _about_run(canvas, run, judged.verdict) if run else None,
     }
 
 
@@ -78,23 +79,34 @@ def _questions(judged: _Judged) -> dict[str, str]:
     return {each.id: each.text for each in judged.verdict.questions}
 
 
-def _about_run(canvas: Canvas, run_id: str) -> dict[str, Any]:
+def _about_run(canvas: Canvas, run_id: str, answer: RunVerdict) -> dict[str, Any]:
     execution, found = named_run(canvas, run_id)
     status = status_of(execution, found)
     if execution and status == "merged" and is_landed(execution):
         status = "landed"
+    elif execution and status == "merged" and not answer.merge:  # its branch has changed since
+        status = "blocked"
     return {
         "id": execution.id if execution else found.id,
         "graph": found.meta["graph"],
         "task": task_of(found.meta.get("inputs", {})),
         "status": status,
+        "reason": execution.facts["reason"] if execution and status == "failed" else "",
         "branch": execution and execution.branch,
         "takes_answer": not execution or bool(execution.facts["questions"]),
     }
 
 
-def _not_on_the_branch(execution: Execution | None) -> list[str]:
+def _not_judged(canvas: Canvas, file: str, run_id: str) -> list[str]:
+    """What the reader may expect the verdict to cover, though it does not."""
+    if not run_id:
+        if canvas.graph_path(file) in unsaved_files(canvas.root):
+            return [f"{file} has unsaved changes, which count only once they are saved"]
+        return []
+    execution, found = named_run(canvas, run_id)
     if not execution:
+        if found.ended:
+            return ["the run has ended: this judges the working tree as it is now, not as the run left it"]
         return []
     if execution.is_live() or not execution.run().ended:
         return ["the run has not ended, so its branch may lack evidence that its nodes have given"]

@@ -5,7 +5,7 @@ import { showApprovals } from "./run/approvals.js";
 import { isLive, runs } from "./run/runs.js";
 import { runView } from "./run/view.js";
 import { read } from "./common/api.js";
-import { fill, h } from "./common/dom.js";
+import { fill, h, redraw } from "./common/dom.js";
 import { address, go, here } from "./common/place.js";
 import { verdictView } from "./verdict/view.js";
 
@@ -16,21 +16,32 @@ const tabs = Object.fromEntries(Object.entries(titles).map(([name, title]) => [n
 const picker = h("select.quiet", {
   "aria-label": "Graph",
   onchange: () => go(here().view, { file: picker.value }),
+  onfocus: findGraphs,
 });
 // A session's graph is known by its id, and its folder says nothing.
 const nameOf = (file) => (file.startsWith(".graphkit/") ? file.split("/").pop() : file);
 let shown;
+
+function drawPicker() {
+  const { file } = here();
+  const files = [...new Set([...project.files, file])];
+  redraw(picker, files, () => files.map((each) => h("option", { value: each }, nameOf(each))));
+  picker.value = file;
+}
+
+async function findGraphs() {
+  const { files } = await read("project");
+  if (String(files) === String(project.files)) return;
+  project.files = files;
+  drawPicker();
+}
 
 function show() {
   const { view, ...options } = here();
   const name = Object.hasOwn(views, view) ? view : "edit";
   const file = options.file ?? project.file;
   if (!options.file) history.replaceState(null, "", address(name, { ...options, file }));
-  fill(
-    picker,
-    [...new Set([...project.files, file])].map((each) => h("option", { value: each }, nameOf(each))),
-  );
-  picker.value = file;
+  drawPicker();
   for (const [each, tab] of Object.entries(tabs)) {
     // From a run, the Verdict tab leads to that run's verdict and not to the checkout's.
     tab.href = address(each, { file, run: each === "verdict" && (options.id ?? options.run) });
@@ -50,6 +61,7 @@ function show() {
 document.getElementById("place").append(h("span.project", {}, project.name), picker);
 fill(document.getElementById("tabs"), Object.values(tabs));
 addEventListener("hashchange", show);
+addEventListener("focus", findGraphs);
 show();
 runs.watch((all) => {
   tabs.run.classList.toggle("live", all.some(isLive));

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.report.diagram.graphs import AWKWARD, awkward_graph, random_graph
-from tests.ui.chromium import chromium
+from tests.ui.browser import launched_browser
 
 pytestmark = pytest.mark.browser
 
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.browser
 @pytest.fixture
 def opened(folder):
     """Opens a graph's page, and fails if that loads anything or logs an error."""
-    with chromium() as browser:
+    with launched_browser() as browser:
         page = browser.new_page()
         trouble = []
         page.on("pageerror", lambda error: trouble.append(error))

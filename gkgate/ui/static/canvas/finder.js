@@ -38,7 +38,10 @@ export class Finder {
   #search() {
     const wanted = this.#box.value.toLowerCase().trim();
     const hasAll = (text) => wanted.split(/\s+/).every((word) => text.toLowerCase().includes(word));
-    const rank = ({ id }) => (id.toLowerCase() === wanted ? 0 : hasAll(id) ? 1 : 2);
+    function rank({ id }) {
+      if (id.toLowerCase() === wanted) return 0;
+      return hasAll(id) ? 1 : 2;
+    }
     this.#matches = this.canvas.scene.cards
       .filter(({ id, lines }) => hasAll([id, ...lines.map(([text]) => text)].join("\n")))
       .sort((one, other) => rank(one) - rank(other));

@@ -64,7 +64,10 @@ export function arrowhead(path, [left, top, width]) {
     const values = numbers.split(" ").map(Number);
     [x, y] = step === "H" ? [values[0], y] : values.slice(-2);
   }
-  const shape = x <= left ? "-8 -4v8" : x >= left + width ? "8 -4v8" : y <= top ? "-4 -8h8" : "-4 8h8";
+  let shape = "-4 8h8"; // from below
+  if (x <= left) shape = "-8 -4v8";
+  else if (x >= left + width) shape = "8 -4v8";
+  else if (y <= top) shape = "-4 -8h8";
   return `M${x} ${y}l${shape}z`;
 }
 

@@ -52,13 +52,31 @@ export function poller(step, pause, onFailure = () => {}) {
   return { start: () => void loop(++round), stop: () => void ++round };
 }
 
+/** For a refresh that may overlap with itself. `apply` never gets an answer older than its last one. */
+export function inOrder(ask, apply) {
+  let asked = 0;
+  let applied = 0;
+  return async () => {
+    const own = ++asked;
+    const answer = await ask();
+    if (own < applied) return;
+    applied = own;
+    await apply(answer);
+  };
+}
+
 export function expected(error) {
   if (!(error instanceof Failure)) reportError(error);
   return error;
 }
 
+/** That the server is away has a bar of its own. */
+export function showToUser({ code, message, hint }) {
+  if (code !== "OFFLINE") toast(message, hint, "bad");
+}
+
 // Whatever an action does not handle itself is shown to the user.
 addEventListener("unhandledrejection", (event) => {
   if (event.reason instanceof Failure) event.preventDefault();
-  if (event.reason.code !== "OFFLINE") toast(event.reason.message, event.reason.hint, "bad");
+  showToUser(event.reason);
 });

@@ -34,21 +34,51 @@ const drawnFrom = new WeakMap();
 
 /** Fill the element anew only if `data` differs from last time, so that polling disturbs nothing. */
 export function redraw(element, data, draw) {
-  const signature = JSON.stringify(data);
-  if (drawnFrom.get(element) === signature) return;
-  drawnFrom.set(element, signature);
-  keepingFocus(element, () => fill(element, draw()));
+  afterClick(element, () => {
+    const signature = JSON.stringify(data);
+    if (drawnFrom.get(element) === signature) return;
+    drawnFrom.set(element, signature);
+    keepingFocus(element, () => fill(element, draw()));
+  });
+}
+
+let pressed = null; // the control that the pointer is down on
+const postponed = new Map(); // the latest change for each container of it
+
+/** A control that is replaced between press and release gets no click, so such a change waits. */
+export function afterClick(container, change) {
+  postponed.delete(container);
+  if (container.contains(pressed)) postponed.set(container, change);
+  else change();
+}
+
+function onPress({ button, target }) {
+  release();
+  if (button === 0) pressed = target.closest("button, a, summary, label, [type=checkbox]");
+}
+
+function release() {
+  pressed = null;
+  for (const [container, change] of postponed) afterClick(container, change);
+}
+
+addEventListener("pointerdown", onPress, { capture: true });
+for (const type of ["pointerup", "pointercancel"]) {
+  addEventListener(type, () => {
+    const released = pressed;
+    setTimeout(() => pressed === released && release()); // the click comes after this event
+  });
 }
 
 /** Controls with the same data-focus before and after `change` count as one. */
 export function keepingFocus(container, change) {
   const before = container.contains(document.activeElement) ? document.activeElement : null;
-  const caret = before?.selectionStart;
+  const { selectionStart, selectionEnd, selectionDirection } = before ?? {};
   change();
   if (!before || before.isConnected) return;
   const after = [...container.querySelectorAll("[data-focus]")].find(
     (each) => each.dataset.focus === before.dataset.focus,
   );
   after?.focus({ preventScroll: true });
-  if (caret != null) after?.setSelectionRange?.(caret, caret);
+  if (selectionStart != null) after?.setSelectionRange?.(selectionStart, selectionEnd, selectionDirection);
 }

@@ -85,9 +85,8 @@ export class Editor {
   connect(source, target) {
     return this.session.edit(() => {
       const earlier = listOf(this.session.node(target).depend_on);
-      return earlier.includes(source)
-        ? []
-        : [{ set: ["nodes", target, "depend_on"], value: [...earlier, source] }];
+      if (earlier.includes(source)) return [];
+      return [{ set: ["nodes", target, "depend_on"], value: [...earlier, source] }];
     });
   }
 
@@ -108,9 +107,10 @@ export class Editor {
     const earlier = listOf(this.session.node(target).depend_on);
     const rest = earlier.filter((id) => id !== source);
     const routes = Object.entries(mapOf(this.session.node(source).routes)).filter(([, to]) => to === target);
+    const order = [];
+    if (rest.length < earlier.length) order.push(rest.length ? { set: path, value: rest } : { unset: path });
     return {
-      order:
-        rest.length === earlier.length ? [] : [rest.length ? { set: path, value: rest } : { unset: path }],
+      order,
       routes: routes.map(([result]) => ({ unset: ["nodes", source, "routes", result] })),
     };
   }
@@ -131,11 +131,9 @@ export class Editor {
   async remove() {
     const { nodes, wire, group } = this.selection;
     if (!nodes && !wire && group === undefined) return;
-    const edits = nodes
-      ? [{ delete: nodes }]
-      : wire
-        ? Object.values(this.cutsOf(wire)).flat()
-        : [{ unset: ["loops", group] }];
+    let edits = [{ unset: ["loops", group] }];
+    if (nodes) edits = [{ delete: nodes }];
+    else if (wire) edits = Object.values(this.cutsOf(wire)).flat();
     if (!edits.length)
       return toast("The topology or a loop group makes this link", "Change it in the graph's settings.");
     this.select({});

@@ -86,14 +86,16 @@ export class Form {
 
   #control(rules, value, path, mustStay) {
     const types = [rules.type ?? []].flat();
-    const held = isMap(value) ? "object" : Array.isArray(value) ? "array" : typeof value;
+    const held = Array.isArray(value) ? "array" : typeof value;
     const fits = types.includes(held) || (!types.length && value != null);
-    const isLoneWord = held === "string" && types.includes("array");
-    const type = fits ? held : isLoneWord ? "array" : (types[0] ?? "string");
-    const editOf = (next) =>
-      next === undefined && !mustStay
-        ? { unset: path }
-        : { set: path, value: next ?? (type === "array" ? [] : "") };
+    let type = types[0] ?? "string";
+    if (fits) type = held;
+    else if (held === "string" && types.includes("array")) type = "array"; // a lone word
+    function editOf(next) {
+      if (next !== undefined) return { set: path, value: next };
+      if (!mustStay) return { unset: path };
+      return { set: path, value: type === "array" ? [] : "" };
+    }
     const binding = {
       path,
       rules,

@@ -1,6 +1,6 @@
 // The panel beside the canvas: the selection's fields, with each finding under the field that it is about.
 
-import { fill, h, keepingFocus, redraw } from "../common/dom.js";
+import { afterClick, fill, h, keepingFocus, redraw } from "../common/dom.js";
 import { icon } from "../common/icons.js";
 import { button, counted, findingNote, iconButton, note } from "../common/parts.js";
 import { nameBox } from "./controls.js";
@@ -63,32 +63,38 @@ export class Inspector {
 
   /** After an echo of what was typed, only what follows from it is drawn. */
   draw(isEcho = false) {
-    const { selection, session } = this.editor;
-    if (!session.view) return;
-    // Building the form anew would cut short a name that is being typed, so that waits.
     this.#isStale ||= !isEcho;
-    if (this.#isStale && !this.element.querySelector(".unfinished:focus")) {
-      this.#isStale = false;
-      const { nodes, wire, group } = selection;
-      const [header, body] =
-        nodes?.length > 1
-          ? this.#several(nodes)
-          : nodes
-            ? this.#node(nodes[0])
-            : wire
-              ? this.#wire(wire)
-              : group >= 0
-                ? this.#group(group)
-                : this.#graph();
-      keepingFocus(this.element, () => {
-        fill(this.#header, header);
-        fill(this.#body, body);
-      });
-      this.#body.querySelector('[aria-label="evidence"]')?.parentElement.after(this.#required);
-    }
-    this.#drawFindings();
-    this.#drawRequired();
-    this.#drawSuggestions();
+    afterClick(this.element, () => {
+      if (!this.editor.session.view) return;
+      // Building the form anew would cut short a name that is being typed, so that waits.
+      if (this.#isStale && !this.isUnfinished) this.#build();
+      this.#drawFindings();
+      this.#drawRequired();
+      this.#drawSuggestions();
+    });
+  }
+
+  /** Whether the field in focus holds text that is not in the graph yet. */
+  get isUnfinished() {
+    return Boolean(this.element.querySelector(".unfinished:focus"));
+  }
+
+  #build() {
+    this.#isStale = false;
+    const [header, body] = this.#partsOf(this.editor.selection);
+    keepingFocus(this.element, () => {
+      fill(this.#header, header);
+      fill(this.#body, body);
+    });
+    this.#body.querySelector('[aria-label="evidence"]')?.parentElement.after(this.#required);
+  }
+
+  #partsOf({ nodes, wire, group }) {
+    if (nodes?.length > 1) return this.#several(nodes);
+    if (nodes) return this.#node(nodes[0]);
+    if (wire) return this.#wire(wire);
+    if (group >= 0) return this.#group(group);
+    return this.#graph();
   }
 
   #graph() {

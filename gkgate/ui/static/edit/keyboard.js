@@ -94,7 +94,11 @@ export function listenToKeys(editor, panel) {
   }
   function escape() {
     if (!linking) editor.select({});
-    [linking, isCollecting] = [null, false];
+    leaveModes();
+  }
+  function leaveModes() {
+    linking = null;
+    isCollecting = false;
   }
   function remove() {
     isCollecting = false;
@@ -118,7 +122,7 @@ export function listenToKeys(editor, panel) {
     escape,
   };
 
-  canvas.stage.addEventListener("pointerdown", () => ([linking, isCollecting] = [null, false]));
+  canvas.stage.addEventListener("pointerdown", leaveModes);
   canvas.stage.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.shiftKey && event.key in ARROWS) {

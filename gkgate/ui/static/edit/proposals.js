@@ -1,6 +1,6 @@
 // Asking an agent to draft or review the graph. Its answer waits on the server, as a diff to accept.
 
-import { change, poller, read } from "../common/api.js";
+import { change, inOrder, poller, read } from "../common/api.js";
 import { h, redraw } from "../common/dom.js";
 import { hostChoice } from "../common/host_choice.js";
 import { icon } from "../common/icons.js";
@@ -10,7 +10,11 @@ import { go } from "../common/place.js";
 
 export class Proposals {
   element = h("div");
-  watch = poller(() => this.#refresh(), 1000);
+  #refresh = inOrder(
+    () => read("jobs"),
+    (jobs) => this.#draw(jobs.proposal),
+  );
+  watch = poller(this.#refresh, 1000);
   #isAwaited = false; // until its outcome has been shown
 
   constructor(editor) {
@@ -46,8 +50,7 @@ export class Proposals {
     });
   }
 
-  async #refresh() {
-    const { proposal: job } = await read("jobs");
+  async #draw(job) {
     redraw(this.element, job ?? null, () => job && this.#bar(job));
     if (job?.status === "running") this.#isAwaited = true;
     else if (job && this.#isAwaited && !document.querySelector("dialog")) await this.#open(job);

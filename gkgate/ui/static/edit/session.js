@@ -1,6 +1,6 @@
 // The graph that is being edited, as the server last described it. Requests go one at a time, in order.
 
-import { change, read } from "../common/api.js";
+import { change, expected, read, showToUser } from "../common/api.js";
 import { toast } from "../common/overlays.js";
 
 export const own = (holder, key) => (holder != null && Object.hasOwn(holder, key) ? holder[key] : undefined);
@@ -30,6 +30,10 @@ export class Session {
   /** `onChange(isEcho)`: an echo only confirms what was typed, so the form must be left alone. */
   constructor(file, onChange) {
     Object.assign(this, { file, onChange });
+  }
+
+  get isBusy() {
+    return this.#underWay > 0;
   }
 
   get nodes() {
@@ -67,13 +71,13 @@ export class Session {
     const request = (this.#unsent = { edits: [edit], group });
     const values = () => {
       if (this.#unsent === request) this.#unsent = null;
-      return request;
+      return { ...request, known: this.view?.revision ?? "" };
     };
-    this.call("edit", values, true);
+    this.call("edit", values, true).catch((error) => showToUser(expected(error)));
   }
 
   async poll() {
-    if (this.#underWay) return;
+    if (this.isBusy) return;
     const known = this.isOffline ? "" : (this.view?.revision ?? "");
     await this.#inTurn(() => read("graph", { file: this.file, known }));
     const edits = [...this.undelivered.values()];
@@ -121,11 +125,17 @@ export class Session {
 
   /** The form is built anew only when no request is left, or it would take back what was typed since. */
   #receive(view, isEcho) {
-    const hasClashed = view?.notices.length > this.view?.notices.length;
-    this.#isFormStale ||= Boolean(view) && (!isEcho || hasClashed);
-    this.view = view ?? this.view;
-    const rebuilds = --this.#underWay === 0 && this.#isFormStale && !this.isOffline;
-    if (rebuilds) [this.#isFormStale, this.#renames] = [false, []];
+    if (view) {
+      const hasNewNotice = view.notices.length > this.view?.notices.length;
+      if (!isEcho || view.has_news || hasNewNotice) this.#isFormStale = true;
+      this.view = view;
+    }
+    this.#underWay--;
+    const rebuilds = this.#underWay === 0 && this.#isFormStale && !this.isOffline;
+    if (rebuilds) {
+      this.#isFormStale = false;
+      this.#renames = [];
+    }
     if (this.view && (view || rebuilds || this.isOffline)) this.onChange(!rebuilds);
   }
 

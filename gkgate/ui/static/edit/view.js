@@ -57,20 +57,16 @@ export function editView(project) {
       title: "Ask an agent for a review",
     }),
   );
-  const [bars, cover, way, health, state] = [
-    h("div"),
-    h("div.cover"),
-    h("div"),
-    h("div.health"),
-    h("span.state"),
-  ];
-  const [undo, redo] = [
-    iconButton("Undo", "undo", call("undo"), "Ctrl Z"),
-    iconButton("Redo", "redo", call("redo"), "Ctrl Shift Z"),
-  ];
+  const bars = h("div");
+  const cover = h("div.cover");
+  const way = h("div");
+  const health = h("div.health");
+  const state = h("span.state");
+  const undo = iconButton("Undo", "undo", call("undo"), "Ctrl Z");
+  const redo = iconButton("Redo", "redo", call("redo"), "Ctrl Shift Z");
   const save = button("Save", call("save"), { style: "primary", title: "Save (Ctrl S)" });
   const split = h("div.split.editing", {}, canvas.element, inspector.element);
-  const watch = poller(() => editor.session.poll(), 500, showFailure);
+  const watch = poller(poll, 500, showFailure);
   const sessions = new Map(); // by file; one that is left may still hold edits for the server
   const undelivered = () => [...sessions.values()].flatMap((each) => [...each.undelivered.values()]);
   const onKey = (event) => onPageKey(editor, event);
@@ -78,7 +74,16 @@ export function editView(project) {
   canvas.element.append(cover, tools, way, health);
   listenToPointer(editor);
   listenToKeys(editor, inspector.element);
-  addEventListener("beforeunload", (event) => undelivered().length && event.preventDefault());
+  inspector.element.addEventListener("input", () => inspector.isUnfinished && drawState());
+  addEventListener("beforeunload", (event) => {
+    if (undelivered().length || inspector.isUnfinished) event.preventDefault();
+  });
+
+  async function poll() {
+    await editor.session.poll();
+    // A name that was being typed may have been taken back or refused.
+    if (editor.session.view && !editor.session.isBusy) drawState();
+  }
 
   function draw(isEcho) {
     const { view, isOffline } = editor.session;
@@ -99,13 +104,8 @@ export function editView(project) {
     for (const [id, card] of canvas.cards) card.dataset.tone = counts.has(id) ? toneOf(counts.get(id)) : "";
     editor.showSelection();
     inspector.draw(isEcho);
-    undo.disabled = isOffline || !view.can_undo;
-    redo.disabled = isOffline || !view.can_redo;
-    save.disabled = isOffline || !view.dirty;
+    drawState();
     split.classList.toggle("closed", view.empty || !view.data);
-    redraw(state, [view.dirty, view.empty, view.unsaved_elsewhere, isOffline], () =>
-      isOffline ? "Not connected" : stateOf(view),
-    );
     redraw(
       health,
       view.scene.findings.map((each) => each.severity),
@@ -116,7 +116,18 @@ export function editView(project) {
     redraw(cover, [view.file, view.empty, covered], () => coverOf(view));
   }
 
-  function stateOf({ dirty, empty, unsaved_elsewhere: others }) {
+  function drawState() {
+    const { view, isOffline } = editor.session;
+    const dirty = view.dirty || inspector.isUnfinished;
+    undo.disabled = isOffline || !view.can_undo;
+    redo.disabled = isOffline || !view.can_redo;
+    save.disabled = isOffline || !dirty;
+    redraw(state, [dirty, view.empty, view.unsaved_elsewhere, isOffline], () =>
+      isOffline ? "Not connected" : stateOf(view, dirty),
+    );
+  }
+
+  function stateOf({ empty, unsaved_elsewhere: others }, dirty) {
     if (dirty)
       return button("Unsaved changes", showChanges, { style: "quiet", title: "Show the unsaved changes" });
     if (!others.length) return !empty && "Saved";
@@ -136,11 +147,9 @@ export function editView(project) {
 
   function healthOf(findings) {
     const errors = findings.filter((each) => each.severity === "error").length;
-    const text = errors
-      ? counted(errors, "error")
-      : findings.length
-        ? counted(findings.length, "warning")
-        : "Valid";
+    let text = "Valid";
+    if (errors) text = counted(errors, "error");
+    else if (findings.length) text = counted(findings.length, "warning");
     function onclick() {
       editor.select({});
       inspector.element.querySelector(".note")?.scrollIntoView({ block: "nearest" });
@@ -207,6 +216,7 @@ export function editView(project) {
 
   async function showChanges() {
     const { file } = editor.session;
+    await editor.session.reload(); // which waits for the edits that are on their way
     const closing = (name) => () => {
       box.close();
       editor.session.call(name);

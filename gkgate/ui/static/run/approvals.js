@@ -41,8 +41,14 @@ function dismiss(key) {
   sessionStorage.removeItem(key);
 }
 
+/** Only the task gives way in a narrow window. */
 const title = (run, href, what) =>
-  h("a.clipped", { href, title: run.id }, `${nameOf(run)} (${when(run.started_at)}): ${what}`);
+  h(
+    "a",
+    { href, title: `${nameOf(run)}\n${run.id}` },
+    h("span.clipped", {}, `${when(run.started_at)} · ${nameOf(run)}`),
+    h("span", {}, what),
+  );
 
 function questionBanner(run, { node, item, dispatch, question }, key) {
   const answer = h("input", {

@@ -12,6 +12,7 @@ export function nextSteps(project, run, landing, act) {
   const { id, status, branch } = run;
   const isLanding = landing?.status === "running";
   const isReady = run.stage === "ready" && !isLanding;
+  const isLanded = branch && run.stage === "landed" && !isLanding;
   const hasConflict = landing?.error?.code === "LAND_CONFLICT";
   const isUnpublished = isReady && run.reason;
   const canLand = isReady && !run.pull_request && run.checked_out;
@@ -28,7 +29,7 @@ export function nextSteps(project, run, landing, act) {
     canLand && hasConflict && button("Have the agent resolve it", () => act("land", { with_agent: true })),
     canStop && button("Stop", () => act("stop"), { symbol: "stop" }),
     button("See the verdict", () => go("verdict", { run: id })),
-    branch && run.stage === "landed" && button("Remove", () => remove(id), { symbol: "trash" }),
+    isLanded && button("Remove", () => remove(id), { symbol: "trash" }),
   ];
   return [h("div.row", {}, buttons), isLanding ? note("busy", "Landing…") : standing(run, landing)];
 }
@@ -47,8 +48,7 @@ function standing(run, landing) {
   }
   if (landing?.error && status === "merged") return failureNote(landing.error);
   if (reason && ["failed", "blocked", "stopped", "merged"].includes(status)) {
-    const hint = status !== "merged" && "Commit a fix, or correct the graph or the host, and continue.";
-    return note(status === "stopped" ? "idle" : "bad", reason, hint);
+    return note(status === "stopped" ? "idle" : "bad", reason, hintFor(run));
   }
   if (stage !== "ready") return null;
   if (run.pull_request) return note("good", "Its work is ready.", "Merge its pull request to take it.");
@@ -56,6 +56,14 @@ function standing(run, landing) {
     ? `If ${run.checked_out} has moved, landing merges it into the run and gates that first.`
     : "Switch to the branch that should get it, and land it.";
   return note("good", "Its work is ready.", how);
+}
+
+function hintFor({ status, attempts }) {
+  if (status === "merged") return null;
+  if (status === "stopped") return "Continue goes on from there.";
+  const wasRejected = attempts.at(-1)?.answer?.approved === false;
+  if (wasRejected) return "Continue, and tell the agent what to do instead.";
+  return "Commit a fix, or correct the graph or the host, and continue.";
 }
 
 const kitStanding = ({ id, state, status, reason, ended }) => [

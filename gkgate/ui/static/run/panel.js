@@ -49,10 +49,10 @@ export function runList(all) {
 /** With `node`, only that node's attempts are listed. */
 export function runDetail(run, node, { select, open }) {
   // gk's own steps, such as recording evidence, matter to the whole run only when they fail.
-  const isShown = (each) =>
-    node === null
-      ? each.purpose !== "support" || each.status !== "ok"
-      : `${each.node}/`.startsWith(`${node}/`);
+  function isShown(each) {
+    if (node === null) return each.purpose !== "support" || each.status !== "ok";
+    return `${each.node}/`.startsWith(`${node}/`);
+  }
   const attempts = run.attempts.filter(isShown);
   return [
     facts([

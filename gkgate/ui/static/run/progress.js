@@ -9,11 +9,11 @@ const ACTIVE = ["ready", "running", "waiting"];
 export function paintProgress(canvas, run, prefix) {
   const nodes = new Map(run?.nodes.map((node) => [node.id, node]));
   function stateOf(id) {
-    const { state } = nodes.get(prefix + id) ?? {};
+    let state = nodes.get(prefix + id)?.state;
     // A `graph` node is pending while the nodes inside it work.
-    const inner =
-      state === "pending" && nodes.get(`${prefix + id}:start`)?.state === "ok" ? "running" : state;
-    return ACTIVE.includes(inner) && !isLive(run) ? "stopped" : inner;
+    if (state === "pending" && nodes.get(`${prefix + id}:start`)?.state === "ok") state = "running";
+    if (ACTIVE.includes(state) && !isLive(run)) return "stopped";
+    return state;
   }
   const hasRun = (id) => nodes.get(prefix + id)?.runs > 0 || ACTIVE.includes(stateOf(id));
   const isPassedOver = (id) => ["skipped", "blocked"].includes(stateOf(id));
@@ -25,23 +25,18 @@ export function paintProgress(canvas, run, prefix) {
     card.ariaLabel = run ? `${id}: ${stateOf(id)}` : id;
   }
   const routed = new Set(run?.routes.map(([source, target]) => wireKey({ source, target })));
-  for (const wire of canvas.scene.wires) {
-    const { source, target, kind } = wire;
-    const isTaken =
-      kind === "route"
-        ? routed.has(wireKey({ source: prefix + source, target: prefix + target }))
-        : kind === "loop"
-          ? nodes.get(prefix + target)?.runs > 1
-          : hasRun(source) && hasRun(target);
-    const leadsToWork =
-      ACTIVE.includes(stateOf(target)) && (kind !== "after" || nodes.get(prefix + target)?.runs <= 1);
-    canvas.wires.get(wireKey(wire)).dataset.state = !run
-      ? ""
-      : !isTaken
-        ? "untaken"
-        : leadsToWork
-          ? "active"
-          : "taken";
+  const roundsOf = (id) => nodes.get(prefix + id)?.runs;
+  function isTaken({ source, target, kind }) {
+    if (kind === "route") return routed.has(wireKey({ source: prefix + source, target: prefix + target }));
+    if (kind === "loop") return roundsOf(target) > 1;
+    return hasRun(source) && hasRun(target);
   }
+  function wireState(wire) {
+    if (!run) return "";
+    if (!isTaken(wire)) return "untaken";
+    const isLatestWay = wire.kind !== "after" || roundsOf(wire.target) <= 1;
+    return isLatestWay && ACTIVE.includes(stateOf(wire.target)) ? "active" : "taken";
+  }
+  for (const wire of canvas.scene.wires) canvas.wires.get(wireKey(wire)).dataset.state = wireState(wire);
   return [...canvas.cards.keys()].filter((id) => ACTIVE.includes(stateOf(id)));
 }

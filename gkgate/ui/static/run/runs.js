@@ -1,6 +1,6 @@
 // The list of runs, kept current for the whole page, and the words for how things stand.
 
-import { poller, read } from "../common/api.js";
+import { inOrder, poller, read } from "../common/api.js";
 import { mark, pill } from "../common/parts.js";
 
 const listeners = [];
@@ -9,18 +9,18 @@ export const runs = {
   all: null,
   failure: null,
   watch: (listener) => listeners.push(listener),
-  async refresh() {
-    Object.assign(runs, { all: await read("runs"), failure: null });
-    for (const listener of listeners) listener(runs.all);
-  },
+  refresh: inOrder(
+    () => read("runs"),
+    (all) => announce(all, null),
+  ),
 };
 
-function onFailure(failure) {
-  Object.assign(runs, { all: runs.all ?? [], failure });
-  for (const listener of listeners) listener(runs.all);
+function announce(all, failure) {
+  Object.assign(runs, { all, failure });
+  for (const listener of listeners) listener(all);
 }
 
-poller(runs.refresh, 1500, onFailure).start();
+poller(runs.refresh, 1500, (failure) => announce(runs.all ?? [], failure)).start();
 
 export const isLive = ({ status }) => ["running", "waiting", "active"].includes(status);
 
@@ -46,6 +46,7 @@ const STATES = new Map(
     failed: ["Failed", "bad", "cross"],
     fail: ["Failed", "bad", "cross"],
     stopped: ["Stopped", "idle", "stop"],
+    unreadable: ["Unreadable", "warn", "alert"],
     // What gk does between attempts.
     taken: ["Taken in", "idle", "plus"],
     redo: ["To redo", "idle", "loop"],
@@ -63,7 +64,8 @@ export const statePill = (state) => pill(...lookOf(state));
 export function runState({ status, stage, state, approvals }) {
   if (stage === "landed") return stage;
   if (status === "active" && state === "failed") return state; // its host has yet to end it
-  return status === "active" && approvals?.length ? "waiting" : status;
+  if (status === "active" && approvals?.length) return "waiting";
+  return status;
 }
 
 export function stateMark(state) {
@@ -73,18 +75,17 @@ export function stateMark(state) {
 
 export function when(time) {
   const date = new Date(time ?? NaN);
-  return isNaN(date)
-    ? ""
-    : date.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+  if (isNaN(date)) return "";
+  return date.toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 }
 
 export function duration(milliseconds) {
   if (milliseconds == null) return "";
   if (milliseconds < 1000) return `${Math.round(milliseconds)} ms`;
   const seconds = milliseconds / 1000;
-  return seconds < 60
-    ? `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`
-    : `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
+  if (seconds < 10) return `${seconds.toFixed(1)} s`;
+  if (seconds < 60) return `${Math.floor(seconds)} s`;
+  return `${Math.floor(seconds / 60)} min ${Math.floor(seconds % 60)} s`;
 }
 
 export const spending = ({ tokens, cost_usd }) =>

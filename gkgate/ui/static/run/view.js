@@ -3,7 +3,7 @@
 import { Canvas } from "../canvas/canvas.js";
 import { around } from "../canvas/geometry.js";
 import { navigate } from "../canvas/keys.js";
-import { change, poller, read } from "../common/api.js";
+import { change, inOrder, poller, read } from "../common/api.js";
 import { fill, h, redraw } from "../common/dom.js";
 import { button, failureNote, iconButton, trail } from "../common/parts.js";
 import { address, go } from "../common/place.js";
@@ -13,6 +13,8 @@ import { runDetail, runList } from "./panel.js";
 import { paintProgress } from "./progress.js";
 import { isLive, runs, runState, statePill } from "./runs.js";
 
+const backButton = () => iconButton("All runs", "back", () => go("run"));
+
 export function runView(project) {
   const follow = button("Follow", toggleFollow, {
     symbol: "follow",
@@ -20,12 +22,11 @@ export function runView(project) {
     title: "Keep the active nodes in view",
   });
   const canvas = new Canvas("Run", [h("hr"), follow]);
-  const [header, body, way] = [h("header"), h("div.scroll.stack.roomy"), h("div")];
-  const watch = poller(
-    refresh,
-    700,
-    (failure) => failure.code === "OFFLINE" || redraw(body, failure.message, () => failureNote(failure)),
-  );
+  const header = h("header");
+  const body = h("div.scroll.stack.roomy");
+  const way = h("div");
+  const refresh = inOrder(ask, apply);
+  const watch = poller(refresh, 700, showFailure);
   const noticed = new Set(); // live runs that have been turned to once; the user may leave them again
   let place = null; // the address's file, id and the `graph` nodes that are open
   let run = null;
@@ -40,14 +41,19 @@ export function runView(project) {
   const graphOf = (id) => canvas.scene.cards.find((card) => card.id === id)?.graph;
   const open = (id) => run && graphOf(id) && go("run", { id: place.id, inside: [...place.inside, id] });
 
-  async function refresh() {
+  async function ask() {
     const asked = place;
+    if (!asked) return {};
     // In this order: once the landing has ended, the run says how.
     const jobs = await read("jobs");
     const [state, picture] = await Promise.all([
       asked.id ? read("run", { id: asked.id }) : null,
       drawn === asked ? null : sceneAt(asked),
     ]);
+    return { asked, jobs, state, picture };
+  }
+
+  function apply({ asked, jobs, state, picture }) {
     if (asked !== place) return;
     if (picture) {
       canvas.viewport.isSteered = false;
@@ -59,6 +65,19 @@ export function runView(project) {
     landing = jobs.landing?.run === run?.id ? jobs.landing : null;
     if (!run) watch.stop();
     draw();
+  }
+
+  function showFailure(failure) {
+    if (failure.code === "OFFLINE") return;
+    forgetRun(failure.message, () => failureNote(failure));
+  }
+
+  /** What is shown of one run must never pass for another's, nor stay when it is no longer known. */
+  function forgetRun(reason, drawInstead) {
+    run = null;
+    paintProgress(canvas, null, "");
+    redraw(header, "unknown", () => [backButton(), h("h2", {}, "Run")]);
+    redraw(body, reason, drawInstead);
   }
 
   async function sceneAt({ id, file, inside }) {
@@ -81,21 +100,24 @@ export function runView(project) {
       canvas.viewport.reveal(canvas.boxes.get(active[0]));
     }
     followed = String(active);
-    if (!run) return drawList();
-    const back = () => iconButton("All runs", "back", () => go("run"));
+    if (!place.id) drawList();
+    if (!run) return;
     const state = runState(run);
-    redraw(header, [run.graph, state], () => [back(), h("h2", {}, run.graph), statePill(state)]);
+    const { graph } = run;
+    redraw(header, [graph, state], () => [backButton(), h("h2", {}, graph), statePill(state)]);
     const node = selected === null ? null : prefix() + selected;
-    redraw(body, [{ ...run, nodes: null }, node, landing], () => [
-      nextSteps(project, run, landing, act),
-      runDetail(run, node, { select, open: graphOf(selected) && (() => open(selected)) }),
+    const shown = { ...run, nodes: null };
+    redraw(body, [shown, node, landing], () => [
+      nextSteps(project, shown, landing, act),
+      runDetail(shown, node, { select, open: graphOf(selected) && (() => open(selected)) }),
     ]);
   }
 
   function drawList() {
     redraw(header, null, () => h("h2", {}, "Runs"));
-    redraw(body, [place.file, runs.all, runs.failure?.message], () =>
-      runs.failure ? failureNote(runs.failure) : runs.all && runList(runs.all),
+    const { all, failure } = runs;
+    redraw(body, [place.file, all, failure?.message], () =>
+      failure ? failureNote(failure) : all && runList(all),
     );
   }
 
@@ -148,7 +170,11 @@ export function runView(project) {
     ),
     actions: [button("New run", () => launch(project, place.file), { symbol: "play", style: "primary" })],
     show(options) {
-      [place, run, selected, followed] = [options, null, null, ""];
+      if (options.id !== place?.id) forgetRun("loading", () => h("p.help", {}, "Loading…"));
+      place = options;
+      run = null;
+      selected = null;
+      followed = "";
       const { id, inside } = place;
       fill(
         way,

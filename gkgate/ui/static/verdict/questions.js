@@ -5,12 +5,14 @@ import { h } from "../common/dom.js";
 import { formDialog } from "../common/overlays.js";
 import { button, labelled } from "../common/parts.js";
 import { go } from "../common/place.js";
+import { runs } from "../run/runs.js";
 
 /** `run` is absent for the working tree. */
 export function questionsCard({ questions, run }, subject, refresh) {
   const ids = questions.map(({ id }) => id);
   async function answer(values) {
     await change("answer_questions", { ...subject, ids, ...values });
+    await runs.refresh();
     if (run?.branch) go("run", { id: run.id });
     else await refresh();
   }

@@ -1,8 +1,8 @@
 // The Verdict view.
 
-import { change, poller, read } from "../common/api.js";
-import { fill, h, redraw } from "../common/dom.js";
-import { blank, button, failureNote, mark, note, some } from "../common/parts.js";
+import { change, inOrder, poller, read } from "../common/api.js";
+import { h, redraw } from "../common/dom.js";
+import { blank, button, failureNote, mark, note, some, withCode } from "../common/parts.js";
 import { address, go } from "../common/place.js";
 import { offerToContinue } from "../run/resume.js";
 import { canContinue, nameOf, runs, statePill, when } from "../run/runs.js";
@@ -10,23 +10,37 @@ import { memorySearch } from "./memory.js";
 import { questionsCard } from "./questions.js";
 import { keyCard } from "./scorecard.js";
 
+/** A failed run's own reason says more than the objection that it begins with. */
+function reasonsOf(objections, run) {
+  const [reason] = (run?.reason ?? "").split("\n");
+  return objections.map((text) => (reason.startsWith(text) ? reason : text));
+}
+
 export function verdictView(project) {
-  const [banner, questions, notes, keys] = [h("div"), h("div"), h("div.stack"), h("div.keys")];
+  const banner = h("div");
+  const questions = h("div");
+  const notes = h("div.stack");
+  const keys = h("div.keys");
   const picker = h("select", {
     "aria-label": "What is judged",
     onchange: () => go("verdict", { run: picker.value }),
   });
   const opened = new Map();
+  const refresh = inOrder(ask, draw);
   const watch = poller(refresh, 1500, showFailure);
   let subject = null; // the graph's file, and a run if that is judged
   let inFull = false;
 
-  async function refresh() {
+  async function ask() {
     const asked = subject;
-    if (!asked) return;
+    if (!asked) return {};
     // In this order: once the job has ended, the verdict includes what it recorded.
     const { gate } = await read("jobs");
     const verdict = await read("verdict", { ...asked, in_full: inFull ? "yes" : "" });
+    return { asked, gate, verdict };
+  }
+
+  function draw({ asked, gate, verdict }) {
     if (asked !== subject) return;
     const job = asked.run ? null : gate;
     const { word, objections, summary, due, run } = verdict;
@@ -61,7 +75,7 @@ export function verdictView(project) {
         "div.what",
         {},
         h("h1", {}, word),
-        objections.map((text) => h("p.objection", {}, text)),
+        reasonsOf(objections, run).map((text) => h("p.objection", {}, withCode(text))),
         h("p", {}, summary),
         run &&
           h(
@@ -145,8 +159,8 @@ export function verdictView(project) {
     show({ file, run = "" }) {
       subject = { file, run };
       inFull = false;
-      for (const part of [banner, questions, notes, keys]) redraw(part, null, () => null);
-      fill(banner, h("p.help", {}, "Judging…"));
+      for (const part of [questions, notes, keys]) redraw(part, null, () => null);
+      redraw(banner, null, () => h("p.help", {}, "Judging…"));
       drawPicker();
       watch.start();
     },
