@@ -57,14 +57,12 @@ _TESTS_PROSE = re.compile(
     r"|(testpaths|addopts)\s*=\s*(\[[^\]]*|.*(\n[ \t].*)*)\.rst"
 )
 _LISTS_FILES = re.compile(
-    r"""\bwalk\(|glob\(["'][*/]+["']|["']\*\*(/\*)?["']|iterdir|listdir|scandir|[rR]ead_?[dD]ir|Walk|copytree"""
+    r"""\bwalk\(|[gG]lob[\w.]*\(\s*\[?["'`][*/]+["'`]|iterdir|listdir|scandir|[rR]ead_?[dD]ir|Walk|copytree"""
+    r"""|["'](sphinx|mkdocs|mdformat|markdownlint|prettier|remark|codespell|cspell|typos|twine)\b"""
 )
 _FINDS_THE_ROOT = re.compile(
     r"""parent\.parent|parents\[|dirname\(.*dirname|cwd\(\)|[gG]etwd|current_dir|(Path|listdir|scandir)\(\)"""
     r"""|["'](\.\./?)+["']|(?<!split)\(["']\./?["']|["']\*\*|ROOT|[rR]oot_?([dD]ir|[pP]ath)|MANIFEST_DIR|toplevel"""
-)
-_READS_EVERYTHING = re.compile(
-    r"""ls-files|["'](sphinx|mkdocs|mdformat|markdownlint|prettier|remark|codespell|cspell|typos|twine)\b"""
 )
 # In a test, this clue becomes the empty one. In other code, it is about the user's files.
 _ALL_IF_IN_A_TEST = "\0"
@@ -194,7 +192,9 @@ def _clues_in(text: str) -> set[str]:
     clues.update(_STEM.findall(text), _TOOL.findall(text))
     if "*" in embedded.split():
         clues.add("")
-    if _READS_EVERYTHING.search(text) or (_LISTS_FILES.search(text) and _FINDS_THE_ROOT.search(text)):
+    if re.search("ls-files|ls-tree|git grep", text) or (
+        _LISTS_FILES.search(text) and _FINDS_THE_ROOT.search(text)
+    ):
         clues.add(_ALL_IF_IN_A_TEST)
     return {clue.lower() for clue in clues}
 

@@ -4,11 +4,12 @@ import json
 import subprocess
 import sys
 
+from gkgate.evidence.scopes import UNREAD
 from tests.bench.harness import Command, Row
 from tests.support import GK, seeded
 from tests.tools import program
 from tests.workspaces.generated import GeneratedWorkspace
-from tests.workspaces.support import differing, fingerprints, head
+from tests.workspaces.support import differing, fingerprints_as_set_up, head
 
 QUIET_TURBO = {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1", "TURBO_DAEMON": "false"}
 
@@ -23,12 +24,12 @@ def turbo_hashes(repo):
     return {task["package"]: task["hash"] for task in json.loads(done.stdout)["tasks"]}
 
 
-def count_runs(folder, commits=100):
+def count_runs(folder, root_uses_last, commits=100):
     """Print, for gk and for Turborepo, the package test runs of a history and the needed ones missed."""
     repo = seeded(folder)
-    workspace = GeneratedWorkspace(repo, size=21, libraries=300)
+    workspace = GeneratedWorkspace(repo, size=21, libraries=300, root_uses_last=root_uses_last)
     repo.commit()
-    planners = {"gk": lambda: fingerprints(head(repo)), "Turborepo": lambda: turbo_hashes(repo)}
+    planners = {"gk": lambda: fingerprints_as_set_up(head(repo)), "Turborepo": lambda: turbo_hashes(repo)}
     last = {name: plan() for name, plan in planners.items()}
     runs = dict.fromkeys(planners, 0)
     missed = dict.fromkeys(planners, 0)
@@ -41,15 +42,20 @@ def count_runs(folder, commits=100):
             runs[name] += len(rerun)
             missed[name] += len(needed - rerun)
             last[name] = now
+    shape = "uses a package" if root_uses_last else "uses no package"
     for name in planners:
-        print(f"{name}: {runs[name]} of {21 * commits} runs, {missed[name]} missed", file=sys.stderr)
+        print(
+            f"The root {shape}. {name}: {runs[name]} of {21 * commits} runs, {missed[name]} missed",
+            file=sys.stderr,
+        )
 
 
 def rows(folder):
-    count_runs(folder / "history")
+    count_runs(folder / "history", root_uses_last=False)
+    count_runs(folder / "history-with-tool", root_uses_last=True)
     repo = seeded(folder / "large")
     GeneratedWorkspace(repo, size=1000, libraries=2000)
-    repo.criterion("tests", "command: 'true'\neach: package")
+    repo.criterion("tests", f'command: pnpm run test\neach: package\npaths: ["{UNREAD}"]')
     repo.commit()
     subprocess.run(["git", "gc", "-q"], cwd=repo.path, check=True)
     plan = Command([GK, "gate", "--format", "matrix"], repo.path)

@@ -6,7 +6,7 @@ from gkgate.git.trees import EMPTY_TREE
 from gkgate.workspaces.discovery import read_workspace
 from gkgate.workspaces.fingerprints import dependency_folders, why_due
 from tests.workspaces.generated import GeneratedWorkspace
-from tests.workspaces.support import differing, due, fingerprints, head, write
+from tests.workspaces.support import differing, due, fingerprints, fingerprints_as_set_up, head, write
 
 ALL = {"parse", "read", "cli", "@x/color"}
 
@@ -245,10 +245,10 @@ def test_exactly_the_affected_packages_are_due_through_a_generated_history(repo)
     repo.git("rm", "-rq", "src")
     workspace = GeneratedWorkspace(repo, size=20, libraries=40)
     repo.commit()
-    before = fingerprints(head(repo))
+    before = fingerprints_as_set_up(head(repo))
     for _ in range(25):
         affected = workspace.change()
-        after = fingerprints(at_worktree(repo.path))
+        after = fingerprints_as_set_up(at_worktree(repo.path))
         assert differing(before, after) == affected
         before = after
 
