@@ -42,7 +42,13 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     if workspace is None or rule.package not in workspace.by_name:
         return snapshot.fingerprint((), not_code(rule.folder, snapshot))  # nothing says what it uses
     package = workspace.by_name[rule.package]
-    return package_fingerprint(snapshot, package, rule.paths, _left_out(rule, snapshot), rule.command or "")
+    return package_fingerprint(
+        snapshot, package, _patterns(rule), _left_out(rule, snapshot), rule.command or ""
+    )
+
+
+def _patterns(rule: Rule) -> tuple[str, ...]:
+    return tuple(pattern for pattern in rule.paths if pattern != UNREAD)
 
 
 def _left_out(rule: Rule, snapshot: Snapshot) -> tuple[str, ...]:
@@ -73,11 +79,10 @@ def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
 
 def scope_of(rule: Rule, files: Files) -> tuple[str, ...]:
     """The rule's `paths`, with all that its command or review needs beside them."""
-    if rule.paths == (UNREAD,):
-        return ()
-    if not rule.paths or not isinstance(files, Snapshot):
-        return rule.paths
-    return _scope(rule.paths, bool(rule.command), rule.graph, rule.folder, files)
+    paths = _patterns(rule)
+    if not paths or not isinstance(files, Snapshot):
+        return paths
+    return _scope(paths, bool(rule.command), rule.graph, rule.folder, files)
 
 
 @lru_cache(maxsize=256)
@@ -225,7 +230,7 @@ def package_rules(rule: Rule, judged: Snapshot, base: Snapshot | None = None) ->
     for package in earlier.packages if earlier else ():
         if package.folder not in folders and judged.entry(package.folder):
             packages.append(package)
-    scope = Scope(["/*", *rule.paths])
+    scope = Scope(["/*", *_patterns(rule)])
     return [
         rule._replace(key=f"{rule.key}:{package.name}", package=package.name, cwd=package.folder)
         for package in packages
@@ -241,7 +246,7 @@ def why_package_changed(rule: Rule, old: Snapshot, new: Snapshot) -> str:
     if workspace is None or rule.package not in workspace.by_name:
         return "the change takes it out of the workspace"
     package = workspace.by_name[rule.package]
-    return why_due(old, new, package, rule.paths, _left_out(rule, new), rule.command or "")
+    return why_due(old, new, package, _patterns(rule), _left_out(rule, new), rule.command or "")
 
 
 @lru_cache(maxsize=16)

@@ -187,7 +187,9 @@ class _Project:
         has_tests = self.folder.matching(*_TEST_FILES) or self._names_test_files()
         if has_tests and not self.tests_without_pytest():
             # Only `python -m` finds code that is not installed.
-            commands["pytest"] = ("tests", "pytest" if self.is_package() else "python -m pytest")
+            commands["pytest"] = ("tests", "python -m pytest")
+            if self.is_package() and "-m pytest" not in self._tasks():
+                commands["pytest"] = ("tests", "pytest")
         if self.list_with("ruff"):
             commands["ruff"] = ("lint", f"ruff check --no-fix {self._own_targets('ruff check')}".strip())
         elif self.list_with("flake8") and self.is_configured("flake8", ".flake8"):

@@ -44,6 +44,7 @@ def only_reads_source(call: str) -> bool:
     return bool(re.match(f"({_SOURCE_CHECKERS})( |$)", program))
 
 
+@lru_cache(maxsize=256)
 def _without_launchers(call: str) -> str:
     return _LAUNCHERS.sub("", call, count=1)
 

@@ -17,11 +17,10 @@ from gkgate.git.trees import EMPTY_TREE, TREE, Entry, Trees
 from gkgate.workspaces.packages import Kind, Package, Workspace
 
 # Paths from the package's folder. A folder ends in `/`. Names that are often helpers for other packages'
-# tests, such as src/test/ or test_utils.py, do not match.
+# tests, such as src/test/, test_utils.py or vitest.config.ts, do not match.
 _TEST_PATHS: dict[Kind, re.Pattern[str]] = {
     "javascript": re.compile(
-        r"(?:tests?|e2e)/|(?:vitest|jest|playwright)\.(?:config|setup)\.[^/]*$"
-        r"|.*(?:(?:^|/)__(?:tests|snapshots)__/|\.(?:test|spec|test-d)(?:\.[cm]?[jt]sx?)?$)"
+        r"(?:tests?|e2e)/|.*(?:(?:^|/)__(?:tests|snapshots)__/|\.(?:test|spec|test-d)(?:\.[cm]?[jt]sx?)?$)"
     ),
     "python": re.compile(r"tests?/"),
     "rust": re.compile(r"(?:tests|benches|examples)/"),

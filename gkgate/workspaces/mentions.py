@@ -16,7 +16,7 @@ from gkgate.workspaces.manifests import is_stored, read_entry
 # Larger files are bundles, recordings or other data.
 _MAX_SOURCE = MIB
 _MAX_SETTINGS = 32 * 1024
-_CACHE_FILE = "workspaces/mentions-1.json"  # raise the number when a pattern below changes
+_CACHE_FILE = "workspaces/mentions-2.json"  # raise the number when a pattern below changes
 _MAX_CACHED = 200_000
 _WORTH_SAVING = 50
 
@@ -36,6 +36,11 @@ _QUOTED_PATH = re.compile(r"""["'`](?:<rootDir>/)?([\w@.][\w@.+-]*/[\w@./+-]*)""
 _UPWARD_PATH = re.compile(r"\.\.(?<![\w./]\.\.)/[\w@./+-]*")
 _AFTER_VARIABLE = re.compile(r"/(?<=[}\"')>]/)(\.\./[\w@./+-]*)")  # ${here}/../data
 _PATH_IN_PARTS = re.compile(r"""["']\.\.[\w./-]*["'](?:\s*[,/]\s*["'][\w@./-]+["'])+""")  # "..", "data"
+# root / "docs" / "a.md", or join(root, "docs", "a.md")
+_JOINED_PATH = re.compile(
+    r"""(?:[\w)\]] / |(?:[jJ]oin|joinpath|resolve)\((?:[\w.()]+,\s*)?)("""
+    r"""["']\w[\w@.-]*["'](?:\s*[,/]\s*["'][\w@./-]+["'])*)"""
+)
 _IMPORTS = {
     "javascript": re.compile(
         r"""(?:from|import|require|resolve|[mM]ock|Actual|@use|exec\w*|spawn\w*)"""
@@ -43,7 +48,8 @@ _IMPORTS = {
     ),
     "python": re.compile(
         r"""\n[ \t]*(?:from +(\w[\w.]*) +import|import +([\w., ]+)|pytest_plugins *=([^\])]*))"""
-        r"""|import(?:_module|orskip)\(["']([\w.]+)"""
+        r"""|(?:import(?:_module|orskip)\(|(?:run|call|check_output|Popen|which)\(\s*\[?\s*|["']-m["'],\s*)"""
+        r"""["']([\w.-]+)"""
     ),
     "go": re.compile(r'[\n;(][ \t]*(?:import[ \t]*)?(?:[\w.]+[ \t]+)?["`]([\w.~/+-]+)["`]'),
 }
@@ -67,14 +73,14 @@ def find_mentions(text: str, language: str) -> Mentions:
     text = _COMMENT_LINE.sub("", "\n" + text.removeprefix("\ufeff"))
     text = _EXCLUDED.sub("", text)
     paths = _QUOTED_PATH.findall(text)
+    in_parts = _JOINED_PATH.findall(text)
     if ".." in text:
         paths += _UPWARD_PATH.findall(text) + _AFTER_VARIABLE.findall(text)
-        paths += [
-            "/".join(re.findall(r"""["']([\w@./-]+)["']""", run)) for run in _PATH_IN_PARTS.findall(text)
-        ]
+        in_parts += _PATH_IN_PARTS.findall(text)
+    paths += ["/".join(re.findall(r"""["']([\w@./-]+)["']""", parts)) for parts in in_parts]
     imports = _IMPORTS[language].findall(text) if language in _IMPORTS else []
     if language == "python":
-        names = re.findall(r"\w[\w.]*", " ".join(map(" ".join, imports)))
+        names = re.findall(r"\w[\w.-]*", " ".join(map(" ".join, imports)))
         imports = [name.replace(".", "/") for name in names]
     if language == "go":
         for pattern in " ".join(_GO_EMBED.findall(text)).split():

@@ -19,11 +19,11 @@ class Package:
     dependencies: list["Package"] = field(default_factory=list, repr=False)
     # Needed by its own tests, but not by the packages that use it.
     test_dependencies: list["Package"] = field(default_factory=list, repr=False)
-    # JavaScript: the names of its scripts, the words in them, the programs that it provides, and each
-    # name and range that it asks for, with the ranges of catalogs filled in.
+    programs: tuple[str, ...] = ()  # that it provides
+    # JavaScript: the names of its scripts, the words in them, and each name and range that it asks for,
+    # with the ranges of catalogs filled in.
     scripts: tuple[str, ...] = ()
     script_words: frozenset[str] = frozenset()
-    programs: tuple[str, ...] = ()
     requirements: Requirements = ()
     # Whether its manifest offers files that look like tests to other packages.
     exports_tests: bool = False

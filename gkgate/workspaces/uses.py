@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import SYMLINK, TREE, Entry
@@ -303,6 +304,7 @@ class Uses:
         return bool(self._matches(path))
 
 
+@lru_cache(maxsize=4096)
 def _names_tests(kind: Kind, inside: str) -> bool:
     """Whether an import of a path inside a package may lead to its test files, built or not."""
     return is_test_path(kind, inside) or any(is_test_path(kind, f"{part}/") for part in inside.split("/"))

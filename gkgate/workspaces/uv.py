@@ -42,7 +42,21 @@ def read_uv(snapshot: Snapshot) -> Members | None:
     for package, manifest in manifests.items():
         package.dependencies = others(package, named(_requirements(manifest)))
         package.test_dependencies = others(package, named(_groups(manifest)))
-    return Members("python", "uv", list(manifests), common_dependencies=others(None, named(_groups(root))))
+    common = named(_groups(root)) + _link_plugins(manifests)
+    return Members("python", "uv", list(manifests), common_dependencies=others(None, common))
+
+
+def _link_plugins(manifests: dict[Package, Table]) -> list[Package]:
+    """Members share one environment, where a host loads every plug-in. Returns those of pytest."""
+    for_pytest = []
+    for plugin, manifest in manifests.items():
+        for group in manifest.table("project", "entry-points").values:
+            if group == "pytest11":
+                for_pytest.append(plugin)
+            for host in manifests:
+                if any(group.startswith(name) for name in (host.name, *host.import_names)):
+                    host.dependencies = others(host, [*host.dependencies, plugin])
+    return for_pytest
 
 
 def _package(snapshot: Snapshot, folder: str, manifest: Table) -> Package:
@@ -50,6 +64,7 @@ def _package(snapshot: Snapshot, folder: str, manifest: Table) -> Package:
     modules = _modules(snapshot, folder) + _modules(snapshot, join(folder, "src"))
     modules += [name for name in ("test", "tests") if snapshot.entry(join(folder, name))]
     package = Package(name, folder, "python", import_names=tuple(modules))
+    package.programs = tuple(manifest.table("project", "scripts").values)
     if not folder:
         # Only the folders that are surely its own: the others may be tools that every package uses.
         own = (*_ROOT_CODE, name.replace("-", "_"))

@@ -67,6 +67,11 @@ CLI_TEST = "p/cli/test/a.js"
         ({CLI_TEST: 'join(here, "..", "..", "color", "src")'}, COLOR),
         ({CLI_TEST: "read(`${here}/../../color/src`)"}, COLOR),
         ({CLI_TEST: 'join(root, "docs/guide.md")'}, "docs/guide.md"),
+        ({CLI_TEST: 'join(root, "docs", "guide.md")'}, "docs/guide.md"),
+        ({CLI_TEST: 'resolve(process.cwd(), "p", "color", "src")'}, COLOR),
+        ({"p/cli/test/a.py": '(ROOT / "docs").glob("*")'}, "docs/new.md"),
+        ({"p/parse/index.js": 'join(__dirname, "test", "helper.js")'}, "p/parse/test/helper.js"),
+        ({CLI_TEST: 'import "../../color/vitest.config"'}, "p/color/vitest.config.ts"),
         ({CLI_TEST: 'list("../../../docs")'}, "docs/new.md"),
         ({CLI_TEST: 'execSync("paint red")'}, COLOR),
         ({CLI_TEST: 'import "../../../tools/a"', "tools/a.js": 'import "@x/color"'}, COLOR),
@@ -191,6 +196,27 @@ def test_python_members_share_one_environment(repo):
     assert due(repo, {"p/a/tests/test_a.py": "a"}) == {"a"}
     write(repo, {"p/b/check.py": "from tests.test_a import helper\n"})
     assert "b" in due(repo, {"p/a/tests/test_a.py": "b"})
+
+
+@pytest.mark.parametrize(
+    ("tool", "test"),
+    [
+        ('[project.entry-points.pytest11]\ntool = "tool"', ""),
+        ('[project.entry-points."core.plugins"]\ntool = "tool"', ""),
+        ('[project.scripts]\nmy-tool = "tool:main"', 'subprocess.run(["my-tool", "-h"])'),
+        ("", 'subprocess.run([sys.executable, "-m", "tool.cli"])'),
+    ],
+)
+def test_python_members_use_each_others_plugins_and_programs(repo, tool, test):
+    files = {
+        "pyproject.toml": '[tool.uv.workspace]\nmembers = ["libs/*"]',
+        "libs/core/pyproject.toml": '[project]\nname = "core"',
+        "libs/core/tests/test_a.py": test,
+        "libs/tool/pyproject.toml": f'[project]\nname = "tool"\n{tool}',
+        "libs/tool/src/tool/cli.py": "",
+    }
+    write(repo, files)
+    assert due(repo, {"libs/tool/src/tool/cli.py": "changed"}) == {"core", "tool"}
 
 
 def test_a_crate_s_dev_dependencies_do_not_reach_its_users(repo):
