@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from gkgate.base.files import Files
 from gkgate.evidence.policy import Rule
@@ -14,6 +15,9 @@ from gkgate.git.scope import Pattern, Scope, literal_pattern
 from gkgate.git.snapshot import Snapshot
 from gkgate.git.trees import EMPTY_TREE, TREE
 from gkgate.graph.checks import CRITERIA_DIR
+
+if TYPE_CHECKING:
+    from gkgate.workspaces.packages import Package
 
 # Holds a file for each evidence folder outside `.graphkit/`, with its path.
 EVIDENCE_FOLDERS = f"{STATE_DIR}/folders"
@@ -30,11 +34,9 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     """The id of the git tree that holds just the files in the rule's scope."""
     if not rule.package:
         tree = snapshot.fingerprint(scope_of(rule, snapshot), _left_out(rule, snapshot))
-        return (
-            _with_files_outside(tree, snapshot)
-            if snapshot.repository.prefix and not rule.is_committed
-            else tree
-        )
+        if snapshot.repository.prefix and not rule.is_committed:
+            return _with_files_outside(tree, snapshot)
+        return tree
     from gkgate.workspaces.discovery import read_workspace
     from gkgate.workspaces.fingerprints import package_fingerprint
 
@@ -67,12 +69,8 @@ def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
     paths |= {_written_target(snapshot, path, blob) for path, blob in repository.trees.symlinks(tree)}
     whole, outside = repository.whole_tree(snapshot.head), {}
     for path in paths:
-        entry = (
-            repository.trees.find(whole, posixpath.normpath(prefix + path))
-            if path.startswith("../")
-            else None
-        )
-        if entry:
+        entry = repository.trees.find(whole, posixpath.normpath(prefix + path))
+        if entry and path.startswith("../"):
             outside[os.fsencode(path)] = entry
     return repository.trees.changed(tree, outside)
 
@@ -222,12 +220,9 @@ def package_rules(rule: Rule, judged: Snapshot, base: Snapshot | None = None) ->
 
     A package of the `base` stays while its folder does, so that no change can drop it from the list.
     """
-    from gkgate.workspaces.discovery import read_workspace
-
-    workspace, earlier = read_workspace(judged), read_workspace(base) if base else None
-    packages = list(workspace.packages) if workspace else []
+    packages = _packages_of(judged)
     folders = {package.folder for package in packages}
-    for package in earlier.packages if earlier else ():
+    for package in _packages_of(base):
         if package.folder not in folders and judged.entry(package.folder):
             packages.append(package)
     scope = Scope(["/*", *_patterns(rule)])
@@ -236,6 +231,15 @@ def package_rules(rule: Rule, judged: Snapshot, base: Snapshot | None = None) ->
         for package in packages
         if not package.folder or scope.holds(f"{package.folder}/")
     ]
+
+
+def _packages_of(snapshot: Snapshot | None) -> list["Package"]:
+    from gkgate.workspaces.discovery import read_workspace
+
+    workspace = read_workspace(snapshot) if snapshot else None
+    if workspace is None:
+        return []
+    return list(workspace.packages)
 
 
 def why_package_changed(rule: Rule, old: Snapshot, new: Snapshot) -> str:

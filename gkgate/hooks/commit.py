@@ -70,14 +70,18 @@ def _graphs_to_check(index: Snapshot, head: Snapshot, named: Sequence[str], near
 
 
 def _refuse_altered_artifacts(index: Snapshot, changed: list[str]) -> None:
-    altered = [
-        path
-        for path in changed
-        if (found := _ARTIFACT.fullmatch(path))
-        and (entry := index.entry(path))
-        and b"Written by gk" in (index.read(f"{posixpath.dirname(path)}/.gitattributes", MIB) or b"")
-        and hashlib.sha256(index.repository.read(entry[1])).hexdigest() != found[1]
-    ]
+    altered = [path for path in changed if _is_altered_artifact(index, path)]
     if altered:
         hint = "exclude the evidence folder from any formatter, then delete the file and record again"
         raise GkError("EVIDENCE_CORRUPT", f"{some(altered, 2)} no longer matches its hash", hint)
+
+
+def _is_altered_artifact(index: Snapshot, path: str) -> bool:
+    artifact = _ARTIFACT.fullmatch(path)
+    if artifact is None:
+        return False
+    entry = index.entry(path)
+    attributes = index.read(f"{posixpath.dirname(path)}/.gitattributes", MIB) or b""
+    if entry is None or b"Written by gk" not in attributes:
+        return False
+    return hashlib.sha256(index.repository.read(entry[1])).hexdigest() != artifact[1]

@@ -72,15 +72,19 @@ def check_pushes(
 ) -> Iterator[CheckedPush]:
     """Deletions, tags and notes are not judged, nor is a commit that a long-lived branch has already."""
     pushes = [push for push in pushes if push.ref.startswith(_BRANCH) and push.revision.strip("0")]
-    branches = _branches(repository, settings.remote) if pushes else None
+    if not pushes:
+        return
+    branches = _branches(repository, settings.remote)
     for push in pushes:
-        assert branches
         commit = at_commit(repository, push.revision)
         target = branches.merge_target(commit.head or "", push.branch, settings.remote)
         change = target and change_against(commit, target.commit, target.name)
         if change and change.start.head == commit.head:
             continue
-        for graph in graphs_among([commit, change.base] if change else [commit], settings.graphs):
+        sides = [commit]
+        if change:
+            sides.append(change.base)
+        for graph in graphs_among(sides, settings.graphs):
             if change and not commit.entry(graph) and not _was_gated(change, graph):
                 continue
             yield _check(push, commit, target, graph, settings)
@@ -123,8 +127,11 @@ def _check(
             )
             verdict = settle(gate, verdict, running._replace(only_forecasts=True))
     except GkError as error:
-        is_for_a_person = error.code == "BASE_INVALID"
-        excuse = "it is work in progress" if is_wip else "it waits for a person" if is_for_a_person else ""
+        excuse = ""
+        if is_wip:
+            excuse = "it is work in progress"
+        elif error.code == "BASE_INVALID":
+            excuse = "it waits for a person"
         return CheckedPush(push, graph, error, excuse)
     if is_wip:
         excuse = "it is work in progress"

@@ -91,8 +91,13 @@ def _set_up_node(folder: SourceFolder, package: Table) -> ActionStep:
 def _install(folder: SourceFolder, manager: str, version: str | None) -> list[str]:
     """Without a lock file, none is written."""
     is_locked = any(folder.has(name) for name, owner in _LOCK_FILES.items() if owner == manager)
+    # A lock file that the project's own CI does not insist on is often behind package.json.
+    insists = any(map(folder.own_ci_says, ("--frozen-lockfile", f"{manager} ci")))
+    may_be_behind = folder.own_ci_says(f"run: {manager} install\n") and not insists
+    if manager == "npm" and is_locked:
+        return ["npm install --no-save" if may_be_behind else "npm ci"]
     if manager == "npm":
-        return ["npm ci" if is_locked else "npm install --no-package-lock"]
+        return ["npm install --no-package-lock"]
     if manager == "yarn" and _is_modern_yarn(folder, version):
         flag = "--immutable" if is_locked else "--no-immutable"
         return ["npm install --global --force corepack", "corepack enable", f"yarn install {flag}"]
@@ -100,8 +105,12 @@ def _install(folder: SourceFolder, manager: str, version: str | None) -> list[st
         lock_version = folder.find("pnpm-lock.yaml", r"^lockfileVersion: '?(\d+)")
         version = _PNPM_BY_LOCK_VERSION.get(lock_version or "")
     flag = "--frozen-lockfile"
-    if not is_locked:
-        flag = "--no-save" if manager == "bun" else "--no-lockfile"
+    if manager == "bun" and (may_be_behind or not is_locked):
+        flag = "--no-save"
+    elif not is_locked:
+        flag = "--no-lockfile"
+    elif manager == "yarn" and may_be_behind:  # pnpm insists by itself in CI
+        flag = "--pure-lockfile"
     tool = shlex.quote(f"{manager}@{version or 'latest'}")
     return [f"npm install --global {tool}", f"{manager} install {flag}"]
 

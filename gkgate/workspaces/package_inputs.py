@@ -65,7 +65,9 @@ class PackageInputs:
         if unit.outside_imports:
             declared = group.root_requirements + (package.requirements if package else ())
             names = unit.outside_imports - {name for name, _ in declared}
-            digest += resolutions.of_names(map(normalized, names) if group.kind == "python" else names)
+            if group.kind == "python":
+                names = set(map(normalized, names))
+            digest += resolutions.of_names(names)
         return hashlib.sha1(digest).digest() if digest else b""
 
     def fingerprint(self, package: Package) -> bytes:

@@ -106,7 +106,9 @@ def _candidates(snapshot: Snapshot, per_package: bool) -> Iterator[tuple[str, En
         elif mode != TREE and (name.endswith(_PROSE_ENDINGS) or _TOOL_SETTINGS.fullmatch(name)):
             yield name, (mode, oid)
     workspace = read_workspace(snapshot) if per_package else None
-    for package in workspace.packages if workspace else ():
+    if workspace is None:
+        return
+    for package in workspace.packages:
         for name in _PROSE_OF_PACKAGES:
             entry = snapshot.entry(join(package.folder, name))
             if entry and entry[0] != TREE:
@@ -143,7 +145,9 @@ def _clues_of_folder(snapshot: Snapshot, tree: bytes, known: dict[str, list[str]
             found = set()
         else:
             found = _clues_of_folder(snapshot, oid, known, is_root=False)
-        clues |= _in_a_test(found) if _CHECKS_THE_PROJECT.search(name) else found
+        if _CHECKS_THE_PROJECT.search(name):
+            found = _in_a_test(found)
+        clues |= found
         if "" in clues:
             clues = {""}
             break

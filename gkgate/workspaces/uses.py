@@ -42,7 +42,7 @@ class Uses:
         self._shared = Unit()
         self._common = {group.kind: Unit(needs={self._shared}) for group in workspace.groups}
         self._followed: dict[str, Unit] = {}  # files outside packages that something names
-        self._unread: list[tuple[Unit, str, Entry]] = []
+        self._to_read: list[tuple[Unit, str, Entry]] = []
         self._importable: defaultdict[tuple[str, str], list[Package]] = defaultdict(list)
         self._aliases = read_aliases(snapshot)
         self._top_names = {path.partition("/")[0] for path in layout.pieces}
@@ -56,8 +56,8 @@ class Uses:
                 self._use_from_shared_file(self._common[group.kind], "", mention)
         for package in workspace.packages:
             self._add_commands(package, command)
-        while self._unread:
-            self._read(*self._unread.pop())
+        while self._to_read:
+            self._read(*self._to_read.pop())
         self._scanner.save()
 
     def units(self) -> list[Unit]:
@@ -72,7 +72,9 @@ class Uses:
             code, with_tests = self.code[owner], self.with_tests[owner]
             code.selection |= piece.without_tests
             with_tests.selection |= piece.whole
-            self._unread += [(with_tests if test else code, path, entry) for path, entry, test in piece.files]
+            for path, entry, is_test in piece.files:
+                unit = with_tests if is_test else code
+                self._to_read.append((unit, path, entry))
         if not piece.owners:
             self._add_unowned(piece)
 
@@ -88,7 +90,7 @@ class Uses:
             else:  # a root package may keep code in any folder
                 roots = self._layout.packages_at.get("", ())
                 if language_of(path) != "settings":
-                    self._unread += [(self.with_tests[root], path, entry) for root in roots]
+                    self._to_read += [(self.with_tests[root], path, entry) for root in roots]
 
     def _add_group(self, group: Members) -> None:
         common = self._common[group.kind]
@@ -133,7 +135,7 @@ class Uses:
         if path not in self._followed:
             self._followed[path] = Unit()
             for file, file_entry in files_below(self._snapshot, path, entry):
-                self._unread.append((self._followed[path], file, file_entry))
+                self._to_read.append((self._followed[path], file, file_entry))
         unit.needs.add(self._followed[path])
 
     def _read(self, unit: Unit, path: str, entry: Entry) -> None:
@@ -172,9 +174,11 @@ class Uses:
             packages = self._importable.get((language, name)) if name else None
             if not packages:
                 continue
-            if unit.package in packages and not _names_tests(unit.package.kind, imported):
-                return
-            for package in [unit.package] if unit.package in packages else packages:
+            if unit.package in packages:
+                if not _names_tests(unit.package.kind, imported):
+                    return
+                packages = [unit.package]
+            for package in packages:
                 inside = imported if language == "python" else imported[len(name) + 1 :]
                 self._use_inside(unit, package, inside)
             return

@@ -117,3 +117,10 @@ def test_syncing_a_fork_judges_nothing(team):
     team.git("remote", "add", "upstream", upstream.path.as_uri())
     team.git("fetch", "-q", "upstream")
     assert "gk gate" not in push(team, "upstream/main:main")
+
+
+def test_a_bare_clone_can_push_beside_its_gated_worktree(team):
+    team.git("clone", "-q", "--bare", team.git("remote", "get-url", "origin"), "../bare.git")
+    team.git("-C", "../bare.git", "worktree", "add", "-q", "../linked", "main")
+    team.gk("hooks", "install", cwd="../linked")
+    team.git("-C", "../bare.git", "push", "origin", "main:copy")

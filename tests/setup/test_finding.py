@@ -161,6 +161,15 @@ CASES = {
         {"tests": "bun test"},
         [{"node-version": "22.1.0"}, "npm install --global bun@1.2.3", "bun install --frozen-lockfile"],
     ),
+    "bun, whose own CI lets the lock file fall behind": (
+        {
+            "package.json": package(test="bun test"),
+            "bun.lock": "",
+            ".github/workflows/a.yml": "run: bun install\n",
+        },
+        {"tests": "bun run test"},
+        [{"node-version": "lts/*"}, "npm install --global bun@latest", "bun install --no-save"],
+    ),
     "rust": (
         {"Cargo.toml": '[package]\nname = "a"', "Cargo.lock": "", "rust-toolchain.toml": ""},
         {"tests": "cargo test --locked"},
