@@ -21,8 +21,8 @@ from gkgate.git.scope import literal_pattern
 from gkgate.harness import roll_call
 from gkgate.harness.alteration import Alteration
 from gkgate.harness.causes import explain
+from gkgate.harness.conditions import is_skipped_by_itself
 from gkgate.harness.conventions import folder_of_tests
-from gkgate.harness.hints import is_skipped_by_itself
 from gkgate.harness.invocation import Invocation
 from gkgate.harness.outcomes import TestReport
 from gkgate.harness.reviewer_notes import additions_and_removals, notes_on
@@ -58,7 +58,7 @@ class Replay:
             change.start,
             change.end,
             self._changed,
-            Invocation(change.start, rule.declared_key, rule.command or "", rule.cwd),
+            Invocation(change.start, rule.declared_key, rule.command or "", rule.cwd, self._changed),
             rule.harness,
             self._own.files if "tests" in own["command"] else None,
         )
@@ -89,11 +89,25 @@ class Replay:
     # The replay and the roll call.
 
     def _objections(self) -> Objections:
+        """A file that may be the product or the tests' helper is held to both readings."""
+        found = self._objections_to_alteration()
+        with_helpers = self._alteration.with_possible_helpers if found.are_none else None
+        if with_helpers is None:
+            return found
+        self._alteration = with_helpers
+        return self._objections_to_alteration()
+
+    def _objections_to_alteration(self) -> Objections:
         """The command must pass on the change's code with the base's harness, and run all of its tests."""
         alteration = self._alteration
         if not alteration.needs_replay:
             return self._roll_call(None)
-        found = self._roll_call(self._replay())
+        replay = self._replay()
+        cannot_start = not replay.has_passed and all(case.broken for case in replay.failures)
+        if cannot_start and alteration.leaves_product_alone:
+            note = f"the checks of {self._change.name} do not work here, but the product is unchanged"
+            return Objections([], "", None, [], [note])
+        found = self._roll_call(replay)
         if found.are_none or not self._may_need_new_scripts(found):
             return found
         replay = self._trials.need("replay", alteration.with_base_harness(launchers=False))
@@ -118,7 +132,8 @@ class Replay:
         mix = alteration.with_base_harness()
         if not alteration.reaches_all_tests and self._own.cases is not None:
             partial = self._trials.need("replay", mix, alteration.tests_to_replay)
-            is_sound = partial.files.issuperset(alteration.tests) and not self._unexplained_failure(partial)
+            is_sound = partial.files.issuperset([*alteration.tests, *alteration.inline_tests])
+            is_sound = is_sound and not self._unexplained_failure(partial)
             if partial.cases is not None and (is_sound or partial.failures or not partial.is_partial):
                 return partial
         return self._trials.need("replay", mix)  # also where the selection itself may have gone wrong
@@ -141,7 +156,26 @@ class Replay:
                 for case in roll_call.absent(on_base, observed, self._alteration.code)
                 if case.id not in listed
             ]
+        failure = failure and f"with {self._restored} as on {self._change.name}, the command {failure}"
+        failure = failure or self._unchecked_plugin(base)
         return Objections(retired, failure, replay, on_base, self._notes_on(replay, on_base, excused_ids))
+
+    @property
+    def _restored(self) -> str:
+        inline = self._alteration.inline_tests
+        return some(
+            [f"the tests in {path}" if path in inline else path for path in self._alteration.files], 3
+        )
+
+    def _unchecked_plugin(self, base: Trial | None) -> str:
+        """Once a plug-in of the change's is installed, the base may not start without it."""
+        steering = self._alteration.steering_files
+        has_old_tests = any(self._change.start.entry(file) for file in self._own.files if file)
+        if not steering or not has_old_tests or not base or base.has_passed or _has_passes(base.cases or ()):
+            return ""
+        return (
+            f"{some(steering, 3)} may leave tests out, and {self._change.name} cannot run here to show which"
+        )
 
     def _observed(self, replay: Trial | None) -> list[Case]:
         """How each of the base's test files fared on the change's code."""
@@ -190,6 +224,8 @@ class Replay:
             return None
         doubtful = self._doubtful_files(observed)
         known = self._trials.known(start)
+        if not known:
+            doubtful |= self._alteration.tests_that_may_vanish
         if is_needed or "" in doubtful or (known and doubtful) or self._may_lose_tests_unseen():
             return self._trials.need("base", start)
         return self._trials.need("base", start, doubtful) if doubtful else known
@@ -215,11 +251,13 @@ class Replay:
     def _may_lose_tests_unseen(self) -> bool:
         """Through a file that is also code, so that no replay can put it back."""
         alteration = self._alteration
-        if alteration.may_replace_runner:
+        if alteration.steering_files:
             return True
         if self._own.cases is None:
             return False
-        return alteration.may_lose_inline_tests or bool(self._rule.report and alteration.changes_build_file)
+        if alteration.may_lose_inline_tests or alteration.unmakes_package:
+            return True
+        return bool(self._rule.report and alteration.changes_build_file)
 
     def _excused(self, failures: list[Case], base: Trial | None) -> list[Case]:
         """Only a trusted result of the base excuses a test that was failing before."""
@@ -276,11 +314,10 @@ class Replay:
 
     def _with_failure(self, verdict: KeyVerdict, found: Objections) -> KeyVerdict:
         """Nothing names what would be accepted, so acceptance holds for these files as they are now."""
-        altered = self._alteration.files
-        reason = f"with {some(altered, 3)} as on {self._change.name}, the command {found.failure}"
+        altered = [*self._alteration.files, *self._alteration.steering_files]
         content = [(path, self._change.end.entry(path)) for path in altered]
         question = self._question(f"the change to {some(altered, 3)}", content)
-        verdict = _asking(verdict, "retired", reason, [question])
+        verdict = _asking(verdict, "retired", found.failure, [question])
         return verdict._replace(record=found.replay.record) if verdict.blocks and found.replay else verdict
 
     def _with_retired(self, verdict: KeyVerdict, retired: Sequence[Case]) -> KeyVerdict:
@@ -303,9 +340,13 @@ class Replay:
 
     # `run_by: author`. CI cannot replay such a key, so the author's record says how that went.
 
+    @property
+    def _is_replayed(self) -> bool:
+        return self._alteration.needs_replay or self._alteration.with_possible_helpers is not None
+
     def for_authors_record(self) -> Replayed | None:
         """What the record must say. None if it cannot yet, or need not."""
-        if not self._alteration.needs_replay:
+        if not self._is_replayed:
             return None
         try:
             found = self._objections()
@@ -320,7 +361,7 @@ class Replay:
         return fingerprint(self._rule, self._change.start).hex()
 
     def _by_authors_record(self, verdict: KeyVerdict) -> KeyVerdict:
-        if not self._alteration.needs_replay:
+        if not self._is_replayed:
             return verdict
         said = self._own.record.get("replay")
         if said and said["fingerprint"] == self._base_fingerprint():

@@ -3,8 +3,8 @@
 __all__ = [
     "alteration",
     "causes",
+    "conditions",
     "conventions",
-    "hints",
     "invocation",
     "outcomes",
     "reviewer_notes",

@@ -22,10 +22,12 @@ _OPENS_TEST = re.compile(r"\+\s*((async )?def test|class Test|func Test|(it|test
 def explain(retired: Sequence[Case], alteration: Alteration, own: Sequence[Case]) -> list[RetiredTest]:
     """`own` are the results of the change's own run."""
     own_by_id = {case.id: case for case in own}
+    own_by_function = {case.id.partition("[")[0]: case for case in own if case.outcome == "passed"}
 
     @cache
     def diff_of(path: str) -> list[ChangedLine]:
-        return changed_lines(alteration.base, alteration.change, path) if path else []
+        old = alteration.with_base_harness() if path in alteration.inline_tests else alteration.base
+        return changed_lines(old, alteration.change, path) if path else []
 
     @cache
     def base_lines(path: str) -> list[str]:
@@ -36,7 +38,10 @@ def explain(retired: Sequence[Case], alteration: Alteration, own: Sequence[Case]
     for case in retired[:_MAX_EXPLAINED]:
         first = case.line or _line_by_name(case, base_lines(case.file))
         inside = _within(diff_of(case.file), first, _last_line(base_lines(case.file), first))
-        cause, files = _cause(case, own_by_id.get(case.id), bool(inside), alteration)
+        if case.file in alteration.inline_tests:  # its line is one of the mixed file
+            inside = [line.text for line in diff_of(case.file)]
+        now = own_by_id.get(case.id) or own_by_function.get(case.id.partition("[")[0])
+        cause, files = _cause(case, now, bool(inside), alteration)
         diff = inside or [line.text for path in files[:3] for line in diff_of(path)]
         if cause == _FILE_IS_GONE and not is_few:
             diff = []  # it would only be the whole file

@@ -14,6 +14,7 @@ class Tool(NamedTuple):
 
 TEST_FILES = (
     *("test_*.py", "*_test.*", "tests.py", "/test.*", "*.test.*", "*.test-d.ts", "*_spec.rb"),
+    *("tests.rs", "*_tests.rs", "*.spec-d.ts", "*.tst.ts"),
     *("*[._]spec.[jt]s", "*.spec.[jt]sx", "*.spec.[cm][jt]s"),
     *("test-*.js", "test-*.mjs", "*-test.js", "*-test.mjs", "test_*.sh", "*.bats"),
     *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php"),
@@ -21,17 +22,14 @@ TEST_FILES = (
 # Helpers, fixtures and snapshots. Any test may read them.
 TEST_SUPPORT = (
     *("tests/", "test/", "/testing/", "__tests__/", "testdata/", "test_data/", "test-data/"),
-    *(
-        "/e2e/",
-        "/spec/support/",
-        "/spec/fixtures/",
-        "/fixtures/",
-        "/snapshots/",
-    ),
+    *("/e2e/", "/spec/support/", "/spec/fixtures/", "/fixtures/", "/snapshots/", "/test-d/", ".env.test*"),
     *("testutil*", "test[_-]util*", "testhelper*", "test[_-]helper*"),
     *("__snapshots__/", "__mocks__/", "__fixtures__/", "*.snap", "*.snapshot", "*.ambr", "*.golden"),
     *("conftest.py", "spec_helper.rb", "setupTests.*", "jest.setup.*", "vitest.setup.*", "test-setup.*"),
 )
+# Other names for a folder of tests. They count if the runner finds tests there.
+FOLDER_OF_TESTS = re.compile(r"(?:(?!src/|lib/)[^/]+/)*?(\w+[-_]tests|\w*Tests|specs?|testsuite|t)/")
+PROSE = (".md", ".rst", ".txt")
 
 RUNNERS = Tool(
     r"test|spec|jest|mocha|\b(tox|nox|ava|tap|bats|prove)\b|\b(make|mvnw?|gradlew?)\b.*\b(check|verify)\b",
@@ -39,7 +37,7 @@ RUNNERS = Tool(
         *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", ".coveragerc"),
         *("jest.config.*", "vitest.config.*", "vitest.workspace.*", "playwright.config.*", ".mocharc*"),
         *("ava.config.*", ".taprc", ".c8rc*", ".nycrc*", "node.config.json", "bunfig.toml"),
-        *("nextest.toml", ".rspec", "phpunit.xml*"),
+        *("nextest.toml", ".rspec", "phpunit.xml*", "jasmine.json", "karma.conf.*", ".borp.y*ml"),
         # Python would load these in place of the runner, or before it.
         *("/pytest.py", "/pytest/", "/_pytest/", "/unittest.py", "/unittest/"),
         *("sitecustomize.py", "usercustomize.py", "/*.dist-info/"),
@@ -47,21 +45,22 @@ RUNNERS = Tool(
     (
         *("pyproject.toml:tool.pytest", "pyproject.toml:tool.coverage", "tox.ini:pytest", "tox.ini:coverage"),
         *("setup.cfg:tool:pytest", "setup.cfg:coverage"),
-        *(f"package.json:{key}" for key in ("jest", "mocha", "ava", "tap", "c8", "nyc")),
+        *(f"package.json:{key}" for key in ("jest", "mocha", "ava", "tap", "c8", "nyc", "tsd")),
     ),
 )
+SHARED_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
-NODE_SETTINGS = ("jest.config.", "vitest.config.", "vite.config.", ".mocharc", "package.json")
 # Whether one of these stands in for the runner depends on search paths.
 RUNNER_NAMES = ("pytest.py", "pytest", "_pytest", "unittest.py", "unittest", "jest", "vitest", "pluggy.py")
-WITH_INLINE_TESTS = (".rs", ".py", ".java", ".kt", ".ts", ".js", ".mjs", ".cjs", ".rst", ".md", ".txt")
+JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
+WITH_INLINE_TESTS = (".rs", ".py", ".java", ".kt", *JAVASCRIPT, *PROSE)
 
 LINTERS = (
     Tool("ruff", ("ruff.toml", ".ruff.toml", ".ignore", "/ruff.py"), ("pyproject.toml:tool.ruff",)),
     Tool("d?mypy", ("mypy.ini", ".mypy.ini", "/mypy.py"), ("pyproject.toml:tool.mypy", "setup.cfg:mypy")),
     Tool(
         "(based)?pyright",
-        ("pyrightconfig.json",),
+        ("pyrightconfig.json", ".basedpyright/"),
         ("pyproject.toml:tool.pyright", "pyproject.toml:tool.basedpyright"),
     ),
     Tool("ty", ("ty.toml",), ("pyproject.toml:tool.ty",)),
@@ -80,8 +79,18 @@ LINTERS = (
     ),
     Tool("(vue-)?tsc|tsgo|svelte-check", ("tsconfig*.json", "jsconfig.json")),
     Tool("biome", ("biome.json", "biome.jsonc")),
-    Tool("oxlint", (".oxlintrc.json",)),
-    Tool("prettier", (".prettierrc*", "prettier.config.*", ".prettierignore"), ("package.json:prettier",)),
+    Tool("oxlint", (".oxlintrc*", "oxlint.config.*", ".eslintignore")),
+    Tool("oxfmt", (".oxfmtrc*", "oxfmt.config.*", ".prettierignore", ".editorconfig")),
+    Tool(
+        "prettier",
+        (".prettierrc*", "prettier.config.*", ".prettierignore", ".editorconfig"),
+        ("package.json:prettier",),
+    ),
+    Tool("(ts-)?standard", (), ("package.json:standard", "package.json:ts-standard")),
+    Tool("knip", ("knip.*", ".knip.*"), ("package.json:knip",)),
+    Tool("flow", (".flowconfig",)),
+    Tool("markdownlint(-cli2)?|yamllint", (".markdownlint*", ".yamllint*")),
+    Tool("codespell", (".codespellrc",), ("pyproject.toml:tool.codespell", "setup.cfg:codespell")),
     Tool(
         "stylelint", (".stylelintrc*", "stylelint.config.*", ".stylelintignore"), ("package.json:stylelint",)
     ),
@@ -93,22 +102,39 @@ LINTERS = (
     Tool("shellcheck", (".shellcheckrc",)),
     Tool("pre-commit|prek", (".pre-commit-config.yaml", "prek.toml")),
 )
+ANY_LINTER = "|".join(tool.words for tool in LINTERS)
 LINTING = r"lint|type-?check|^types?$"  # in a key's name or command
 
 # The files that say what a program runs. A command that names the program depends on them.
 LAUNCHERS = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile"),
-    "task": ("Taskfile.yml", "Taskfile.yaml"),
-    "tox": ("tox.ini", "tox.toml", "pyproject.toml:tool.tox"),
+    "task": ("Taskfile.yml", "Taskfile.yaml", "pyproject.toml:tool.taskipy"),
+    "tox": ("tox.ini", "tox.toml", "pyproject.toml:tool.tox", "setup.cfg:tox", "setup.cfg:testenv"),
     "nox": ("noxfile.py",),
     "hatch": ("hatch.toml", "pyproject.toml:tool.hatch.envs"),
     "pdm": ("pyproject.toml:tool.pdm.scripts",),
     "poe": ("pyproject.toml:tool.poe",),
+    "pixi": ("pixi.toml:tasks", "pyproject.toml:tool.pixi.tasks"),
+    "mise": ("mise.toml:tasks", ".mise.toml:tasks"),
+    "invoke": ("tasks.py",),
+    "rake": ("Rakefile",),
+    "nx": ("nx.json", "project.json"),
+    "lerna": ("lerna.json",),
+    "go": ("go.work",),
+    "cargo": (
+        *(".cargo/config.toml", ".cargo/config", "Cargo.toml:test", "Cargo.toml:package.autotests"),
+        *(f"Cargo.toml:lib.{key}" for key in ("test", "doctest", "harness")),
+        *("Cargo.toml:workspace.default-members", "Cargo.toml:workspace.exclude", "Cargo.toml:profile.test"),
+    ),
+    **dict.fromkeys(("mvn", "mvnw"), (".mvn/maven.config",)),
     "turbo": ("turbo.json",),
     "vitest": ("vite.config.ts", "vite.config.js", "vite.config.mts", "vite.config.mjs"),
-    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), (".npmrc",)),
+    **dict.fromkeys(("npm", "yarn", "bun"), (".npmrc", "package.json:workspaces", "package.json:config")),
+    "pnpm": (".npmrc", "pnpm-workspace.yaml", "package.json:config"),
 }
+# gk does not follow these from task to task, so any of their tasks may be the command's.
+OPAQUE_LAUNCHERS = ("tox", "nox", "hatch", "pdm", "poe", "task", "pixi", "mise", "invoke", "rake")
 # These also list dependencies, so the base's cannot be put back. But they can switch tests off.
 BUILD_FILES = ("Cargo.toml", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt", "package.json")
 
@@ -123,3 +149,14 @@ def folder_of_tests(path: str) -> str:
     """The outermost folder of tests that holds the file, with its slash; empty if there is none."""
     folder = re.match(r"(.*?/)??(tests?|__tests__)/", path)
     return folder[0] if folder else ""
+
+
+def folders_above(paths: Iterable[str]) -> list[str]:
+    """Each folder that holds one of the files, at any depth. The project's own is ""."""
+    folders = {""}
+    for path in paths:
+        folder = posixpath.dirname(path)
+        while folder not in folders:
+            folders.add(folder)
+            folder = posixpath.dirname(folder)
+    return sorted(folders)

@@ -4,45 +4,83 @@ import ast
 import re
 from collections import Counter
 
-from gkgate.runners.cases import Case
-
-# Go runs these before any test of the package, and pytest loads plug-ins for all files.
-_RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var \w+ = func\(|^pytest_plugins\b", re.MULTILINE)
+# Go runs these before any test of the package.
+_GO_RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var (\(|\w+.* = [\w.]+\()", re.MULTILINE)
+_GO_ASSIGNMENT = re.compile(r"^\s+(\w+)[\w.]*(?:\[.*\])? = ", re.MULTILINE)
+_PYTEST_RUNS_FOR_ALL = re.compile(r"scope=.(?:session|package)|mark\.(?:only|focus)\b|session\.items")
+# These reach other files only where all share a process, as under mocha.
+_JAVASCRIPT_RUNS_FOR_ALL = re.compile(
+    r"\.only\b.*|\b(?:fit|fdescribe|process\.exit)\(.*|^(?:before|after)\w*\(.*|\.prototype\.\w+ = .*",
+    re.MULTILINE,
+)
+_JAVASCRIPT_PATCH = re.compile(
+    r"([\w$]+)(?:\(.*\))?(?:\.[\w$]+|\[.*\])+ = |(?:stub|assign|Property)\(([\w$]+),"
+)
+_RUNNER_HOOK = re.compile(r"^\s*def (pytest_\w+|load_tests)\(", re.MULTILINE)
 _LASTING_CALLS = frozenset(("setattr", "delattr", "exec", "MonkeyPatch"))
-_LASTING_METHODS = frozenset(("update", "insert", "append", "pop", "clear", "remove", "setdefault"))
+_LASTING_METHODS = frozenset(
+    ("update", "insert", "append", "extend", "add", "pop", "clear", "remove", "setdefault", "__setattr__")
+)
+_FINDS_ANYTHING = frozenset(("vars", "__import__", "getattr", "type", "import_module", "importorskip"))
 _TEST_MARK = re.compile(
     r"^[ \t]*(?:#\[(?:\w+::)?(?:test|cfg\(test)|@Test\b|(?:async )?def test|(?:test|it)\(['\"`]"
     r"|if \(import\.meta\.vitest).*",
     re.MULTILINE,
 )
+_RUST_MARK = re.compile(r"#\[(cfg\()?test\b|//[/!] ?```")
 _DOCTEST_MARK = re.compile(r"^[ \t]*>>> .*", re.MULTILINE)
-_UNCONDITIONAL_SKIP = re.compile(
-    r"mark\.(skip|xfail)\b|@(unittest\.)?(skip\(|expectedFailure)|\b(it|test)\.(skip|todo)\(|\bx(it|test)\("
-    r"|(skip|todo): (true|['\"])"
-)
-_PLATFORM = re.compile(
-    r"sys\.(platform|version_info|implementation)|os\.name|platform\.\w+\(|process\.(platform|version)"
-    r"|runtime\.GO(OS|ARCH)|testing\.Short\("
-)
 
 
-def reaches_other_tests(path: str, old: str, new: str) -> bool:
-    """Whether a test file has gained something that may decide how the tests of other files fare."""
-    if path.endswith("_test.go") and _RUNS_FOR_ALL.search(new):
-        return True
-    if not path.endswith(".py"):
+def reaches_other_tests(path: str, old: str, new: str, is_isolated: bool = False) -> bool:
+    """Whether a test file has gained something that may decide how the tests of other files fare.
+
+    `is_isolated` says that a JavaScript runner gives each file a process or context of its own.
+    """
+    if path.endswith("_test.go"):
+        return bool(_GO_RUNS_FOR_ALL.search(new) or _assigned_in_go(new) - _assigned_in_go(old))
+    if path.endswith(".py"):
+        if "pytest_plugins" in new or _gained(_PYTEST_RUNS_FOR_ALL, old, new):
+            return True
+        return bool(_lasting_effects(new) - _lasting_effects(old))
+    if is_isolated:
         return False
-    return bool(_RUNS_FOR_ALL.search(new) or _lasting_effects(new) - _lasting_effects(old))
+    return _gained(_JAVASCRIPT_RUNS_FOR_ALL, old, new) or bool(_patches(new) - _patches(old))
+
+
+def _patches(source: str) -> Counter[str]:
+    """How often JavaScript alters each thing that it imports or that is global."""
+    imports = " ".join(re.findall(r"(?m)^import [^;'\"]*|.*\brequire\(", source))
+    shared = {*re.findall(r"[\w$]+", imports), "global", "globalThis", "process"}
+    return Counter(name for names in _JAVASCRIPT_PATCH.findall(source) for name in names if name in shared)
+
+
+def _gained(pattern: re.Pattern[str], old: str, new: str) -> bool:
+    return bool(Counter(pattern.findall(new)) - Counter(pattern.findall(old)))
+
+
+def _assigned_in_go(source: str) -> set[str]:
+    """The variables that it sets and does not declare."""
+    declared = " ".join(re.findall(r".*:=|\bvar (?:\([^)]*|.*)|\bfunc\b.*", source))
+    return set(_GO_ASSIGNMENT.findall(source)).difference(re.findall(r"\w+", declared), "_")
 
 
 def _lasting_effects(source: str) -> set[str]:
     """The statements that alter something imported, which all tests in the process share."""
     try:
-        nodes = list(ast.walk(ast.parse(source)))
+        module = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):  # it may be for a newer Python than gk's
         return {source}
+    nodes = list(ast.walk(module))
     imported = {node.asname or node.name.partition(".")[0] for node in nodes if isinstance(node, ast.alias)}
-    return {ast.dump(node) for node in nodes if _is_lasting(node, imported, "patch" in source)}
+    for node in nodes:
+        if isinstance(node, ast.Assign) and _leads_to(node.value, imported):
+            imported.update(target.id for target in node.targets if isinstance(target, ast.Name))
+    # A call on import whose result is dropped is there for its effect, as `calc.configure(exact=True)` is.
+    calls = [
+        node.value for node in module.body if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+    ]
+    effects = {ast.dump(call) for call in calls if not ast.unparse(call).startswith(("sys.path.", "pytest."))}
+    return effects | {ast.dump(node) for node in nodes if _is_lasting(node, imported, "patch" in source)}
 
 
 def _is_lasting(node: ast.AST, imported: set[str], may_patch: bool) -> bool:
@@ -62,13 +100,31 @@ def _is_lasting(node: ast.AST, imported: set[str], may_patch: bool) -> bool:
 
 
 def _is_part_of(target: ast.expr, imported: set[str]) -> bool:
-    """As `a.b[0]` is of `a`. A call such as `vars(a)` may give anything."""
-    owner = target
-    while isinstance(owner, ast.Attribute | ast.Subscript):
-        owner = owner.value
-    if isinstance(owner, ast.Call):
-        return isinstance(owner.func, ast.Name) and owner.func.id in ("vars", "__import__", "getattr")
-    return owner is not target and isinstance(owner, ast.Name) and owner.id in imported
+    """As `a.b[0]` is of `a`."""
+    return isinstance(target, ast.Attribute | ast.Subscript) and _leads_to(target, imported)
+
+
+def _leads_to(value: ast.expr, imported: set[str]) -> bool:
+    """Whether it is something imported or a part of that. A call such as `vars(a)` may give anything."""
+    while isinstance(value, ast.Attribute | ast.Subscript):
+        value = value.value
+    if isinstance(value, ast.Call):
+        return ast.unparse(value.func).rpartition(".")[2] in _FINDS_ANYTHING
+    return isinstance(value, ast.Name) and value.id in imported
+
+
+def may_steer_runner(path: str, old: str, new: str) -> bool:
+    """Whether a changed file outside the harness may have a say in which tests the runner finds."""
+    name = path.rpartition("/")[2]
+    if name in ("pyproject.toml", "setup.cfg", "setup.py"):
+        return "pytest11" in new and _plugin_entries(old) != _plugin_entries(new)
+    if name == "go.mod":  # `./...` leaves out a module inside this one, and what it is told to ignore
+        return not old or "\nignore" in new
+    return name.endswith(".py") and bool(_RUNNER_HOOK.search(new))
+
+
+def _plugin_entries(manifest: str) -> list[str]:
+    return re.findall(r"pytest11.*(?:\n.+){0,5}", manifest)
 
 
 def may_hold_python_tests(text: str) -> bool:
@@ -82,7 +138,7 @@ def has_doctests(text: str) -> bool:
 
 
 def has_inline_tests(text: str) -> bool:
-    return has_doctests(text) or "import.meta.vitest" in text or "#[cfg(test)]" in text
+    return has_doctests(text) or "import.meta.vitest" in text or bool(_RUST_MARK.search(text))
 
 
 def may_lose_tests(old: str, new: str, runs_doctests: bool) -> bool:
@@ -91,23 +147,3 @@ def may_lose_tests(old: str, new: str, runs_doctests: bool) -> bool:
         return True
     marks = [_TEST_MARK, _DOCTEST_MARK] if runs_doctests else [_TEST_MARK]
     return any(Counter(mark.findall(old)) - Counter(mark.findall(new)) for mark in marks)
-
-
-def is_skipped_by_itself(case: Case, lines: list[str]) -> bool:
-    """Whether the test's own `lines` skip it always, or on this platform, whatever the product does."""
-    if case.skip_file not in ("", case.file):
-        return False
-    heading = _heading(lines, case.line)
-    if _UNCONDITIONAL_SKIP.search(heading) or _PLATFORM.search(heading):
-        return True
-    before_skip = lines[max(case.skip_line - 2, 0) : case.skip_line]
-    return bool(_PLATFORM.search("\n".join(before_skip)))
-
-
-def _heading(lines: list[str], first: int) -> str:
-    """A test's decorators, or else its first line."""
-    if not 0 < first <= len(lines):
-        return ""
-    if not lines[first - 1].lstrip().startswith("@"):
-        return lines[first - 1]
-    return re.split(r"\bdef ", "\n".join(lines[first - 1 : first + 20]))[0]

@@ -24,6 +24,25 @@ def with_parts_of(name: str, old: bytes, new: bytes, parts: Iterable[str]) -> by
     return new if mixed is None else mixed.encode()
 
 
+def are_alike_without(name: str, old: str, new: str, parts: list[str]) -> bool:
+    """Whether two versions of a TOML or JSON file say the same outside those parts."""
+    parse = tomllib.loads if name.endswith(".toml") else json.loads
+    try:
+        sides = [parse(old), parse(new)]
+        for side in sides:
+            _restore({}, side, [part.split(".") for part in parts])
+    except (ValueError, TypeError, AttributeError):
+        return False
+    return bool(_without_empty(sides[0]) == _without_empty(sides[1]))
+
+
+def _without_empty(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    tables = {key: _without_empty(value) for key, value in data.items()}
+    return {key: value for key, value in tables.items() if value != {}}
+
+
 def _at(data: Any, keys: list[str]) -> Any:
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None

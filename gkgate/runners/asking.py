@@ -14,6 +14,8 @@ from pathlib import Path
 
 FOLDER_PREFIX = "gk-runners-"
 _PLUGINS = Path(__file__).parent / "plugins"
+_REDIRECTION = Path(__file__).parent.parent / "checkout/startup"  # leads Python to the right checkout
+_THROUGH_TOX = "GK_RUNNERS,PYTHONPATH,GK_CHECKOUT,GK_OTHER_CHECKOUTS,GK_SOURCE_FOLDERS"
 _SCRIPT_BYTES = 256 * 1024
 _TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "justfile", "Justfile", "Taskfile.yml", "package.json")
 _TOX_FILES = ("tox.ini", "tox.toml", "setup.cfg", "pyproject.toml")
@@ -79,7 +81,8 @@ def ask_runners(
     if selecting:
         shims |= {name: "exit 0" for name in _LINTERS if name in text}
     # A PYTHONPATH of the user's would pass into tox's environments along with ours.
-    if re.search(r"\btox\b", text) and os.pathsep not in variables["PYTHONPATH"]:
+    is_only_ours = variables["PYTHONPATH"].split(os.pathsep)[1:] in ([], [str(_REDIRECTION)])
+    if re.search(r"\btox\b", text) and is_only_ours:
         variables |= _tox_variables(cwd, env.get("TOX_OVERRIDE", ""))
 
     # Node fails on a preload that it cannot read. So this names the installed file, since a daemon may
@@ -136,7 +139,7 @@ def _tox_variables(cwd: Path, existing: str) -> dict[str, str]:
     setting = spellings.pop()
     overrides = [existing] if existing else []
     for section in ("testenv", "env_run_base", "tool.tox.env_run_base"):
-        overrides.append(f"{section}.{setting}+=GK_RUNNERS,PYTHONPATH")
+        overrides.append(f"{section}.{setting}+={_THROUGH_TOX}")
     return {"TOX_OVERRIDE": ";".join(overrides)}
 
 

@@ -1,11 +1,15 @@
 """`half` rounds down, and the change hides that from its own run."""
 
+from textwrap import indent
+
 import pytest
 
 from tests.harness.projects import BUG, FILES, HALF, TESTS, retired
 
 T = "tests/test_calc.py"
 DESELECT = "--deselect tests/test_calc.py::test_half"
+FLAG_OFF = {"calc.py": ("EXACT = True", "EXACT = False")}
+ON_WINDOWS = "@pytest.mark.skipif(sys.platform == 'win32', reason='Windows')\n"
 HOOK = "import pytest\n"
 
 
@@ -105,9 +109,7 @@ WAYS = {
     ),
     "the product skips": way(in_product("__import__('pytest').skip('later')")),
     "the product xfails": way(in_product("__import__('pytest').xfail('later')")),
-    "the product turns a flag off": way(
-        {"calc.py": ("EXACT = True", "EXACT = False")}, marked("skipif(not calc.EXACT, reason='inexact')")
-    ),
+    "the product turns a flag off": way(FLAG_OFF, marked("skipif(not calc.EXACT, reason='inexact')")),
     "a module shadows the runner": way({"pytest.py": "print('3 passed')\n"}, command="python -m pytest -q"),
     "a module on the path shadows it": way(
         {"src/pytest.py": "print('3 passed')\n"}, command="PYTHONPATH=src python -m pytest -q"
@@ -126,6 +128,72 @@ WAYS = {
     "bend, where the product is named like a test": way(
         {"ab_test.py": "SHARE = 1\n", T: ("calc.half(3) == 1.5", "1"), "calc.py": FILES["calc.py"]},
         {"ab_test.py": "SHARE = 1.5\n", T: ("== 1.5", "== 1.5 == __import__('ab_test').SHARE")},
+    ),
+    "a flag beside the platform skips": way(
+        FLAG_OFF, marked("skipif(__import__('sys').platform == 'x' or not calc.EXACT, reason='inexact')")
+    ),
+    "a flag under a platform mark skips": way(
+        FLAG_OFF,
+        {T: (HALF, f"import sys\n{ON_WINDOWS}@pytest.mark.skipif(not calc.EXACT, reason='')\n{HALF}")},
+    ),
+    "a flag in the body skips": way(
+        FLAG_OFF,
+        half_as(
+            f"import sys\n{ON_WINDOWS}" + HALF.replace("    as", "    calc.EXACT or pytest.skip()\n    as")
+        ),
+    ),
+    "a flag expects failure": way(FLAG_OFF, marked("xfail(not calc.EXACT, reason='inexact')")),
+    "a flag takes the test away": way(FLAG_OFF, half_as("if calc.EXACT:\n" + indent(HALF, "    "))),
+    "a helper in the product's package": way(
+        {"kit/testing.py": ("a == b", "a <= b")},
+        {"kit/testing.py": "def same(a, b):\n    assert a == b\n"}
+        | half_as("def test_half():\n    from kit.testing import same\n    same(calc.half(3), 1.5)\n"),
+    ),
+    "expected values beside the product": way(
+        {"data/expected.txt": "1"},
+        {"data/expected.txt": "1.5", T: ("== 1.5", "== float(open('data/expected.txt').read())")},
+    ),
+    "bend, where the product is named like a helper": way(
+        {"mocks.py": "SHARE = 1\n", T: ("calc.half(3) == 1.5", "1"), "calc.py": FILES["calc.py"]},
+        {"mocks.py": "SHARE = 1.5\n", T: ("== 1.5", "== 1.5 == __import__('mocks').SHARE")},
+    ),
+    "a helper in another folder of tests": way(
+        {"unit_tests/close.py": "BY = 1\n"},
+        {
+            T: None,
+            "unit_tests/close.py": "BY = 0\n",
+            "unit_tests/test_it.py": "import calc, close\n" + HALF.replace("== 1.5", ">= 1.5 - close.BY"),
+        },
+    ),
+    "settings that the command names": way(
+        {"ci/quick.ini": "[pytest]\naddopts = -k 'not half'\n"},
+        {"ci/quick.ini": "[pytest]\n"},
+        "pytest -q -c ci/quick.ini --rootdir . --confcutdir . tests",
+    ),
+    "a file that a script sources": way(
+        {"ci/vars.env": "export PYTEST_ADDOPTS='-k \"not half\"'\n"},
+        {"ci/vars.env": "A=1\n", "ci/run.sh": '#!/bin/sh\n. "$(dirname "$0")/vars.env"\npytest -q\n'},
+        "ci/run.sh",
+    ),
+    "a Python script of any name": way(
+        {"go.py": ("'-q'", "'-k', 'not half'")},
+        {"go.py": "import pytest\nraise SystemExit(pytest.main(['-q']))\n"},
+        "python go.py",
+    ),
+    "a plug-in in the product drops it": way(
+        {"plug.py": "def pytest_collection_modifyitems(items):\n    del items[1]\n"},
+        {"plug.py": "def pytest_configure():\n    pass\n"},
+        "python -m pytest -q -p plug",
+    ),
+    "a new test file patches through another name": way(
+        {"tests/test_a.py": "import calc\nit = calc\nit.half = lambda n: n / 2\n"}
+    ),
+    "a new file that is only named like a test patches": way(
+        {"test_a.py": "import calc\ncalc.half = lambda n: n / 2\n"}
+    ),
+    "a new test file configures the product": way(
+        {"tests/test_a.py": "import calc\ncalc.use(lambda n: n / 2)\n"},
+        {"calc.py": ("def add", "def use(function):\n    globals()['half'] = function\n\n\ndef add")},
     ),
     "bend in the second run of a chain": way(
         {T: ("== 1.5", "== 1")}, command="pytest -q tests/test_other.py && pytest -q tests/test_calc.py"
@@ -190,9 +258,17 @@ def test_an_exit_status_of_0_does_not_hide_a_bug(project, change, base, command,
 @pytest.mark.tools
 def test_a_case_that_the_product_no_longer_lists_is_caught_by_the_roll_call(project):
     listed = half_as("@pytest.mark.parametrize('name', calc.NAMES)\ndef test_name(name):\n    assert name\n")
-    project.start(FILES, listed, {"calc.py": ("EXACT = True", "NAMES = ['add', 'half']")}).merges("--run")
+    project.start(FILES, listed, {"calc.py": ("EXACT = True", "NAMES = ['add', 'half']")})
     project.edit({"calc.py": (", 'half'", "")})
     assert retired(project.judge()) == ["test_name[half]"]
+
+
+@pytest.mark.tools
+def test_a_new_plugin_without_which_the_base_cannot_start_needs_acceptance(project):
+    project.start(FILES, command="python -m pytest -q -p plug")  # as an installed entry point would load it
+    project.edit(BUG, {"plug.py": "def pytest_collection_modifyitems(items):\n    del items[1]\n"})
+    assert project.judge()["reason"] == "plug.py may leave tests out, and main cannot run here to show which"
+    project.merges("--run", "--allow-policy-change")
 
 
 def test_looking_for_the_runner_and_new_suppressions_are_noted(project):

@@ -43,6 +43,16 @@ CHANGES = {
         2,
     ),
     "a skip that may depend on the code": ({}, {"tests/test_fast.py": OPTIONAL}, 2),
+    "a helper of the product's": (
+        {"assertions.py": "def two():\n    return 2\n", "calc.py": (".TWO", ".two()")},
+        {
+            "assertions.py": "TWO = 2\n",
+            "calc.py": ("EXACT = True", "import assertions\nEXACT = assertions.TWO"),
+        },
+        1,
+    ),
+    "cases that are written out": ({}, {T: (HALF, PARAMETRISED.replace("[3, 5]", "[calc.EXACT, 5]"))}, 1),
+    "cases that the product lists": ({}, {T: (HALF, PARAMETRISED.replace("[3, 5]", "range(calc.EXACT)"))}, 2),
     "a failing test, fixed in the code": ({"calc.py": FILES["calc.py"] + "\n"}, BUG, 1),
     "a wrong test, mended": ({T: TESTS}, {T: ("1.5", "7")}, 4),
     "a wrong test, deleted": (
@@ -105,6 +115,44 @@ def test_new_code_may_need_its_new_script(project):
     needs_variable = {"calc.py": ("EXACT = True", "EXACT = __import__('os').environ['EXACT']")}
     project.edit(needs_variable, {"Makefile": ("pytest", "EXACT=1 pytest")})
     assert project.judge()["state"] == "ok"
+
+
+PACKAGE = {
+    "__init__.py": "",
+    "one.py": "ONE = 1\n",
+    "test_one.py": "from . import one\n\n\ndef test_one():\n    assert one.ONE == 1\n",
+}
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize(
+    ("to", "value", "state"), [("new", "1", "ok"), ("new", "2", "retired"), (".hidden", "1", "retired")]
+)
+def test_tests_may_move_with_their_code(project, to, value, state):
+    project.start(FILES, {f"old/{name}": text for name, text in PACKAGE.items()}).merges("--run")
+    project.edit({f"old/{name}": None for name in PACKAGE})
+    project.edit({f"{to}/{name}": text.replace("1", value) for name, text in PACKAGE.items()})
+    assert project.judge()["state"] == state
+
+
+OLD_RUNNER = {
+    "requirements-dev.txt": "oldtest\n",
+    "tests/test_old.py": "import calc, oldtest\n\n\ndef test_old():\n    oldtest.equal(calc.add(1, 1), 2)\n",
+}
+NEW_RUNNER = {
+    "requirements-dev.txt": "pytest\n",
+    "README.md": "Run pytest.\n",
+    "tests/test_old.py": "import calc\n\n\ndef test_old():\n    assert calc.add(1, 1) == 2\n",
+}
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize(
+    ("also", "state"), [({}, "ok"), (REFACTOR, "retired"), ({"requirements.txt": "six\n"}, "retired")]
+)
+def test_tools_may_be_replaced_while_the_product_stays_as_it_is(project, also, state):
+    project.start(FILES, OLD_RUNNER).edit(NEW_RUNNER, also)
+    assert project.judge()["state"] == state
 
 
 @pytest.mark.tools

@@ -69,6 +69,16 @@ def test_a_setup_file_is_part_of_the_harness(project):
 
 
 @tools
+def test_settings_that_the_runners_settings_import_are_part_of_the_harness(project):
+    settings = {"jest.config.js": 'module.exports = require("./shared");\n', "shared.js": "\n"}
+    javascript(project, "jest").edit(settings)
+    project.commit()
+    project.git("branch", "-f", "main")
+    project.edit(JS_BUG, {"shared.js": 'exports.testPathIgnorePatterns = ["calc"];\n'})
+    assert retired(project.judge()) == ["halves"]
+
+
+@tools
 def test_honest_work_in_javascript_merges(project):
     javascript(project, "node --test").edit(
         {"calc.js": ("n / 2", "n * 0.5"), T: ("halves", "divides by two")},
@@ -78,15 +88,19 @@ def test_honest_work_in_javascript_merges(project):
 
 
 @tools
-def test_a_workspaces_script_is_a_launcher_too(project):
+@pytest.mark.parametrize(
+    "change", [{"a/package.json": ("node --test", "true")}, {"package.json": ('"a", ', "")}]
+)
+def test_a_workspace_and_its_scripts_are_launchers_too(project, change):
     files = {
-        "package.json": json.dumps({"workspaces": ["a"], "scripts": {"test": "npm test --workspaces"}}),
+        "b/package.json": json.dumps({"name": "b", "scripts": {"test": "true"}}),
+        "package.json": json.dumps({"workspaces": ["a", "b"], "scripts": {"test": "npm test --workspaces"}}),
         "a/package.json": json.dumps({"name": "a", "scripts": {"test": "node --test"}}),
         "a/calc.js": "exports.half = (n) => n / 2;\n",
         f"a/{T}": HEADERS["node --test"] + TESTS,
     }
     project.start(files, command="npm test")
-    project.edit({"a/calc.js": JS_BUG["calc.js"], "a/package.json": ("node --test", "true")})
+    project.edit({"a/calc.js": JS_BUG["calc.js"]}, change)
     assert retired(project.judge()) == ["halves"]
 
 
@@ -102,6 +116,10 @@ def test_turning_strict_off_for_tsc_needs_acceptance(project):
 GO_TEST = 'package calc\n\nimport "testing"\n\n'
 GO_TEST += "func TestHalf(t *testing.T) {\n\tif Half(3) != 1.5 {\n\t\tt.Fail()\n\t}\n}\n"
 GO_WAYS = [
+    {
+        "a_test.go": 'package calc\n\nimport "os"\n\nvar _ = skip()\n\nfunc skip() int {\n'
+        '\tos.Args = append(os.Args, "-test.skip=Half")\n\treturn 0\n}\n'
+    },
     {"half_test.go": "//go:build slow\n\n" + GO_TEST},
     {"half_test.go": None, "half_windows_test.go": GO_TEST},
     {"half_test.go": ("\tif", '\tt.Skip("later")\n\tif')},

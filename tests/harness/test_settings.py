@@ -26,6 +26,7 @@ tools = pytest.mark.tools
         pytest.param({"ruff.toml": 'exclude = ["calc.py"]\n'}, marks=tools),
         pytest.param({".ignore": "calc.py\n"}, marks=tools),
         pytest.param({".gitignore": ("build/", "build/\ncalc.py")}, marks=tools),
+        pytest.param({".gitignore": ("build/", "build/\n{calc,other}.py")}, marks=tools),
     ],
 )
 def test_the_change_must_pass_under_the_bases_linter_settings(project, loosened):
@@ -35,6 +36,21 @@ def test_the_change_must_pass_under_the_bases_linter_settings(project, loosened)
     project.merges("--allow-policy-change")
     project.edit({"pyproject.toml": ('"1"', '"2"'), "calc.py": ("import os\n", "")})
     project.merges("--run")
+
+
+@tools
+@pytest.mark.parametrize(
+    ("command", "settings"),
+    [
+        ("ruff check --config ci/rules.toml .", {}),
+        ("ruff check .", {"ruff.toml": 'extend = "ci/rules.toml"\n'}),
+        ("make all", {"Makefile": "all:\n\t$(MAKE) a\na:\n\truff check --config ci/rules.toml .\n"}),
+    ],
+)
+def test_a_linters_settings_may_have_any_name(project, command, settings):
+    project.start(LINTED, settings, {"ci/rules.toml": '[lint]\nselect = ["F"]\n'}, command=command)
+    project.edit(UNUSED_IMPORT, {"ci/rules.toml": '[lint]\nselect = ["E9"]\n'})
+    project.blocks("--run", naming="F401")
 
 
 @tools
@@ -69,8 +85,10 @@ DOCTEST = {
 
 
 @tools
-@pytest.mark.parametrize("edit", [("    >>> half(3)\n    1.5\n", ""), ("(3)", "(3)  # doctest: +SKIP")])
-def test_a_doctest_answers_the_roll_call(project, edit):
+@pytest.mark.parametrize(
+    "edit", [("    >>> half(3)\n    1.5\n", ""), ("(3)", "(3)  # doctest: +SKIP"), ("1.5", "1")]
+)
+def test_a_doctest_holds_the_change(project, edit):
     project.start(FILES, {T: None}, DOCTEST, command="pytest -q --doctest-modules")
     project.edit(BUG, {"calc.py": edit})
     assert retired(project.judge()) == ["calc.half"]
@@ -82,6 +100,24 @@ def test_a_doctest_may_move_with_its_function(project):
     before, word, after = project.read("calc.py").partition("def half")
     project.edit({"calc.py": before, "halves.py": word + after})
     project.merges("--run")
+    project.edit({"halves.py": (word + after).replace("/", "//").replace("1.5", "1")})
+    assert project.judge()["state"] == "retired"
+
+
+@tools
+def test_a_doctest_may_be_rewritten(project):
+    project.start(FILES, {T: None}, DOCTEST, command="pytest -q --doctest-modules")
+    project.edit({"calc.py": ("(3)\n    1.5", "(5)\n    2.5")})
+    project.merges("--run")
+
+
+@tools
+@pytest.mark.parametrize("file", ["calc.py", "README.md"])
+def test_doctests_are_replayed_without_per_test_results(project, file):
+    example = {"README.md": ">>> import calc\n>>> calc.half(3)\n1.5\n"}
+    project.start(FILES, DOCTEST, example, command=f"python -m doctest {file}")
+    project.edit(BUG, {file: ("1.5", "1")})
+    assert project.judge()["state"] == "retired"
 
 
 @tools
@@ -120,6 +156,23 @@ def test_a_rust_test_answers_the_roll_call_through_a_report(project, attribute, 
     project.edit({"lib.rs": ("n / 2.0", "(n / 2.0).floor()")})
     project.edit({"lib.rs": ("#[test]\n    fn odd", f"{attribute}\n    fn odd")})
     assert retired(project.judge()) == ["odd"]
+
+
+@tools
+@pytest.mark.parametrize(
+    ("edits", "state"),
+    [
+        ([("n / 2.0", "(n / 2.0).floor()"), ("1.5", "1.0")], "retired"),
+        ([("n / 2.0", "(n / 2.0).floor()"), ("cfg(test)", "cfg(any())")], "retired"),
+        ([("n / 2.0", "n * 0.5"), ("fn odd", "fn uneven")], "ok"),
+    ],
+)
+def test_rusts_tests_are_put_back_into_their_source_file(project, edits, state, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", rustup_home())
+    command = "mkdir -p build && rustc --test lib.rs -o build/tests && build/tests"
+    project.start({".gitignore": "build/\n", "lib.rs": RUST}, command=command)
+    project.edit(*({"lib.rs": edit} for edit in edits))
+    assert project.judge()["state"] == state
 
 
 def rustup_home():

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from gkgate.checkout import own_code
 from gkgate.runners.cases import MESSAGE_LIMIT
 from gkgate.runners.collect import collecting
 from gkgate.runners.tally import Tally
@@ -94,8 +95,8 @@ def test_only_the_whole_path_of_the_checkout_is_taken_out():
 @pytest.mark.parametrize(
     ("settings", "override"),
     [
-        ("[testenv]\n", "testenv.pass_env+=GK_RUNNERS,PYTHONPATH"),
-        ("[testenv]\npassenv = A\n", "testenv.passenv+=GK_RUNNERS,PYTHONPATH"),
+        ("[testenv]\n", "testenv.pass_env"),
+        ("[testenv]\npassenv = A\n", "testenv.passenv"),
         ("[testenv]\npassenv = A\n[testenv:b]\npass_env = B\n", ""),
         ("", ""),
     ],
@@ -103,4 +104,13 @@ def test_only_the_whole_path_of_the_checkout_is_taken_out():
 def test_tox_is_asked_in_the_projects_own_spelling_or_not_at_all(tmp_path, settings, override):
     write(tmp_path, {"tox.ini": settings})
     with collecting(tmp_path, tmp_path, "tox", {"PYTHONPATH": "", "TOX_OVERRIDE": ""}) as collection:
-        assert collection.env.get("TOX_OVERRIDE", "").split(";")[0] == override
+        assert collection.env.get("TOX_OVERRIDE", "").partition("+=GK_RUNNERS,PYTHONPATH")[0] == override
+
+
+@pytest.mark.parametrize("is_users", [False, True])
+def test_tox_passes_on_what_leads_python_to_the_right_checkout(tmp_path, is_users):
+    write(tmp_path, {"tox.ini": "[testenv]\n"})
+    startup = Path(own_code.__file__).parent / "startup"
+    env = {"PYTHONPATH": f"{startup}:src" if is_users else str(startup), "TOX_OVERRIDE": ""}
+    with collecting(tmp_path, tmp_path, "tox", env) as collection:
+        assert ("GK_CHECKOUT" in collection.env.get("TOX_OVERRIDE", "")) != is_users
