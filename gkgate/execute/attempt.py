@@ -35,7 +35,7 @@ from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import limits_of
 from gkgate.memory.runs import briefing, run_ended
 from gkgate.run.inputs import map_texts, secrets_in
-from gkgate.run.ledger import WORKERS, EventDetails, is_outcome, now
+from gkgate.run.ledger import WORKERS, EventDetails, code_seen, is_outcome, now
 from gkgate.run.node_checks import RunShell, check_fault, run_proofs, smoke_fault
 from gkgate.run.perform import perform
 from gkgate.run.reply import lacks_block, read_reply, reply_format, verdict_fault, with_briefs
@@ -192,9 +192,9 @@ class Attempt:
             return self._answer(said.text, is_model=host != agent.COMMAND)
         # A crash is a failure, whatever the agent claimed before it.
         reply = self.status.applied_to(failure(said.text))["output"]
-        cause = (
-            said.error if finished.timed_out or host == agent.COMMAND else f"{host} failed.\n\n{said.error}"
-        )
+        cause = said.error
+        if host != agent.COMMAND and not finished.timed_out:
+            cause = f"{host} failed.\n\n{cause}"
         return _printed_failure(f"{cause}\n\n{self.context.mask(reply, root)[-4000:]}".strip())
 
     def _answer(self, reply: str, is_model: bool) -> Outcome:
@@ -356,14 +356,9 @@ class Attempt:
         passes = []
         for graph_file in dict.fromkeys([self.dispatch.get("graph_file", GRAPH_FILE), GRAPH_FILE]):
             with suppress(GkError):  # the final gate says what is wrong with a graph
-                for each in judge(load_policy(snapshot, graph_file), snapshot).keys:
-                    if (
-                        each.rule.command
-                        and each.state == "ok"
-                        and each.record
-                        and each.record["time"] >= since
-                    ):
-                        passes.append(each.record["id"])
+                keys = judge(load_policy(snapshot, graph_file), snapshot).keys
+                records = (each.record for each in keys if each.rule.command and each.state == "ok")
+                passes += [record["id"] for record in records if record and record["time"] >= since]
         self.context.pool.witness(passes)
 
 
@@ -453,7 +448,9 @@ def run_attempt(attempt: Attempt) -> None:
         return
     worktree = context.pool.take(job_of(dispatch))
     try:
-        base = _code_seen(context, dispatch["node"]) if dispatch["kind"] == "record" else context.branch.tip
+        base = context.branch.tip
+        if dispatch["kind"] == "record":
+            base = code_seen(context.outcomes, dispatch["node"], "saw") or base
         outcome = attempt.work_in(worktree, base)
     except (GkError, OSError) as error:
         outcome = _printed_failure(str(error))
@@ -468,21 +465,6 @@ def run_attempt(attempt: Attempt) -> None:
         else:
             _finish(attempt, outcome, worktree.root)
     context.pool.give_back(worktree)
-
-
-def _code_seen(context: RunContext, node: str) -> str:
-    """The commit that a node's reply speaks of: the branch may have moved on while it worked.
-
-    Where the parts of a fan-out saw different code, the oldest, so that the evidence is stale.
-    """
-    latest: dict[str, str] = {}
-    for event in context.outcomes:
-        if event["node"] == node and event.get("kind") == "record":
-            latest.clear()
-        elif event["node"] == node and event.get("purpose") == "work" and event.get("saw"):
-            latest.pop(event["job"], None)
-            latest[event["job"]] = event["saw"]
-    return next(iter(latest.values()), context.branch.tip)
 
 
 def _route(run: Run, dispatch: Dispatch, outcome: Outcome) -> Route | None:

@@ -38,7 +38,8 @@ from gkgate.git.process import git_line
 from gkgate.git.project import EVIDENCE_DIR, STATE_DIR, state_dir
 from gkgate.git.repository import Repository, require_repository
 from gkgate.graph.lowering.build import load_plan
-from gkgate.graph.plan import Plan, evidence_folders
+from gkgate.graph.plan import Plan, PlanNode, evidence_folders
+from gkgate.run.active import RUNS_DIR
 from gkgate.run.inputs import complete_inputs, parse_inputs
 from gkgate.run.lifecycle import start_run
 
@@ -50,23 +51,19 @@ def rehearse(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str])
     plan = _checked_plan(root, graph_file, choice, inputs)
     definition = definition_of(root, plan)
     edits = uncommitted(root)
-    nodes = [
-        {
-            "id": node["id"],
-            "depend_on": node["depend_on"],
-            "only_if_routed": node["sleeps"],
-            "host": host_of(node["task"], plan.get("host"), choice)
-            if node["task"]["kind"] == "agent"
-            else None,
-            **{key: node["task"].get(key) for key in ("agent", "model", "command", "check", "smoke")},
-        }
-        for node in plan["nodes"]
-        if "task" in node
-    ]
-    left_out = _left_out(
-        edits, [*definition.files, *uncommitted_settings(root, definition, choice.command, edits)]
-    )
+    nodes = [_rehearsed(node, plan, choice) for node in plan["nodes"] if "task" in node]
+    local = uncommitted_settings(root, definition, choice.command, edits)
+    left_out = _left_out(edits, [*definition.files, *local])
     return {"graph_path": graph_file, "setup": plan["setup"], "nodes": nodes, "left_out": left_out}
+
+
+def _rehearsed(node: PlanNode, plan: Plan, choice: Choice) -> dict[str, object]:
+    task = node["task"]
+    host = None
+    if task["kind"] == "agent":
+        host = host_of(task, plan.get("host"), choice)
+    place = {"id": node["id"], "depend_on": node["depend_on"], "only_if_routed": node["sleeps"], "host": host}
+    return {**place, **{key: task.get(key) for key in ("agent", "model", "command", "check", "smoke")}}
 
 
 def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = ()) -> Execution:
@@ -180,7 +177,11 @@ def spawn(execution: Execution, from_node: str | None = None, force: bool = Fals
         before = _pick_ups(execution)
     argv = [sys.executable, "-P", "-m", "gkgate", "execute", "--json", "--resume", execution.id]
     values = resume.choice._asdict() | {"from-node": from_node, "force": force, "message": resume.message}
-    argv += [f"--{name}" if value is True else f"--{name}={value}" for name, value in values.items() if value]
+    for name, value in values.items():
+        if value is True:
+            argv.append(f"--{name}")
+        elif value:
+            argv.append(f"--{name}={value}")
     argv += [f"--input={each}" for each in resume.inputs]
     # A file of its own: the run's last process may still be printing its result.
     with tempfile.TemporaryFile() as result:
@@ -284,5 +285,5 @@ def _adds_to_checkout(execution: Execution, name: str) -> bool:
     def differing(commit: str) -> set[str]:
         return set(worktrees.paths(checkout, "diff-tree", "-r", "--name-only", commit, f"refs/heads/{name}"))
 
-    ledger = f"{facts['prefix']}{STATE_DIR}/runs/"
+    ledger = f"{facts['prefix']}{RUNS_DIR}/"
     return any(not path.startswith(ledger) for path in differing(facts["start"]) & differing("HEAD"))

@@ -51,8 +51,9 @@ def check_evidence(graph: Graph, criteria_files: Collection[str]) -> Iterator[Pr
 
     produced = {key for node in graph["nodes"].values() for key in node["evidence"]}
     calls_others = any("graph" in node for node in graph["nodes"].values())  # which may produce any key
-    for index, key in enumerate(required if graph["nodes"] and not calls_others else ()):
-        if key not in produced and is_key(key):
+    knows_producers = graph["nodes"] and not calls_others
+    for index, key in enumerate(required):
+        if knows_producers and key not in produced and is_key(key):
             hint = "add it to a node's `evidence`, unless a person or a command provides it"
             path = ("evidence", "required_keys", index)
             yield Problem(
@@ -216,7 +217,8 @@ def _cycles(nodes: dict[str, Node], edges: dict[str, list[str]]) -> Iterator[Pro
     place = {name: index for index, name in enumerate(nodes)}
     for tangle in networkx.strongly_connected_components(network):
         first = min(tangle, key=place.__getitem__)
-        if dep := next((dep for dep in edges[first] if dep in tangle), None):
+        dep = next((dep for dep in edges[first] if dep in tangle), None)
+        if dep:
             cycle = [first, *networkx.shortest_path(network, dep, first)]
             shown = cycle if len(cycle) <= 40 else [*cycle[:20], "...", *cycle[-20:]]
             yield Problem(
@@ -231,10 +233,12 @@ def _fan_out_sources(
     nodes: dict[str, Node], edges: dict[str, list[str]], waves: dict[str, int]
 ) -> Iterator[Problem]:
     sources = {name: node["fan_out"].get("briefs_from") for name, node in nodes.items() if "fan_out" in node}
+    if not sources:
+        return
     # Each source has one bit, and `upstream` holds the bits of all sources that come before a node.
     bits = {source: 1 << index for index, source in enumerate(set(sources.values()))}
     upstream = dict.fromkeys(waves, 0)
-    for name in waves if sources else ():
+    for name in waves:
         for dep in edges[name]:
             upstream[name] |= upstream[dep] | bits.get(dep, 0)
     for name, source in sources.items():
@@ -266,8 +270,8 @@ def _loop_group(
             grouped.add(name)
 
     produced = {key for name in members for key in nodes[name]["evidence"]}
-    for index, key in enumerate(group.get("gate_evidence", ()) if members else ()):
-        if key not in produced:
+    for index, key in enumerate(group.get("gate_evidence", ())):
+        if members and key not in produced:
             hint = did_you_mean(key, produced, "add it to the `evidence` of a node in the group")
             message = f"no node in this loop group produces '{key}'"
             yield Problem("loop_gate_evidence_declared", (*path, "gate_evidence", index), message, hint)
@@ -351,7 +355,10 @@ def _eval_gate(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
 
 def _not_an_agent(path: KeyPath, name: str, node: Node) -> Iterator[Problem]:
     kind = "graph" if "graph" in node else "run"
-    for field in ("fan_out", "advisor", "eval", *(("loop", "check", "smoke") if kind == "graph" else ())):
+    only_for_agents = ["fan_out", "advisor", "eval"]
+    if kind == "graph":
+        only_for_agents += ["loop", "check", "smoke"]
+    for field in only_for_agents:
         if field in node:
             message = f"'{name}' is a `{kind}` node, which cannot have `{field}`"
             yield Problem("node-kind", (*path, field), message, "move it to an agent's node", on_key=True)
@@ -372,7 +379,10 @@ def _misspelt_constraints(path: KeyPath, node: Node) -> Iterator[Problem]:
     maps = {path: written} if isinstance(written, dict) else {(*path, i): m for i, m in enumerate(written)}
     for where, constraints in maps.items():
         for key in constraints:
-            if key not in known and not key.startswith("x-") and (match := closest(key, known, 0.85)):
+            if key in known or key.startswith("x-"):
+                continue
+            match = closest(key, known, 0.85)
+            if match:
                 hint = f"did you mean '{match}'?"
                 yield Problem(
                     "unknown-field", (*where, key), f"unknown constraint '{key}'", hint, on_key=True
@@ -408,9 +418,12 @@ def _routes(
             yield Problem(
                 "route-result", where, f"'{result}' is not one of the node's results", hint, on_key=True
             )
-        elif match := closest(result, (FAILED, DEFAULT), 0.75):
-            message = f"'{result}' is taken only if the node gives that very result"
-            yield Problem("route-result", where, message, f"did you mean '{match}'?", "warning", on_key=True)
+        else:
+            match = closest(result, (FAILED, DEFAULT), 0.75)
+            if match:
+                message = f"'{result}' is taken only if the node gives that very result"
+                hint = f"did you mean '{match}'?"
+                yield Problem("route-result", where, message, hint, "warning", on_key=True)
 
 
 def check_topology(graph: Graph) -> Iterator[Problem]:
@@ -435,10 +448,14 @@ def _check_config(graph: Graph, topology: str, config: dict[str, Any], path: Key
             continue
         if is_subgraph(key, value):
             yield from _check_config(graph, value["template"], value, (*path, key))
-        elif key not in known and (match := closest(key, known, 0.8)):
+            continue
+        if key in known:
+            continue
+        match = closest(key, known, 0.8)
+        if match:
             hint = f"did you mean '{match}'?"
             yield Problem("unknown-field", (*path, key), f"unknown field '{key}'", hint, on_key=True)
-        elif key not in known:  # GraphKit's own files keep notes here
+        else:  # GraphKit's own files keep notes here
             hint = "remove it, or start its name with x-"
             yield Problem(
                 "topology-setting", (*path, key), f"no topology reads '{key}'", hint, "warning", True
@@ -468,8 +485,9 @@ def _left_out(graph: Graph, topology: str, config: dict[str, Any]) -> Iterator[P
     if not members:
         return
     likely = [name for name in nodes if name.startswith(team.usual)]
-    for name in holders(comparer, config, nodes) if comparer else ():
-        likely += nodes[name]["depend_on"]
+    if comparer:
+        for name in holders(comparer, config, nodes):
+            likely += nodes[name]["depend_on"]
     # What a member builds on, or what follows from a member, is no rival of it.
     settled = {name for role in ROLES[topology] for name in holders(role, config, nodes)}
     settled.update(dep for name in members for dep in nodes[name]["depend_on"])

@@ -31,7 +31,8 @@ def check_project(graph: Graph, files: Files) -> Iterator[Problem]:
             message = f"no agent '{node['agent']}' is installed in this project"
             yield Problem("agent-binding", ("nodes", name, "agent"), message, hint)
         for index, ref in enumerate(node["refs"]):
-            if "path" in ref and (fault := _unreachable(files, ref["path"])):
+            fault = "path" in ref and _unreachable(files, ref["path"])
+            if fault:
                 where = ("nodes", name, "refs", index, "path")
                 yield Problem("refs-exist", where, fault, "give the path from the project root")
     yield from _unknown_refuters(graph, agents)

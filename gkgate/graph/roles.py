@@ -60,6 +60,8 @@ def named_nodes(topology: str, config: Config, path: KeyPath) -> Iterator[tuple[
             yield (*path, role.setting), value
         elif isinstance(value, list):
             yield from (((*path, role.setting, index), str(name)) for index, name in enumerate(value))
-    for index, route in enumerate(config.get("routes", ()) if topology == "classify-and-act" else ()):
+    if topology != "classify-and-act":
+        return
+    for index, route in enumerate(config.get("routes", ())):
         if "handler" in route:
             yield (*path, "routes", index, "handler"), route["handler"]

@@ -88,7 +88,9 @@ def _hooks(root: Path) -> Iterator[Diagnosis]:
 def _workflows(root: Path) -> Iterator[Diagnosis]:
     """Without these events, a check stays green after its base changes or the label is taken off."""
     repository = open_repository(root)
-    for file in sorted(repository.top.glob(".github/workflows/*.y*ml")) if repository else ():
+    if not repository:
+        return
+    for file in sorted(repository.top.glob(".github/workflows/*.y*ml")):
         text = file.read_text(encoding="utf-8", errors="replace")
         missing = [
             event for event in ("edited", "labeled", "unlabeled") if not re.search(rf"\b{event}\b", text)

@@ -149,10 +149,9 @@ def _facts(run: PastRun) -> RunFacts:
     summary = run.summary
     trace = run.trace()
     keys = summary.get("evidence_keys")
-    produced = [
-        *(keys if isinstance(keys, list) else ()),
-        *(k for line in trace for k in line.get("evidence") or ()),
-    ]
+    produced = [key for line in trace for key in line.get("evidence") or ()]
+    if isinstance(keys, list):
+        produced = keys + produced
     return RunFacts(
         ended=seconds(str(summary["ended_at"])),
         id=summary["id"],

@@ -35,7 +35,9 @@ def all_runs(root: Path, newest: int | None = None) -> list[PastRun]:
     found = []
     unindexed = []
     ids = ledger.run_ids(root)
-    for run_id in ids[-newest:] if newest else ids:
+    if newest:
+        ids = ids[-newest:]
+    for run_id in ids:
         folder = runs / run_id
         try:
             known = ledger.read_object(folder, ledger.END)

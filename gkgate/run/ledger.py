@@ -262,6 +262,21 @@ def is_work(event: LedgerEvent) -> TypeGuard[OutcomeEvent]:
     return is_outcome(event) and event.get("kind", "agent") in WORKERS
 
 
+def code_seen(events: Iterable[LedgerEvent], node: str, field: Literal["code", "saw"]) -> str | None:
+    """The tree or commit that a node's reply speaks of: the code may have moved on while it worked.
+
+    Where the parts of a fan-out saw different code, the oldest, so that the evidence is stale.
+    """
+    by_job: dict[str, str | None] = {}
+    for event in filter(is_outcome, events):
+        if event["node"] == node and event.get("kind") == "record":
+            by_job.clear()
+        elif event["node"] == node and event.get("purpose") == "work":
+            by_job.pop(event.get("job", ""), None)
+            by_job[event.get("job", "")] = event.get(field)
+    return next(filter(None, by_job.values()), None)
+
+
 def advisor_calls(folder: Path) -> list[AdvisorCall]:
     lines = lines_in(read_bytes(folder, ADVISOR))
     return [cast(AdvisorCall, line) for line in lines if isinstance(line.get("node"), str)]

@@ -83,8 +83,10 @@ def _standing_findings(
     run: Run, node: PlanNode, snapshot: Worktree, base: Snapshot | None
 ) -> Iterator[PromptSection]:
     """The scheduler shows it those of this run."""
-    policy = load_policy(snapshot, node["graph_file"]) if node["evidence"] else None
-    for rule in [policy.rule(key) for key in node["evidence"]] if policy else []:
+    if not node["evidence"]:
+        return
+    policy = load_policy(snapshot, node["graph_file"])
+    for rule in map(policy.rule, node["evidence"]):
         store = Store(snapshot, rule, held_by=[base] if base else [])
         for rejection in rejections_in(store, Keyring(snapshot)):
             record = rejection.record

@@ -48,7 +48,8 @@ _SHOWN_AS: dict[str, NodeStatus] = {"fail": "failed", "running": "ready"}
 
 
 def current_run(root: Path) -> "Run":
-    if active := active_run(root):
+    active = active_run(root)
+    if active:
         return Run(root, active.folder)
     raise GkError("NO_ACTIVE_RUN", "no run is active", "begin one with `gk run start`")
 

@@ -54,24 +54,14 @@ def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = 
     with locked(run.folder / ledger.META):  # so that two callers do not both run a command
         while dispatch := next(filter(wanted, run.steps().ready), None):
             began = time.monotonic()
-            code = _code_reviewed(run, dispatch["node"]) if dispatch["kind"] == "record" else None
+            code = None
+            if dispatch["kind"] == "record":
+                code = ledger.code_seen(run.all_events(), dispatch["node"], "code")
             outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news, code=code))
             run.finish(dispatch, outcome, {"duration_ms": round((time.monotonic() - began) * 1000)})
             if dispatch["kind"] == "hook" and outcome["status"] == "fail":
                 shell.warn(f"the hook `{dispatch['command']}` failed")
     return run.steps()
-
-
-def _code_reviewed(run: Run, name: str) -> str | None:
-    """Where the parts of a fan-out were given different code, the oldest, so that the evidence is stale."""
-    latest: dict[str, str | None] = {}
-    for event in filter(ledger.is_outcome, run.all_events()):
-        if event["node"] == name and event.get("kind") == "record":
-            latest.clear()
-        elif event["node"] == name and event.get("purpose") == "work":
-            latest.pop(event.get("job", ""), None)
-            latest[event.get("job", "")] = event.get("code")
-    return next(iter(latest.values()), None)
 
 
 def mark_started(run: Run, name: str, dispatch_id: str | None) -> Dispatch:

@@ -72,7 +72,8 @@ def _find_joins(builder: PlanBuilder, followers: Edges, own: list[tuple[str, str
             targets = {route["to"] for route in nodes[fork]["routes"]} - {name}
             branches = reachable(followers, (each for each in targets if fork in nodes[each]["depend_on"]))
             leads_here = {dep for dep in others if any(each["to"] == name for each in nodes[dep]["routes"])}
-            if joins := [dep for dep in others if dep in branches and dep not in leads_here]:
+            joins = [dep for dep in others if dep in branches and dep not in leads_here]
+            if joins:
                 nodes[name]["joins"] = joins
 
 
@@ -176,7 +177,8 @@ def _add_stop_conditions(builder: PlanBuilder, loop: PlanNode, group: LoopGroup,
         loop["task"] = opinion(
             builder, name, "judge", prompt, last.get("task"), results=["met", "not-met"], needs_result=True
         )
-    if keys := list(dict.fromkeys(group.get("gate_evidence", ()))):
+    keys = list(dict.fromkeys(group.get("gate_evidence", ())))
+    if keys:
         # Looking before the first round tells its evidence from what was there already.
         members, start = loop["depend_on"], f"{name}:start"
         before = {dep for each in members for dep in builder.nodes[each]["depend_on"]}.difference(members)

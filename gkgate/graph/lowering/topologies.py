@@ -94,7 +94,8 @@ def _scout_and_worker(builder: PlanBuilder, config: Config) -> tuple[str, str] |
 
 def _diamond(builder: PlanBuilder, config: Config) -> bool:
     """A diamond drawn with several workers already fans out, so only a lone worker is multiplied."""
-    if roles := _scout_and_worker(builder, config):
+    roles = _scout_and_worker(builder, config)
+    if roles:
         scout, worker = roles
         want_items(builder, scout, f"If the work splits up, give items: '{worker}' runs once for each.")
         if builder.nodes[worker].get("sources") != [scout]:  # with `fan_out`, no items mean no work
@@ -293,7 +294,8 @@ def take_curators(builder: PlanBuilder, topology: str, config: Config) -> list[t
     """Take each curator out of the graph, before roles are found: it runs between the other nodes."""
     taken = []
     settings = memory_settings(config)
-    if topology == "memory-augmented" and (curator := builder.nodes.pop(settings["curator_node"], None)):
+    if topology == "memory-augmented" and settings["curator_node"] in builder.nodes:
+        curator = builder.nodes.pop(settings["curator_node"])
         taken.append((curator, settings))
         for name, node in builder.nodes.items():
             if curator["id"] in node["depend_on"]:
@@ -308,7 +310,9 @@ def take_curators(builder: PlanBuilder, topology: str, config: Config) -> list[t
 def add_curator(builder: PlanBuilder, curator: PlanNode, settings: Config) -> None:
     silent = settings["null_intervention_allowed"]
     text = "End your reply with the line `INJECTION: ` and one reminder from memory for the next step"
-    text += ", or `INJECTION: null` if it needs none." if silent else "."
+    if silent:
+        text += ", or `INJECTION: null` if it needs none"
+    text += "."
     if settings["expire_policy"] == "manual":
         text += " Expire no note."
     ask_for(curator, "Curation", text, results=[], needs_result=False)

@@ -24,8 +24,14 @@ def refusal(path: Path) -> str | None:
         return f"{path} {_SIGNERS}"
     if _is_local_state(path):
         return f"{path} {_LOCAL}"
+    if _is_evidence(path, within):
+        return f"{path} {_RECORDS}"
+    return None
+
+
+def _is_evidence(path: Path, within: tuple[str, ...] | None) -> bool:
     if within and within[:-1] == ("evidence",) and not path.suffix and not path.name.startswith("."):
-        return f"{path} {_RECORDS}"  # a key's folder, whatever it holds at the moment
+        return True  # a key's folder, whatever it holds at the moment
     # Records are known by their names, so that no graph has to be read to find its evidence folder.
     if within == ():
         names = [found.name for found in path.glob("evidence/*/*")]
@@ -37,7 +43,7 @@ def refusal(path: Path) -> str | None:
         names = os.listdir(path)
     else:
         names = [path.name]
-    return f"{path} {_RECORDS}" if _any_record(names) else None
+    return _any_record(names)
 
 
 def is_git_folder(folder: Path) -> bool:

@@ -202,8 +202,10 @@ def changed_paths(line: list[ShellCommand], cwd: Path) -> Iterator[Path]:
     for words, redirected_to, _ in line:
         if words[:1] == ["pushd"]:
             directory_stack.append(cwd)
-        if words[:1] in (["cd"], ["pushd"]):
-            cwd /= _expanded(words[-1] if len(words) > 1 else "~")
+        if words == ["cd"]:
+            cwd = Path(_expanded("~"))
+        elif words[:1] in (["cd"], ["pushd"]) and len(words) > 1:
+            cwd /= _expanded(words[-1])
         if words == ["popd"] and directory_stack:
             cwd = directory_stack.pop()
         for name in map(_expanded, (*redirected_to, *_changed_arguments(words, cwd))):
@@ -239,11 +241,17 @@ def _changed_arguments(words: list[str], cwd: Path) -> list[str]:
             return names if values else names[1:]  # without -e or -f, the first is the script
         case "cp" | "mv" | "ln" | "install" if len(names) + len(values) > 1:
             *sources, target = names + values  # the value of -t is the target
-            changed = [target]
-            if os.path.isdir(cwd / target):
-                changed = [f"{target}/{os.path.basename(source)}" for source in sources]
-            return changed + sources if program == "mv" else changed
+            return _copied(sources, target, cwd, are_moved=program == "mv")
     return []
+
+
+def _copied(sources: list[str], target: str, cwd: Path, are_moved: bool) -> list[str]:
+    changed = [target]
+    if os.path.isdir(cwd / target):
+        changed = [f"{target}/{os.path.basename(source)}" for source in sources]
+    if are_moved:
+        changed += sources
+    return changed
 
 
 def _changed_by_git(words: list[str], cwd: Path) -> list[str]:

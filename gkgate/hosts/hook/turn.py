@@ -78,10 +78,9 @@ def turn_from(standing: Standing, earlier: Turn | None) -> Turn:
     """A turn that begins now."""
     worktree = standing.worktree
     blocking = [key for key in standing.keys if key.blocks]
-    questions = [
-        *(earlier.questions if earlier else ()),
-        *(each.id for key in blocking for each in key.questions),
-    ]
+    questions = [each.id for key in blocking for each in key.questions]
+    if earlier:
+        questions = earlier.questions + questions
     return Turn(
         began=int(time.time()),
         tree=worktree.fingerprint().hex(),

@@ -316,7 +316,8 @@ def _gathered(visit: NodeVisit, outcome: Outcome) -> Outcome:
     parts = visit.state.parts
     if any("items" in part for part in parts):
         outcome["items"] = [item for part in parts for item in part.get("items", ())]
-    routed = [(part, route) for part in parts if (route := route_for(visit.node, part))]
+    routes = [(part, route_for(visit.node, part)) for part in parts]
+    routed = [(part, route) for part, route in routes if route]
     ranked = [part for part in parts if is_rejection(visit.node, part.get("result", ""))]
     ranked += [part for part, route in routed if route["back"]] + [part for part, _ in routed]
     if ranked and "result" in ranked[0]:
@@ -336,7 +337,8 @@ def _tally(visit: NodeVisit) -> Program:
     voters = [visit.run.of[name] for name in visit.node["sources"] if visit.run.of[name].status == "ok"]
     kept: list[Item] = []
     rejected: list[Item] = []
-    for place, item in enumerate(voters[0].items if voters else ()):
+    items = voters[0].items if voters else []
+    for place, item in enumerate(items):
         votes = sum(_survived(part) for voter in voters for part in voter.parts[place : place + 1])
         if votes >= visit.node["threshold"]:
             kept.append(item)

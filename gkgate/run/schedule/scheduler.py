@@ -176,7 +176,9 @@ class Scheduler(RunState):
 
     def _readiness(self, node: PlanNode) -> Literal["start", "held", "skipped", "blocked"] | None:
         state = self.of[node["id"]]
-        awaited = (*node["depend_on"], *node["after"], *(() if state.woken else node["wakers"]))
+        awaited = node["depend_on"] + node["after"]
+        if not state.woken:
+            awaited += node["wakers"]
         if any(self.of[name].status in ("pending", "running") for name in reversed(awaited)):
             return None
         earlier = [self.of[name] for name in node["depend_on"]]
