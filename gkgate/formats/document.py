@@ -77,7 +77,9 @@ class Document:
 
     def folded_texts(self, pattern: KeyPath) -> Iterator[tuple[KeyPath, str]]:
         """The texts at `pattern` whose lines YAML has joined, as they were written. `*` is any step."""
-        for path, value in _values_at(self.data, pattern, ()) if self._folded else ():
+        if not self._folded:
+            return
+        for path, value in _values_at(self.data, pattern, ()):
             if isinstance(value, str) and value in self._folded:
                 yield path, self._folded[value]
 
@@ -131,7 +133,8 @@ def _values_at(value: Any, pattern: KeyPath, path: KeyPath) -> Iterator[tuple[Ke
         if isinstance(value, dict) and pattern[0] in value:
             yield from _values_at(value[pattern[0]], pattern[1:], (*path, pattern[0]))
     elif isinstance(value, dict | list):
-        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for step, item in items:
             yield from _values_at(item, pattern[1:], (*path, step))
 
 

@@ -57,5 +57,6 @@ def invalid(findings: Sequence[Finding]) -> GkError:
 
 
 def raise_errors(findings: Sequence[Finding]) -> None:
-    if errors := errors_in(findings):
+    errors = errors_in(findings)
+    if errors:
         raise invalid(errors)

@@ -14,8 +14,6 @@ from gkgate.formats.yaml_spelling import Verbatim, reads_as, rewordings, scalar
 from gkgate.formats.yaml_splicing import NewMembers, Splicer
 from gkgate.formats.yaml_writer import to_yaml
 
-__all__ = ["ABSENT", "as_parsed", "rewrite", "same", "scalar", "shared_values", "value_of"]
-
 ABSENT: Any = object()
 
 _BOM = "\ufeff"
@@ -232,7 +230,8 @@ class _Editor:
                 entry = span.entries[first + step]
                 self.change(entry, written[first + step], wanted[start + step], bool(span.style))
             gone |= set(range(first + paired, last))
-            if extra := wanted[start + paired : end]:
+            extra = wanted[start + paired : end]
+            if extra:
                 added[first + paired - 1] = [(None, each) for each in extra]
         return self._regroup(span, gone, added)
 

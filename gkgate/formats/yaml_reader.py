@@ -216,7 +216,9 @@ def _check_tag(event: Any) -> None:
 def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:
     """YAML's `<<`: the map's own keys win, then earlier sources."""
     sources = mapping.pop("<<")
-    for source in sources if isinstance(sources, list) else [sources]:
+    if not isinstance(sources, list):
+        sources = [sources]
+    for source in sources:
         if not isinstance(source, dict):
             raise _at(event, "<< merges maps only", "give it an alias of a map, or a list of them")
         mapping = mapping | {key: value for key, value in source.items() if key not in mapping}

@@ -106,7 +106,10 @@ def rewordings(source: str, old: str, new: str) -> Iterator[str]:
 
     words: list[str] = []
     for change, first, last, start, end in SequenceMatcher(None, before, after, False).get_opcodes():
-        words += written[first:last] if change == "equal" else map(indented, after[start:end])
+        if change == "equal":
+            words += written[first:last]
+        else:
+            words += map(indented, after[start:end])
     text = "".join(words)
     if not opening.startswith(("|", ">")):
         yield opening + text + closing

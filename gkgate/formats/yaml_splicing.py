@@ -126,7 +126,8 @@ class Splicer:
         lines = []
         for key, value in new:
             if is_terse and isinstance(value, dict):
-                lines += [flow_entry(key, value) if key is not None else f"- {flow(value)}"]
+                dash = "- " if key is None else ""
+                lines.append(dash + flow_entry(key, value))
             else:
                 if is_spaced and isinstance(value, dict):
                     lines.append("")

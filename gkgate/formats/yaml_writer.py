@@ -30,8 +30,11 @@ class _Dumper(yaml.SafeDumper):
         self.best_width = _WIDTH
 
     def text(self, value: str) -> yaml.Node:
-        # Only double quotes can spell out characters that YAML takes for line breaks.
-        style = '"' if not value.replace("\n", "").isprintable() else "|" if "\n" in value else None
+        style = None
+        if not value.replace("\n", "").isprintable():
+            style = '"'  # only double quotes can spell out characters that YAML takes for line breaks
+        elif "\n" in value:
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", value, style)
 
     def bare(self, value: Bare) -> yaml.Node:

@@ -105,9 +105,9 @@ def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
         parts.append(f'<div class="markdown">{_markdown(exhibit.criterion)}</div>')
     parts += [*_findings(each), _content(exhibit)]
     facts = [f"<dt>{name}</dt><dd>{_text(value)}</dd>" for name, value in exhibit.facts.items()]
-    if each.proof and each.rule.is_committed:
-        link = quote(f"{to_root}/{each.proof.path}", errors="surrogateescape")
-        facts.append(f'<dt>file</dt><dd><a href="{link}" download>{_text(each.proof.path)}</a></dd>')
+    if exhibit.file:
+        link = quote(f"{to_root}/{exhibit.file}", errors="surrogateescape")
+        facts.append(f'<dt>file</dt><dd><a href="{link}" download>{_text(exhibit.file)}</a></dd>')
     if facts:
         parts.append(f"<dl>{''.join(facts)}</dl>")
     return f'<section id="key-{number}" class="{_TONES[each.level]}">{"".join(parts)}</section>'

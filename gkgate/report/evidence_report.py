@@ -29,6 +29,16 @@ class Exhibit(NamedTuple):
     text: str = ""
     image: tuple[str, bytes] | None = None  # its type, and its bytes
 
+    @property
+    def file(self) -> str | None:
+        """The artifact, if it is one that is committed."""
+        proof = self.verdict.proof
+        return proof.path if proof and self.verdict.rule.is_committed else None
+
+    @property
+    def facts_with_file(self) -> dict[str, str]:
+        return self.facts | {"file": self.file} if self.file else self.facts
+
     def to_json(self) -> dict[str, Any]:
         each = self.verdict
         return {
@@ -38,7 +48,7 @@ class Exhibit(NamedTuple):
             "status": "present" if each.proof else "missing",
             "state": each.state,
             "freshness": each.freshness,
-            "artifact": each.proof.path if each.proof and each.rule.is_committed else None,
+            "artifact": self.file,
             "provenance": self.facts or None,
         }
 
@@ -87,9 +97,9 @@ def _exhibit(each: KeyVerdict, criterion: str, files: Files) -> Exhibit:
     if "\0" in text or each.proof.path.lower().endswith(".svg") or text.startswith("%PDF"):
         return exhibit
     rest = len(text) - _MAX_SHOWN_CHARACTERS
-    return exhibit._replace(
-        text=text[:_MAX_SHOWN_CHARACTERS] + (f"\n[... {rest} more characters]" if rest > 0 else "")
-    )
+    if rest > 0:
+        text = f"{text[:_MAX_SHOWN_CHARACTERS]}\n[... {rest} more characters]"
+    return exhibit._replace(text=text)
 
 
 def status_line(each: KeyVerdict) -> list[str]:
@@ -114,12 +124,8 @@ def report_markdown(name: str, verdict: Verdict, shown: list[Exhibit], subtitle:
                 "\n".join(f"> {markdown.text(line.strip())}" for line in exhibit.criterion.splitlines())
             )
         facts = [f"- status: {markdown.text(', '.join(status_line(each)))}"]
-        listed = exhibit.facts | {"file": each.proof.path if each.proof and each.rule.is_committed else ""}
-        parts.append(
-            "\n".join(
-                [*facts, *(f"- {name}: {markdown.code(value)}" for name, value in listed.items() if value)]
-            )
-        )
+        facts += [f"- {name}: {markdown.code(value)}" for name, value in exhibit.facts_with_file.items()]
+        parts.append("\n".join(facts))
         parts += markdown.key_details(each._replace(record=None))  # the whole output follows
         if each.changed:
             parts.append(markdown.folded(changed_title(each), markdown.block(each.changed)))

@@ -14,7 +14,8 @@ from gkgate.ui.working_copy import WorkingCopy
 
 class Canvas:
     def __init__(self, root: Path, file: str) -> None:
-        self.root, self.jobs = root, Jobs()
+        self.root = root
+        self.jobs = Jobs()
         self.file = self.graph_path(file)  # the graph that the page opens with
         self._copies: dict[str, WorkingCopy] = {}
         self._accepted: dict[str, dict[str, str]] = {}  # by tab

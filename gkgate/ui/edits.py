@@ -287,8 +287,9 @@ def _follow(holder: Any, key: str, renaming: Renaming) -> bool:
     value = _get(holder, key)
     if not value:
         return False
+    named = value if isinstance(value, list) else [value]
     left = []
-    for name in value if isinstance(value, list) else [value]:
+    for name in named:
         new = renaming(name) if isinstance(name, str) else name
         if new is not None:
             left.append(new)

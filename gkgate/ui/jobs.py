@@ -45,7 +45,8 @@ class Jobs:
     def drop(self, kind: str) -> None:
         """Stop it if need be, and forget it."""
         with self._lock:
-            if job := self._jobs.pop(kind, None):
+            job = self._jobs.pop(kind, None)
+            if job:
                 job.end()
 
     def forget(self, kind: str) -> None:

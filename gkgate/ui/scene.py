@@ -87,4 +87,8 @@ def _node_of(finding: Finding, loaded: Loaded, names: Collection[str]) -> str | 
     top, *parts = finding.path.split(".")
     if top != "nodes" or finding.file != loaded.document.file:
         return None
-    return next((name for end in range(len(parts), 0, -1) if (name := ".".join(parts[:end])) in names), None)
+    for end in range(len(parts), 0, -1):
+        name = ".".join(parts[:end])
+        if name in names:
+            return name
+    return None

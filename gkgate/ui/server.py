@@ -49,8 +49,11 @@ class Guard:
     """
 
     def __init__(self, app: ASGIApp, port: int, token: str) -> None:
-        self._app, self._token = app, token
-        suffixes = [f":{port}", *([""] if port == 80 else [])]
+        self._app = app
+        self._token = token
+        suffixes = [f":{port}"]
+        if port == 80:  # which browsers leave out
+            suffixes.append("")
         self._hosts = {name + suffix for name in ("127.0.0.1", "localhost") for suffix in suffixes}
         self._ticket: str | None = None
 
@@ -152,7 +155,8 @@ class Server:
                 "PORT_UNAVAILABLE", f"cannot listen on port {port}: {error.strerror}", hint
             ) from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._canvas, self.port = canvas, self._socket.getsockname()[1]
+        self._canvas = canvas
+        self.port = self._socket.getsockname()[1]
         token = secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{self.port}/{token}/"
         self._guard = Guard(make_app(canvas, token), self.port, token)

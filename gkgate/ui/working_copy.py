@@ -223,10 +223,12 @@ class WorkingCopy:
             "file": self.file,
             "places": self.places,
             "notices": self.notices,
-            "saved": self.saved if self.is_dirty else "",
-            "text": self.text if self.is_dirty else "",
+            "saved": "",
+            "text": "",
             "renames": [rename.as_edit() for rename in self.renames],
         }
+        if self.is_dirty:
+            kept.update(saved=self.saved, text=self.text)
         write_atomic(local_dir(self.root, _FOLDER) / self._kept_as, json.dumps(kept).encode())
         self._kept = kept
 

@@ -25,7 +25,7 @@ def diagram_of(loaded: Loaded) -> Diagram:
         name: Card(
             name,
             node.get("model", "default") if "agent" in node else "no model",
-            node.get("agent") or (f"$ {node['run']}" if "run" in node else f"graph {node.get('graph', '?')}"),
+            _worker_of(node),
             node.get("objective") or node.get("run", ""),
             tuple(notes[name]),
             tuple(CardKey(key, key in required) for key in dict.fromkeys(node["evidence"])),
@@ -35,6 +35,14 @@ def diagram_of(loaded: Loaded) -> Diagram:
     links = _merged(_planned_links(graph, planned) if planned else _written_links(graph), cards)
     keys = tuple(CardKey(key, True) for key in required)
     return Diagram(graph["metadata"].get("name", "graph"), graph["topology"], cards, links, keys)
+
+
+def _worker_of(node: Node) -> str:
+    if node.get("agent"):
+        return node["agent"]
+    if "run" in node:
+        return f"$ {node['run']}"
+    return f"graph {node.get('graph', '?')}"
 
 
 def _planned(loaded: Loaded) -> dict[str, PlanNode]:
@@ -113,13 +121,15 @@ def _node_notes(name: str, node: Node) -> Iterator[str]:
 
 
 def _plan_notes(graph: Graph, planned: dict[str, PlanNode]) -> Iterator[tuple[str, str]]:
+    if not planned:
+        return
     loops = [node for node in planned.values() if node["kind"] == "loop"]
     for number, loop in enumerate(loops, 1):
         members = [name for name in loop["depend_on"] if name in graph["nodes"]]
         # Two members are plain from the arrow between them.
         if len(members) != 2 or len(loop["heads"]) != 1:
             yield from ((name, f"in loop {number}, ≤{loop['rounds']}") for name in members)
-    for name in graph["nodes"] if planned else ():
+    for name in graph["nodes"]:
         if name not in planned:
             yield name, "between nodes"  # a curator
         elif planned[name]["kind"] in _PARTS:

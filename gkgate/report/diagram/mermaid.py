@@ -36,7 +36,8 @@ def to_mermaid(diagram: Diagram, placement: Placement) -> str:
         )
     tones = {name: _tone(diagram.cards[name]) for name in ids}
     for tone in MARKS:
-        if tone != "idle" and (toned := [ids[name] for name in ids if tones[name] == tone]):
+        toned = [ids[name] for name in ids if tones[name] == tone]
+        if toned and tone != "idle":
             lines += [
                 f"classDef {tone} stroke:{LIGHT[tone]},stroke-width:2px",
                 f"class {','.join(toned)} {tone}",

@@ -239,23 +239,32 @@ def _arrange(columns: list[Column], bands: Bands) -> None:
     size = sum(1 + len(place.right) for column in columns for place in column)
     sweeps = max(2, min(_SWEEPS, _EFFORT // (size or 1)))
 
-    fewest, best = crossings(columns), [list(column) for column in columns]
+    fewest = crossings(columns)
+    best = [list(column) for column in columns]
     for sweep in range(sweeps):
         if not fewest:
             break
-        for column in columns[:: -1 if sweep % 2 else 1]:
-            _sort(column, bands, from_right=sweep % 2 == 1)
+        from_right = sweep % 2 == 1
+        for column in _in_order(columns, from_right):
+            _sort(column, bands, from_right)
         for column in columns:
             _swap_neighbours(column)
-        if (count := crossings(columns)) < fewest:
-            fewest, best = count, [list(column) for column in columns]
+        count = crossings(columns)
+        if count < fewest:
+            fewest = count
+            best = [list(column) for column in columns]
 
     columns[:] = best
     for column in columns:
         _settle(column, bands, [sum(bands[place.lane]) / 2 for place in column])
     for sweep in range(sweeps):
-        for column in columns[:: -1 if sweep % 2 else 1]:
-            _settle(column, bands, [_straightest(place, from_right=sweep % 2 == 1) for place in column])
+        from_right = sweep % 2 == 1
+        for column in _in_order(columns, from_right):
+            _settle(column, bands, [_straightest(place, from_right) for place in column])
+
+
+def _in_order(columns: list[Column], from_right: bool) -> list[Column]:
+    return columns[::-1] if from_right else columns
 
 
 def crossings(columns: list[Column]) -> int:

@@ -27,7 +27,8 @@ def to_text(diagram: Diagram, placement: Placement) -> str:
             before[link.target].append(link.source)
     rails = _rails(order, before)
 
-    rows, last_wave = [], -1
+    rows = []
+    last_wave = -1
     for index, name in enumerate(order):
         card, wave = diagram.cards[name], placement.boxes[name].wave
         remarks = list(_remarks(card, leaving[name], placement))
@@ -90,8 +91,10 @@ def _rail_line(owners: list[str | None], own: int, joined: list[int], ending: li
             line += {low: left, high: right}.get(at, middle)
         elif owner:
             line += "│"
+        elif low < at < high:
+            line += "─"
         else:
-            line += "─" if low < at < high else " "
+            line += " "
         line += "─" if low <= at < high else " "
     return line.rstrip()
 
@@ -107,11 +110,9 @@ def _remarks(card: Card, leaving: list[Link], placement: Placement) -> Iterator[
 
 
 def _status(status: Badge | None) -> str:
-    return (
-        click.style(f"{MARKS[status.tone]} {clipped(status.word, 32)}", fg=_COLOURS[status.tone])
-        if status
-        else ""
-    )
+    if not status:
+        return ""
+    return click.style(f"{MARKS[status.tone]} {clipped(status.word, 32)}", fg=_COLOURS[status.tone])
 
 
 def _footer(diagram: Diagram) -> Iterator[str]:
