@@ -146,6 +146,7 @@ def test_a_run_that_retires_a_test_waits_for_a_persons_answer(repo, ui, page, ca
         page.get_by_label("Message").fill("Keep it exact")
         press(page, "Send back")
     run_is(page, "MERGE")
+    expect(page.locator(".activity li", has_text="Failed")).to_have_count(0)
     (execution,) = executions(repo.path)
     assert ("//" in repo.git("show", f"{execution.branch}:calc.py")) == (answer == "Accept")
     press(page, "See the verdict")

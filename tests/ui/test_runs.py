@@ -201,3 +201,12 @@ def test_a_verdict_says_what_it_does_not_cover(repo, ui):
     assert "not as the run left it" in ui.read("verdict", file="graph.yaml", run=run)["notes"][0]
     ui.edit({"set": ["evidence", "required_keys"], "value": []})
     assert "unsaved changes" in ui.read("verdict", file="graph.yaml")["notes"][0]
+
+
+def test_another_graph_is_not_merge_while_the_projects_own_blocks(repo, ui):
+    repo.write("flows/loose.yaml", "evidence: {required_keys: []}")
+    verdict = ui.read("verdict", file="flows/loose.yaml")
+    assert verdict["word"] == "BLOCK"
+    assert verdict["objections"] == ["the project's own graph, graph.yaml, blocks on tests"]
+    repo.add()
+    assert ui.read("verdict", file="flows/loose.yaml")["word"] == "MERGE"

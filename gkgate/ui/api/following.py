@@ -126,7 +126,9 @@ def _activity(execution: Execution) -> list[dict[str, str]]:
             commands[line.subject] = step
             steps.append(step)
         elif line.word in ("ok", "failed") and line.subject in commands:
-            commands.pop(line.subject).update(state=line.word, ending=line.remark)
+            # A replay or a run on the base may fail as it should; the verdict says what follows from it.
+            is_comparison = line.subject.endswith(")")
+            commands.pop(line.subject).update(state="ran" if is_comparison else line.word, ending=line.remark)
         elif line.word in _NOTICES:
             steps.append(step)
     is_live = execution.is_live()

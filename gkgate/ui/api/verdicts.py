@@ -18,8 +18,8 @@ from gkgate.execute.execution import Execution
 from gkgate.execute.final_gate import run_verdict
 from gkgate.execute.local_files import uncommitted
 from gkgate.execute.run_acceptance import answer_gate
-from gkgate.execute.run_rows import is_landed, task_of
-from gkgate.git.project import STATE_DIR
+from gkgate.execute.run_rows import is_landed
+from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.repository import require_repository
 from gkgate.report import scorecard
 from gkgate.report.evidence_report import Exhibit, exhibits
@@ -33,7 +33,7 @@ _ONLY_HERE = "that acceptance holds only on this page: the pull request still ne
 
 
 class _Judged(NamedTuple):
-    verdict: RunVerdict  # the working tree has no objections
+    verdict: RunVerdict
     files: Disk  # where its evidence lies
     execution: Execution | None = None
 
@@ -48,28 +48,40 @@ def verdict(canvas: Canvas, file: str, run: str = "", in_full: str = "") -> dict
     notes = scorecard.all_notes(gate)
     if not run and scorecard.acceptances(gate):
         notes.insert(len(scorecard.acceptances(gate)), _ONLY_HERE)
-    return {
+    shown = {
         "word": judged.verdict.word,
         "objections": judged.verdict.objections,
         "summary": scorecard.summary(gate),
         "notes": [*_not_judged(canvas, file, run), *notes],
         "keys": [_key(exhibit) for exhibit in exhibits(gate._replace(keys=keys), judged.files)],
         "folded": folded,
-        "due": [] if run else _due(gate),
         "questions": [{"id": id, "text": text} for id, text in _questions(judged).items()],
-        "run": _about_run(canvas, run, judged.verdict) if run else None,
     }
+    if run:
+        return shown | {"due": [], "run": _about_run(canvas, run, judged.verdict)}
+    return shown | {"due": _due(gate), "run": None}
 
 
 def _judged(canvas: Canvas, file: str, run: str) -> _Judged:
     if not run:
-        acceptance = Acceptance(by_question=dict(canvas.accepted))
-        gate = run_gate(canvas.root, canvas.graph_path(file), find_base=True, acceptance=acceptance)
-        return _Judged(RunVerdict(gate, []), Disk(canvas.root))
+        return _Judged(_on_working_tree(canvas, canvas.graph_path(file)), Disk(canvas.root))
     execution, found = named_run(canvas, run)
     if not execution:
         return _Judged(judge_run(found), Disk(canvas.root))
     return _Judged(run_verdict(execution), Disk(execution.root), execution)
+
+
+def _on_working_tree(canvas: Canvas, path: str) -> RunVerdict:
+    """Another graph may require less than the project's own, which is the one that decides a merge."""
+    acceptance = Acceptance(by_question=dict(canvas.accepted))
+    gate = run_gate(canvas.root, path, find_base=True, acceptance=acceptance)
+    if not gate.merge or path == GRAPH_FILE or not Disk(canvas.root).exists(GRAPH_FILE):
+        return RunVerdict(gate, [])
+    project = run_gate(canvas.root, GRAPH_FILE, find_base=True, acceptance=acceptance)
+    blocking = dict.fromkeys(each.key for each in project.keys if each.blocks)
+    if not blocking:
+        return RunVerdict(gate, [])
+    return RunVerdict(gate, [f"the project's own graph, {GRAPH_FILE}, blocks on {some(blocking)}"])
 
 
 def _questions(judged: _Judged) -> dict[str, str]:
@@ -82,18 +94,19 @@ def _questions(judged: _Judged) -> dict[str, str]:
 def _about_run(canvas: Canvas, run_id: str, answer: RunVerdict) -> dict[str, Any]:
     execution, found = named_run(canvas, run_id)
     status = status_of(execution, found)
-    if execution and status == "merged" and is_landed(execution):
+    about = {"graph": found.meta["graph"], "task": found.task}
+    if not execution:
+        return about | {"id": found.id, "status": status, "reason": "", "branch": None, "takes_answer": True}
+    if status == "merged" and is_landed(execution):
         status = "landed"
-    elif execution and status == "merged" and not answer.merge:  # its branch has changed since
+    elif status == "merged" and not answer.merge:  # its branch has changed since
         status = "blocked"
-    return {
-        "id": execution.id if execution else found.id,
-        "graph": found.meta["graph"],
-        "task": task_of(found.meta.get("inputs", {})),
+    return about | {
+        "id": execution.id,
         "status": status,
-        "reason": execution.facts["reason"] if execution and status == "failed" else "",
-        "branch": execution and execution.branch,
-        "takes_answer": not execution or bool(execution.facts["questions"]),
+        "reason": execution.facts["reason"] if status == "failed" else "",
+        "branch": execution.branch,
+        "takes_answer": bool(execution.facts["questions"]),
     }
 
 
@@ -119,7 +132,6 @@ def _not_judged(canvas: Canvas, file: str, run_id: str) -> list[str]:
 
 def _key(exhibit: Exhibit) -> dict[str, Any]:
     each = exhibit.verdict
-    has_file = each.proof and each.rule.is_committed
     return each.to_json() | {
         "label": each.label,
         "level": each.level,
@@ -128,7 +140,7 @@ def _key(exhibit: Exhibit) -> dict[str, Any]:
         "explanation": scorecard.explanation(each),
         "retired": _retired(each),
         "criterion": exhibit.criterion,
-        "provenance": exhibit.facts | ({"file": each.proof.path} if each.proof and has_file else {}),
+        "provenance": exhibit.facts_with_file,
         "text": exhibit.text,
         "image": each.proof.sha256 if exhibit.image and each.proof else None,
     }

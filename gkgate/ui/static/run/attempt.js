@@ -16,6 +16,11 @@ const CHANGES = {
 export const answerOf = ({ answer }) =>
   answer && [answer.approved ? "approved" : "rejected", answer.text].filter(Boolean).join(": ");
 
+export function attemptState({ status, result, answer }) {
+  if (answer) return answer.approved ? "ok" : "fail";
+  return result === "ask-for-approval" ? "waiting" : status;
+}
+
 export function showAttempt(id, { number, node, job }) {
   // Each part is kept up to date by itself, so that new output does not move what is being read.
   const parts = PARTS.map(() => h("div"));
@@ -62,7 +67,7 @@ const list = (title, row) =>
 
 const summary = (attempt) =>
   facts([
-    ["Status", statePill(attempt.status)],
+    ["Status", statePill(attemptState(attempt))],
     ["Item", attempt.item],
     ["Result", [attempt.result, attempt.routed_to].filter(Boolean).join(" → ")],
     ["Answer", answerOf(attempt)],
@@ -74,13 +79,13 @@ const summary = (attempt) =>
   ]);
 
 const check = ({ name, passed, output: printed }) => [
-  h("div.row", {}, stateMark(passed ? "ok" : "fail"), h("code", {}, name)),
+  h("div.row.unbroken", {}, stateMark(passed ? "ok" : "fail"), h("code", {}, name)),
   printed?.trim() && output(printed),
 ];
 
 function file({ path, change }) {
   const [word, tone] = CHANGES[change] ?? [change, "idle"];
-  return h("div.row", {}, h(`span.pill.change.${tone}`, {}, word), h("code", {}, path));
+  return h("div.row.unbroken", {}, h(`span.pill.change.${tone}`, {}, word), h("code", {}, path));
 }
 
 const report = ({ at, state, summary: said }) =>

@@ -46,6 +46,9 @@ function standing(run, landing) {
   if (stage === "landed") {
     return note("good", "Its work has landed.", "Remove deletes its worktree, branch and transcripts.");
   }
+  if (status === "interrupted") {
+    return note("warn", "Its process ended before the run did.", "Continue goes on from there.");
+  }
   if (landing?.error && status === "merged") return failureNote(landing.error);
   if (reason && ["failed", "blocked", "stopped", "merged"].includes(status)) {
     return note(status === "stopped" ? "idle" : "bad", reason, hintFor(run));

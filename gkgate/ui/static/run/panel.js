@@ -4,7 +4,7 @@ import { h } from "../common/dom.js";
 import { icon } from "../common/icons.js";
 import { button, counted, facts, section } from "../common/parts.js";
 import { address } from "../common/place.js";
-import { answerOf, showAttempt } from "./attempt.js";
+import { answerOf, attemptState, showAttempt } from "./attempt.js";
 import { duration, runState, spending, stateMark, statePill, when, wordOf } from "./runs.js";
 
 const SHOWN_ATTEMPTS = 300;
@@ -86,7 +86,7 @@ export function runDetail(run, node, { select, open }) {
 }
 
 function activityRow({ state, subject, remark, ending }) {
-  const isCommand = ["running", "ok", "failed", "stopped"].includes(state);
+  const isCommand = ["running", "ok", "failed", "ran", "stopped"].includes(state);
   return h(
     "li",
     {},
@@ -99,11 +99,6 @@ function activityRow({ state, subject, remark, ending }) {
     ),
     ending && h("span.help", {}, ending),
   );
-}
-
-function attemptState({ status, result, answer }) {
-  if (answer) return answer.approved ? "ok" : "fail";
-  return result === "ask-for-approval" ? "waiting" : status;
 }
 
 function attemptRow(run, attempt) {

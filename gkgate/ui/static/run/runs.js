@@ -48,6 +48,7 @@ const STATES = new Map(
     stopped: ["Stopped", "idle", "stop"],
     unreadable: ["Unreadable", "warn", "alert"],
     // What gk does between attempts.
+    ran: ["Ran", "idle", "minus"],
     taken: ["Taken in", "idle", "plus"],
     redo: ["To redo", "idle", "loop"],
     merge: ["Merge", "idle", "branch"],

@@ -35,8 +35,13 @@ export function questionsCard({ questions, run }, subject, refresh) {
       "div.row",
       {},
       h("p.help.what", {}, effectOf(run)),
-      takesAnswer && run?.branch && button("Refuse", refuse),
-      takesAnswer && button("Accept", () => answer({}), { symbol: "check", style: "primary" }),
+      takesAnswer &&
+        h(
+          "div.row.unbroken",
+          {},
+          run?.branch && button("Refuse", refuse),
+          button("Accept", () => answer({}), { symbol: "check", style: "primary" }),
+        ),
     ),
   );
 }

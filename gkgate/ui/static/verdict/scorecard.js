@@ -86,6 +86,6 @@ const failedTests = ({ failed, failures }) =>
 
 const retiredTests = ({ cause, count, groups }) =>
   section(
-    `${cause} (${count})`,
+    `Retired: ${cause} (${count})`,
     groups.map((group) => [testList(group.tests), group.diff.length > 0 && diff(group.diff)]),
   );
