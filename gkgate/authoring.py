@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-from gkgate.base.errors import GkError, counted
+from gkgate.base.errors import GkError, counted, some
 from gkgate.base.files import Disk, bundled, inside, locked, write_atomic
 from gkgate.execute import agent
 from gkgate.execute.execution import Choice, OnProgress, quietly
@@ -23,6 +23,7 @@ from gkgate.hosts.agents import agent_files, read_definition
 from gkgate.hosts.catalog import HOSTS
 from gkgate.hosts.headless import AgentRequest
 from gkgate.hosts.limits import ToolLimits
+from gkgate.masking import Masker
 
 ROUNDS = 4
 TIMEOUT_SECONDS = 600
@@ -59,6 +60,7 @@ def draft(
 ) -> Drafted:
     if not brief.strip():
         raise GkError("MISSING_ARG", "the brief is empty", "say in a sentence what the graph should get done")
+    _refuse_secrets(root, brief)
     task = f"# Write a graph\n\n{_RULES}\n\n## What it should get done\n\n{brief}"
     task += f"\n\n## An example\n\n{_fenced(preset_text('custom'))}"
     return _until_valid(root, GRAPH_FILE, task, "draft", agent.chosen_host(choice), choice, stop, progress)
@@ -83,6 +85,7 @@ def review(
         "its comments, its layout and all that is fine. If nothing should change, give it back as it is."
     )
     if focus:
+        _refuse_secrets(root, focus)
         task += f"\n\n## What to look at\n\n{focus}"
     task += f"\n\n## {path}\n\n{_fenced(plain)}"
     if loaded.findings:
@@ -107,6 +110,15 @@ def apply_proposal(root: Path, proposal: Proposal) -> None:
             message = f"{proposal.path} has changed since it was reviewed, so nothing was applied"
             raise GkError("GRAPH_CHANGED", message, "review it again")
         write_atomic(file, proposal.after.encode(errors="surrogateescape"))
+
+
+def _refuse_secrets(root: Path, words: str) -> None:
+    """The agent would copy them into the graph, and a session graph is also named after its brief."""
+    found = Masker(root).mask_and_list(words).found
+    if found:
+        message = f"these words hold a secret ({some(found)}), and graphs are committed"
+        hint = "leave it out, and have the node read it from an environment variable"
+        raise GkError("SECRET_FOUND", message, hint)
 
 
 def _until_valid(

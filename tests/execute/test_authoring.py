@@ -45,6 +45,15 @@ def test_a_draft_fails_plainly(stage, folder, script, code, calls):
     assert (len(stage.prompts("draft")), list(folder.path.iterdir())) == (calls, [])
 
 
+def test_no_secret_is_given_to_the_agent_that_writes_a_graph(stage):
+    secret = {"DEPLOY_TOKEN": "madeup-4f9a2c71d0"}
+    words = "Deploy with madeup-4f9a2c71d0"
+    assert stage.repo.json("draft", words, *stage.host, code=1, **secret)["code"] == "SECRET_FOUND"
+    assert (
+        stage.repo.json("review", "--focus", words, *stage.host, code=1, **secret)["code"] == "SECRET_FOUND"
+    )
+
+
 def test_no_agent_is_asked_until_a_host_is_chosen(repo):
     assert repo.json("draft", "Test it", code=1)["code"] == repo.json("review", code=1)["code"] == "NO_HOST"
 
