@@ -13,7 +13,7 @@ from gkgate.evidence.gate import run_gate
 from gkgate.evidence.verdict import Verdict
 from gkgate.formats.findings import Finding
 from gkgate.git.project import find_root, locate_graph
-from gkgate.git.repository import require_repository
+from gkgate.git.repository import open_repository, require_repository
 from gkgate.graph.sessions import pointed_id, resolve_graph
 from gkgate.report.scorecard import all_notes, scorecard_text, summary
 
@@ -68,7 +68,18 @@ def gate_command(file: str | None, form: str, as_json: bool, verbose: bool, **op
             how_to_accept="add --allow-policy-change here, and the label on the pull request"
         )
     _show(verdict, form, verbose, root)
+    if form == "text" and (options["run"] or is_person_reading()):  # a script's bare gate must stay quick
+        _warn_of_silent_hooks(root)
     return 0 if verdict.merge or form == "matrix" else 1
+
+
+def _warn_of_silent_hooks(root: Path) -> None:
+    from gkgate.hooks.watch import hook_warnings
+
+    repository = open_repository(root)
+    if repository:
+        for warning in hook_warnings(repository):
+            warn(warning)
 
 
 def _check_usage(form: str, options: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from gkgate.github.checkout import Checkout
 from gkgate.github.events import Subject
 from gkgate.github.job_results import JobResults
 from gkgate.github.runner import Inputs
+from gkgate.hooks.watch import adoption_notes
 from gkgate.masking import Masker
 
 if TYPE_CHECKING:
@@ -36,6 +37,16 @@ def judge_subject(
     ran = results.gather(inputs.records) if inputs.records and inputs.records.is_dir() else set()
     terms = Terms(ran=ran, rerun=inputs.rerun, merged=subject.merged, in_ci=True, results=results)
     gate = _open(subject, inputs, checkout, terms, acceptance)
+    verdict = _settled(gate, subject, inputs, checkout, ci_run, log)
+    change = gate.terms.change
+    if change and not subject.merged:
+        verdict = verdict.with_notes(*adoption_notes(change.start, change.end))
+    return verdict
+
+
+def _settled(
+    gate: Gate, subject: Subject, inputs: Inputs, checkout: Checkout, ci_run: str, log: JobLog
+) -> Verdict:
     verdict = gate.verdict()
     if not verdict.due or not inputs.runs_commands(subject.merged):
         return verdict

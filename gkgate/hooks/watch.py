@@ -1,6 +1,6 @@
 """Noticing that another tool has switched gk's hooks off. Before git 2.54, nothing can prevent that.
 
-This runs with each commit and each `gk gate`, so it asks git nothing until something has changed.
+This runs with each commit and each `gk gate --run`, so it asks git nothing until something has changed.
 """
 
 from contextlib import suppress

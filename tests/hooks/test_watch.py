@@ -18,6 +18,7 @@ def test_a_moved_hooks_folder_is_noticed_until_gk_is_installed_again(repo):
     repo.git("config", "core.hooksPath", ".githooks")
     for _ in range(2):
         assert "gk hooks install" in warnings(repo)[0]
+    assert "gk hooks install" in repo.blocks("--run").err
     repo.gk("hooks", "install")
     assert warnings(repo) == []
 
