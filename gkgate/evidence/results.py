@@ -64,7 +64,7 @@ class Results:
         if name not in self._known:
             self._known[name] = None
             with suppress(OSError, ValueError, KeyError, TypeError):
-                result = json.loads((self.folder / f"{name}{_RESULT}").read_bytes())
+                result = json.loads(self._content(name + _RESULT))
                 if result["format"] == FORMAT and result["command"]:
                     self._known[name] = result
         return self._known[name]
@@ -74,20 +74,23 @@ class Results:
         if name not in self._cases:
             self._cases[name] = None
             with suppress(OSError, ValueError, TypeError):
-                rows = json.loads((self.folder / f"{name}{_CASES}").read_bytes())
+                rows = json.loads(self._content(name + _CASES))
                 self._cases[name] = [Case(*row) for row in rows]
         return self._cases[name]
 
     def last_pass(self, rule: Rule, branch: str) -> Record | None:
         """On that branch; for an empty `branch`, on any."""
         with suppress(OSError):
-            return self.read(self._pointer(rule, branch).read_text())
+            return self.read(self._content(self._pointer(rule, branch)).decode(errors="replace"))
         return None
 
-    def _pointer(self, rule: Rule, branch: str) -> Path:
-        return self.folder / (
-            sha256(json.dumps([self._project, rule.key, rule.command, branch]))[:32] + _POINTER
-        )
+    def _pointer(self, rule: Rule, branch: str) -> str:
+        return sha256(json.dumps([self._project, rule.key, rule.command, branch]))[:32] + _POINTER
+
+    def _content(self, file: str) -> bytes:
+        """Without pathlib, which is slow for the thousands of absent files of a large workspace."""
+        with open(os.path.join(self.folder, file), "rb") as opened:
+            return opened.read()
 
     def forget(self, slot: Slot) -> None:
         """Call it before the command runs, so that a failure that cannot be stored leaves no pass behind."""
@@ -111,7 +114,8 @@ class Results:
     def point_to(self, slot: Slot, branch: str) -> None:
         """Make it the last pass of its key, which a later verdict names what changed from."""
         for each in {branch, ""}:
-            write_atomic(self._pointer(slot.rule, each), self.name_of(slot).encode(), durable=False)
+            pointer = self.folder / self._pointer(slot.rule, each)
+            write_atomic(pointer, self.name_of(slot).encode(), durable=False)
 
     def names(self) -> list[str]:
         """Of all stored results, newest first."""

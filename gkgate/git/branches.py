@@ -9,7 +9,7 @@ from gkgate.git.repository import Repository
 
 _USUAL_DEFAULTS = ("main", "master", "trunk")
 _LONG_LIVED = re.compile(
-    r"main|master|trunk|develop|development|next|staging|prod|production"
+    r"main|master|trunk|develop|development|next|staging|prod|production|(releases?|stable)/.+"
     r"|(releases?|stable|maint|maintenance|support|lts)([-/_]v?\d.*)?|v\d+|v?\d+(\.(\d+|x))+([-_]\w+)?"
 )
 

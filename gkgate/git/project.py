@@ -11,6 +11,7 @@ from gkgate.base.files import create
 GRAPH_FILE = "graph.yaml"
 STATE_DIR = ".graphkit"
 EVIDENCE_DIR = f"{STATE_DIR}/evidence"  # unless a graph names another
+RUNS_DIR = f"{STATE_DIR}/runs"
 
 # Committed, so these bytes must be the same on every branch. Ignore new local files from inside
 # their own folder (see `local_dir`) instead of adding a line here. No line may begin with "!", which

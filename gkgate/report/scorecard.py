@@ -101,7 +101,7 @@ def explanation(each: KeyVerdict) -> list[str]:
     for rejection in each.rejections:
         if rejection.is_answered:
             lines.append(f"an earlier rejection{rejection.maker and f' by {rejection.maker}'} was answered")
-    return [*lines, *each.notes]
+    return list(dict.fromkeys([*lines, *each.notes]))
 
 
 def spans(message: str) -> list[str]:
