@@ -294,7 +294,8 @@ def _advice(
     untracked = [path for path in _untracked_in_scope(snapshot, rule) if path != source]
     if untracked and is_for_these_files:
         yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"
-    if rule.signers and not Keyring(snapshot).signer(record, rule.signers):
+    is_checked = record.get("by", {}).get("in_person")  # by `gk approve`, against the base's signers
+    if rule.signers and not is_checked and not Keyring(snapshot).signer(record, rule.signers):
         why = "this one is unsigned"
         if "signature" in record:
             why = f"your key is not theirs in {ALLOWED_SIGNERS}"

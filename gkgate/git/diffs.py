@@ -63,7 +63,10 @@ def diff_digest(old: Snapshot, new: Snapshot, path: str) -> str:
     from pygit2 import Patch
 
     entries = [side.entry(path) or (b"", b"") for side in (old, new)]
-    digest = hashlib.sha256(b" ".join(mode for mode, _ in entries))
+    modes = [mode for mode, _ in entries]
+    if modes == [b"100755", b"100755"]:  # only a change of mode is part of the edit
+        modes = [b"100644", b"100644"]
+    digest = hashlib.sha256(b" ".join(modes))
     texts = _texts(old, new, path)
     if texts is None:
         digest.update(b" ".join(oid for _, oid in entries))
