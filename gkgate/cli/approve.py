@@ -59,7 +59,9 @@ def approve_command(
     review = Review(root, policy, key, base)
     signing_key = SigningKey(root) if review.rule.signers else None
     word, what = _ANSWERS[reject, withdraw]
-    if not reject and not withdraw:
+    if withdraw:
+        review.refuse_needless_withdrawal()
+    elif not reject:
         review.refuse_own_change()
     if not as_json and not withdraw:
         _show(review)

@@ -14,6 +14,7 @@ from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Name, Record, is_rejection, sha256
 from gkgate.evidence.rejections import (
     Author,
+    EverCarried,
     author_of,
     in_words,
     last_rejections,
@@ -21,7 +22,7 @@ from gkgate.evidence.rejections import (
     rejections_in,
 )
 from gkgate.evidence.results import Slot
-from gkgate.evidence.scopes import diff_of, scope_of
+from gkgate.evidence.scopes import scope_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
 from gkgate.evidence.store import Store, changed_since, source_changed
 from gkgate.evidence.terms import Terms
@@ -70,6 +71,14 @@ class ByRecords:
     def _carried(self) -> Store:
         change = self.change
         return Store(self.files, self.rule, held_by=(change.base, change.start)) if change else self._all
+
+    @cached_property
+    def _ever_carried(self) -> Store:
+        """For rejections. An approval that was deleted is gone."""
+        change = self.change
+        if change and change.records_added(self.rule):
+            return EverCarried(self.files, self.rule, change)
+        return self._carried
 
     @property
     def _needs_own_evidence(self) -> bool:
@@ -203,7 +212,7 @@ class ByRecords:
 
     def _changed_in_diff(self, record: Record) -> list[str]:
         assert self.change
-        now, then = diff_of(self.rule, self.change.start, self.change.end), record["change"]
+        now, then = self.change.diff(self.rule), record["change"]
         source = (
             record["source"]["path"]
             if "source" in record and not source_changed(self.change.end, record)
@@ -232,7 +241,7 @@ class ByRecords:
     def _last_rejections(self) -> dict[Author, Name]:
         if not self.rule.is_review or not self._needs_own_evidence:
             return {}
-        return last_rejections(self._carried, self.keyring)
+        return last_rejections(self._ever_carried, self.keyring)
 
     def _newest_first(self) -> Iterator[Name]:
         """The change's own records come first, whatever the clocks of others said."""
@@ -371,9 +380,10 @@ class ByRecords:
         if self.change is None:  # an answered one of other code is no news
             recent = recent_rejections(self._all, self.keyring)
             return [each for each in recent if each.is_fresh or not each.is_answered]
-        if isinstance(self.files, Worktree) and not self._all.rejecting_families:
+        is_only_on_disk = isinstance(self.files, Worktree) and not self.change.records_added(self.rule)
+        if is_only_on_disk and not self._all.rejecting_families:
             return []  # on disk, this is quicker to learn than which records are the change's
-        rejections = rejections_in(self._carried, self.keyring)
+        rejections = rejections_in(self._ever_carried, self.keyring)
         if is_required and self.rule.is_committed and self._is_touched and not self.terms.merged:
             carried = {each.record["id"] for each in rejections}
             rejections += [

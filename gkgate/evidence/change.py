@@ -1,7 +1,10 @@
 """A change against a base: the base's rules, what the change touches, who wrote it and who accepted what."""
 
+import os
+import posixpath
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple
@@ -9,11 +12,12 @@ from typing import NamedTuple
 from gkgate.base.errors import GkError
 from gkgate.evidence.policy import Policy, Rule, policy_of
 from gkgate.evidence.record import sha256
-from gkgate.evidence.scopes import fingerprint
+from gkgate.evidence.scopes import diff_of, fingerprint
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import errors_in
 from gkgate.git.branches import Branches
-from gkgate.git.process import git
+from gkgate.git.diffs import diff_digest
+from gkgate.git.process import git, split_paths
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.snapshot import Snapshot, at_commit
 from gkgate.graph.checks import CRITERIA_DIR
@@ -22,6 +26,9 @@ from gkgate.graph.load import check_graph
 UNREADABLE_BASE = (
     "unreadable-base"  # the id of the question that a change which mends the base's rules raises
 )
+
+_CO_AUTHOR = re.compile(r"^\W*Co-authored-by:.*<([^<>\n]+)>", re.IGNORECASE | re.MULTILINE)
+_MAX_WALKED = 50  # commits; past that, git is quicker
 
 # A fault in these parts of the base's graph cannot alter what it requires.
 _WORKFLOW_FIELDS = re.compile("metadata|topology|inputs|nodes|loops|routes|limits|hooks|setup|host")
@@ -69,6 +76,15 @@ class Change(NamedTuple):
         start, end = self.branch or (self.start, self.end)
         return _authors(start, end, evidence_folder)
 
+    def diff(self, rule: Rule) -> dict[str, str]:
+        """Each file in the rule's scope that differs, with a digest of how."""
+        return _diff_with_moves(rule, self.start, self.end)
+
+    def records_added(self, rule: Rule) -> dict[str, bytes]:
+        """The files that its commits put among the key's records, each with the blob that it first had."""
+        start, end = self.branch or (self.start, self.end)
+        return _first_blobs(start, end, rule.folder).get(rule.records, {})
+
     def base_policy(self, path: str) -> Policy | None:
         """None if the base has no graph. Rules that cannot be read are an error, never no rules."""
         try:
@@ -109,17 +125,110 @@ def question_id(*facts: object) -> str:
 @lru_cache(maxsize=8)
 def _authors(start: Snapshot, end: Snapshot, evidence_folder: str) -> set[str]:
     repository = end.repository
-    said = ""
+    found = set()
     if end.head:
-        form = "--format=<%ae> <%aE> %(trailers:key=Co-authored-by,valueonly)"
-        commits = [end.head, *([f"^{start.head}"] if start.head else [])]
         code = (".", f":(exclude){STATE_DIR}", f":(exclude,literal){evidence_folder}")
-        log = git(repository.root, "log", "--no-merges", "--full-history", form, *commits, "--", *code)
-        said = log.decode(errors="replace")
+        log = _log(start, end, ["--format=%ae%n%B"], code)
+        for commit in log.decode(errors="replace").lower().split("\0"):
+            # Not only the trailers: a squash leaves those of the earlier commits in the middle.
+            found |= {commit.partition("\n")[0], *_CO_AUTHOR.findall(commit)}
     committed = end.with_tree(repository.project_tree(end.head))
     if end.fingerprint((), (evidence_folder,)) != committed.fingerprint((), (evidence_folder,)):
-        said += f"<{repository.identity[1]}>"
-    return {address.lower() for address in re.findall(r"<([^<>]+)>", said)}
+        found.add(repository.identity[1].lower())
+    return _with_aliases(found - {""}, _mailmap(start) + _mailmap(end))
+
+
+def _log(start: Snapshot, end: Snapshot, options: Sequence[str], paths: Sequence[str]) -> bytes:
+    """Of the change's own commits, without its merges."""
+    commits = [end.head or ""]
+    if start.head:
+        commits.append(f"^{start.head}")
+    always = ("-z", "--no-merges", "--full-history", "--no-follow", "--no-show-signature")
+    return git(end.repository.root, "log", *always, *options, *commits, "--", *paths)
+
+
+def _mailmap(side: Snapshot) -> list[set[str]]:
+    """For each line, the addresses that it says are one person's."""
+    repository = side.repository
+    entry = repository.trees.find(repository.whole_tree(side.head), ".mailmap")
+    if entry is None or not entry[0].startswith(b"100"):
+        return []
+    lines = repository.read(entry[1]).decode(errors="replace").lower().splitlines()
+    return [set(re.findall(r"<([^<>]+)>", line.partition("#")[0])) for line in lines]
+
+
+def _with_aliases(addresses: set[str], mailmap: list[set[str]]) -> set[str]:
+    for _ in range(2):  # from an alias to the proper address, and from that to the other aliases
+        addresses = addresses.union(*(line for line in mailmap if line & addresses))
+    return addresses
+
+
+@lru_cache(maxsize=16)
+def _diff_with_moves(rule: Rule, start: Snapshot, end: Snapshot) -> dict[str, str]:
+    """A file that moves is compared with what it was, so that the base's edits to it are no news."""
+    diff = dict(diff_of(rule, start, end))
+    moves = _moves(start, end, diff)
+    entries = {os.fsencode(new): start.entry(old) for old, new in moves.items()}
+    moved = start.with_tree(end.repository.trees.changed(start.tree, entries))
+    for old, new in moves.items():
+        diff[old] = sha256(f"moved to {new}")[:32]
+        diff[new] = diff_digest(moved, end, new)
+    return diff
+
+
+def _moves(start: Snapshot, end: Snapshot, paths: Collection[str]) -> dict[str, str]:
+    """Deleted files, each with the added one that has its content, else its name, else its suffix.
+
+    A wrong guess does no harm: the digest then holds all the lines of both.
+    """
+    deleted = {path for path in paths if end.entry(path) is None}
+    added = {path for path in paths if start.entry(path) is None}
+    likenesses: list[Callable[[str], object]] = [
+        lambda path: start.entry(path) or end.entry(path),
+        posixpath.basename,
+        lambda path: posixpath.splitext(path)[1],
+    ]
+    moves = {}
+    for likeness in likenesses:
+        groups = defaultdict(set)
+        for path in deleted | added:
+            groups[likeness(path)].add(path)
+        for group in groups.values():
+            if len(group) == 2 and group & deleted and group & added:
+                moves[min(group & deleted)] = min(group & added)
+                deleted -= group
+                added -= group
+    return moves
+
+
+@lru_cache(maxsize=8)
+def _first_blobs(start: Snapshot, end: Snapshot, folder: str) -> dict[str, dict[str, bytes]]:
+    """By folder and name."""
+    if not end.head or _leaves_alone(start, end, folder):
+        return {}
+    options = ("--format=", "--raw", "--no-abbrev", "--relative", "--no-renames", "--diff-filter=A")
+    log = _log(start, end, options, [f":(literal){folder}"])
+    fields = split_paths(log)
+    found: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for facts, path in zip(fields[::2], fields[1::2], strict=True):
+        found[posixpath.dirname(path)][posixpath.basename(path)] = bytes.fromhex(facts.split()[3])
+    return found
+
+
+def _leaves_alone(start: Snapshot, end: Snapshot, folder: str) -> bool:
+    """Whether a short line of commits never touches the folder. Most do not, and this spares starting git."""
+    repository = end.repository
+    commit = end.head
+    for _ in range(_MAX_WALKED):
+        if commit == start.head:
+            return True
+        if not commit or not repository.is_commit(commit):
+            return False
+        parents = repository.parents(commit)
+        if len(parents) != 1 or at_commit(repository, commit).entry(folder) != start.entry(folder):
+            return False
+        commit = parents[0]
+    return False
 
 
 @lru_cache(maxsize=8)

@@ -23,8 +23,8 @@ from gkgate.evidence.record import (
     sha256,
     short,
 )
-from gkgate.evidence.rejections import recent_rejections, rejections_in
-from gkgate.evidence.scopes import EVIDENCE_FOLDERS, diff_of, fingerprint, scope_of
+from gkgate.evidence.rejections import EverCarried, recent_rejections, rejections_in
+from gkgate.evidence.scopes import EVIDENCE_FOLDERS, fingerprint, scope_of
 from gkgate.evidence.signing import Keyring, SigningKey
 from gkgate.evidence.store import Store, entry_text, left_out, remember
 from gkgate.evidence.view import write_view
@@ -132,14 +132,13 @@ class Draft:
             record["rules"] = Keyring(files).with_rule(rule)
 
         self._supersede_same_code(store.current if code is files else [])
-        has_rejections = bool(store.rejecting_families)
-        change = _change_of(files, origin) if rule.is_review or has_rejections else None
+        needs_change = rule.is_review or origin.in_person or store.rejecting_families
+        change = _change_of(files, origin) if needs_change else None
         if change and not change.is_empty() and rule.is_review and isinstance(code, Snapshot):
             record["base"] = change.start.head or ""
-            diff = diff_of(rule, change.start, code)
+            diff = change._replace(end=code).diff(rule)
             record["change"] = {path: how for path, how in diff.items() if path != source}
-        if has_rejections:
-            self._name_rejections(change)
+        self._name_rejections(change)
 
     def _leave_out_secret_names(self, masker: Masker) -> None:
         """A record names files that are not committed, and may never be."""
@@ -166,7 +165,7 @@ class Draft:
         files, keyring = self._store.files, Keyring(self._store.files)
         rejections = recent_rejections(self._store, keyring)
         if change and not change.is_empty():
-            carried = rejections_in(Store(files, self._rule, held_by=[change.base]), keyring)
+            carried = rejections_in(EverCarried(files, self._rule, change), keyring)
             rejections = [*carried, *(each for each in rejections if each.is_fresh)]
         standing = [each.record["id"] for each in rejections if not each.is_answered]
         self.record["supersedes"] = list(dict.fromkeys([*self.record["supersedes"], *standing]))

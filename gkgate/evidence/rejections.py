@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gkgate.evidence.record import Name, Record
-from gkgate.evidence.signing import Keyring
+from gkgate.base.files import Files
+from gkgate.evidence.change import Change
+from gkgate.evidence.policy import Rule
+from gkgate.evidence.record import MAX_RECORD_BYTES, Name, Record
+from gkgate.evidence.signing import Keyring, is_signed_alike
 from gkgate.evidence.store import Store
 from gkgate.evidence.verdict import Rejection
 
@@ -20,6 +23,28 @@ class Author(NamedTuple):
     is_agent: bool = False
 
 
+class EverCarried(Store):
+    """The records that a change has brought, as it first committed them.
+
+    To delete, revert or edit a rejection does not take it back.
+    """
+
+    def __init__(self, files: Files, rule: Rule, change: Change) -> None:
+        super().__init__(files, rule, held_by=(change.base, change.start))
+        self._repository = change.end.repository
+        added = change.records_added(rule)
+        self._blobs = {
+            name: blob for name, blob in added.items() if not change.base.exists(f"{rule.records}/{name}")
+        }
+        self._listed = {*self._listed, *self._blobs}
+
+    def raw(self, name: Name) -> bytes:
+        blob = self._blobs.get(name.file)
+        if blob is None or self._repository.size(blob) > MAX_RECORD_BYTES:
+            return super().raw(name)
+        return self._repository.read(blob)
+
+
 def author_of(record: Record, keyring: Keyring, signers: Sequence[str]) -> Author:
     signer = keyring.signer(record, signers)
     if signer:
@@ -27,7 +52,17 @@ def author_of(record: Record, keyring: Keyring, signers: Sequence[str]) -> Autho
     by = record.get("by", {})
     if "agent" in by:
         return Author(f"{by['agent']} at node {record.get('node')}", is_agent=True)
-    return Author(by.get("email") or by.get("name", ""))
+    return Author(by.get("email", "").lower() or by.get("name", ""))
+
+
+def rejecter_of(record: Record, keyring: Keyring, signers: Sequence[str]) -> Author | None:
+    """None if its maker has no say. A signer's rejection outlives the key that signed it."""
+    author = author_of(record, keyring, signers)
+    if author.is_signer or not signers:
+        return author
+    if "signature" not in record:
+        return None
+    return next((Author(who, is_signer=True) for who in signers if who.lower() == author.name), None)
 
 
 def in_words(record: Record, author: Author) -> str:
@@ -45,8 +80,8 @@ def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None =
     found = []
     for name in sorted(store.newest_first(families) if among is None else among):
         record = store.read(name) if name.family in families else None
-        author = author_of(record, keyring, signers) if record else None
-        if record and author and (author.is_signer or not signers):
+        author = rejecter_of(record, keyring, signers) if record else None
+        if record and author:
             # A record's name sorts after those of all the records that its maker had.
             answers = (
                 later for later in store.later_than(name) if _answers(store, keyring, later, record, author)
@@ -71,8 +106,9 @@ def last_rejections(store: Store, keyring: Keyring) -> dict[Author, Name]:
     found: dict[Author, Name] = {}
     for name in islice(store.newest_first(families), _MAX_RECENT) if families else ():
         record = store.read(name)
-        if record:
-            found.setdefault(author_of(record, keyring, store.rule.signers), name)
+        author = rejecter_of(record, keyring, store.rule.signers) if record else None
+        if author:
+            found.setdefault(author, name)
     return found
 
 
@@ -96,11 +132,13 @@ def _speaks_for(later: Record, author: Author, rejection: Record, rejecter: Auth
         return False
     if author.is_signer:
         return True
-    if rejecter.is_signer or "command" in later:  # running a command is no opinion
+    if rejecter.is_signer:  # their key has been replaced since
+        return is_signed_alike(later, rejection)
+    if "command" in later:  # running a command is no opinion
         return False
     # An agent has its user's git identity, so its routine evidence must not pass for their change of mind.
-    return _is_in_person(later) or not _is_in_person(rejection)
+    return is_in_person(later) or not is_in_person(rejection)
 
 
-def _is_in_person(record: Record) -> bool:
+def is_in_person(record: Record) -> bool:
     return record.get("by", {}).get("in_person", False)

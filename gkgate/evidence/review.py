@@ -7,8 +7,8 @@ from gkgate.evidence.change import Change, change_against, change_to_merge
 from gkgate.evidence.policy import Policy, Rule
 from gkgate.evidence.record import Record
 from gkgate.evidence.recorder import Recorded
-from gkgate.evidence.rejections import author_of
-from gkgate.evidence.scopes import EVIDENCE_FOLDERS, diff_of
+from gkgate.evidence.rejections import EverCarried, author_of, is_in_person, recent_rejections, rejections_in
+from gkgate.evidence.scopes import EVIDENCE_FOLDERS, scope_of
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring, SigningKey
 from gkgate.evidence.store import Store
 from gkgate.git.process import git, ignored, try_git
@@ -31,6 +31,8 @@ class Review:
         if self._change and self._has_fetched(self._change.name):
             self._change = self._change_against(base)
         self._keyring = Keyring(self._commit)
+        if not self._repository.identity[1]:
+            raise GkError("BAD_CONFIG", "git does not know who you are", "git config user.email ADDRESS")
         self.rule = policy.rule(key) if key else self._own_review(policy)
         self._reviewer = self._who(self.rule)
         if self._reviewer is None:
@@ -93,36 +95,48 @@ class Review:
             hint = "ask somebody else; for a person who works alone, the criterion has allow_self_review"
             raise GkError("SELF_REVIEW", message, hint)
 
+    def refuse_needless_withdrawal(self) -> None:
+        rejections = recent_rejections(Store(self._commit, self.rule), self._keyring)
+        if self._change:
+            rejections += rejections_in(EverCarried(self._commit, self.rule, self._change), self._keyring)
+        own = {(self._reviewer or "").lower(), self._repository.identity[1].lower(), ""}
+        if not any(each.maker.lower() in own and not each.is_answered for each in rejections):
+            message = f"no rejection of '{self.rule.key}' by {self._reviewer} stands here"
+            raise GkError("BAD_USAGE", message, "to take back an approval, use --reject")
+
     def news(self) -> tuple[str, str]:
         """A heading, and the patch that the reviewer has not approved yet."""
         change = self._change
         if change is None or change.is_empty():
             return "There is no change against another branch, so this is about the whole commit.", ""
-        now = diff_of(self.rule, change.start, self._commit)
-        last = self._last_approval()
+        now = change.diff(self.rule)
+        last = self._last_approval(change)
         then = last.get("change", {}) if last else {}
         paths = sorted(path for path in now.keys() | then.keys() if now.get(path) != then.get(path))
         when = "since you approved" if last else f"against {change.name}"
         heading = f"{counted(len(paths), 'file')} changed {when}"
         since = change.start.head
-        earlier = last.get("head") if last else None
-        is_at_hand = earlier is not None and self._repository.is_commit(earlier)
-        # The difference from that commit is the news only if the base has brought in nothing since.
-        if earlier and is_at_hand and self._repository.merge_base(earlier, change.base.head or "") == since:
-            since = earlier
+        # The difference from that commit is the news only if the reviewer saw all the rest at that time.
+        is_same_view = (
+            last and last.get("base") == since and tuple(last["scope"]) == scope_of(self.rule, self._commit)
+        )
+        if last and is_same_view and self._repository.is_commit(last.get("head", "")):
+            since = last["head"]
         if not paths:
             return heading, ""
         options = ("--no-ext-diff", "--no-textconv", "--no-color", "--relative", "--stat", "--patch")
         named = paths if len(paths) <= _MAX_NAMED_FILES else ["."]
         # With --text, because the change's own .gitattributes could call any file binary and so hide it.
-        compared = ("--text", since or "", "HEAD", "--", *named)
+        compared = ("--text", "--ignore-submodules=none", since or "", "HEAD", "--", *named)
         patch = git(self._root, "--literal-pathspecs", "diff", *options, *compared)
         return heading, _without_binary_files(patch).decode(errors="replace")
 
-    def _last_approval(self) -> Record | None:
-        store = Store(self._commit, self.rule, held_by=[self._change.base] if self._change else [])
+    def _last_approval(self, change: Change) -> Record | None:
+        """Only `gk approve` has shown them the diff."""
+        store = Store(self._commit, self.rule, held_by=(change.base, change.start))
         for record in filter(None, map(store.read, reversed(store.names))):
-            is_own = author_of(record, self._keyring, self.rule.signers).name == self._reviewer
+            author = author_of(record, self._keyring, self.rule.signers)
+            is_own = author.name.lower() == (self._reviewer or "").lower() and is_in_person(record)
             if is_own and record["outcome"] == "pass" and "change" in record:
                 return record
         return None
@@ -144,7 +158,10 @@ class Review:
             )
         paths = [path for path in paths if (root / path).exists() and path not in unseen]
         git(root, "--literal-pathspecs", "add", "--", *paths)
-        git(root, "commit", "-q", "-m", subject, "--", *(f":(literal){path}" for path in paths))
+        try:
+            git(root, "commit", "-q", "-m", subject, "--", *(f":(literal){path}" for path in paths))
+        except GkError as error:  # a hook may want another form of message
+            raise GkError(error.code, error.message, "your answer is staged: commit it yourself") from None
         return self._repository.commit("HEAD")
 
 

@@ -60,6 +60,23 @@ def _string_at(blob: bytes, start: int) -> bytes:
     return blob[start + 4 : start + 4 + int.from_bytes(blob[start : start + 4])]
 
 
+def _key_of(signature: str) -> bytes:
+    return _string_at(_unarmoured(signature), 10)  # it follows "SSHSIG" and a version
+
+
+def is_signed_alike(record: Record, other: Record) -> bool:
+    """Whether `record` has a true signature by the key that `other` names, listed or not."""
+    signature = record.get("signature")
+    if not signature or _key_of(signature) != _key_of(other.get("signature", "")):
+        return False
+    with _scratch(signature=signature.encode(errors="replace"), record=signed_bytes(record)) as folder:
+        with open(folder / "record", "rb") as signed:
+            done = _keygen(
+                "check-novalidate", "-n", _NAMESPACE, "-s", str(folder / "signature"), stdin=signed
+            )
+        return done.returncode == 0
+
+
 class SigningKey:
     """git's `user.signingKey`: a key file, or a public key whose private half is in an agent."""
 
@@ -134,8 +151,7 @@ class Keyring:
 
     def _may_hold_key_of(self, signature: str) -> bool:
         """Spares starting ssh-keygen for each record that a key which was since replaced has signed."""
-        key = _string_at(_unarmoured(signature), 10)  # it follows "SSHSIG" and a version
-        return b64encode(key) in self.text or b"cert-authority" in self.text.lower()
+        return b64encode(_key_of(signature)) in self.text or b"cert-authority" in self.text.lower()
 
     def owner_of(self, public_key: str, accepted: Sequence[str]) -> str | None:
         """Which of `accepted` has that key. It says whom a signature will be from, and verifies nothing."""

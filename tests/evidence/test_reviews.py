@@ -214,15 +214,14 @@ def test_a_passphrase_is_asked_for_in_the_terminal_though_a_display_is_set(chang
     change.run("ssh-keygen", "-q", "-p", "-N", "open-sesame", "-f", key)
     change.git("config", "user.signingKey", str(key))
     ours, theirs = pty.openpty()
-    script = (
-        f"exec 3<>{os.ttyname(theirs)}; echo | {GK} approve"  # the first terminal that it opens is its own
-    )
+    script = f"exec 3<>{os.ttyname(theirs)}; echo | {GK} approve 2>&1"  # the first terminal that it opens is its own
     environment = os.environ | {"DISPLAY": ":0", "SSH_ASKPASS": "false"}
     with subprocess.Popen(
         ["bash", "-c", script], cwd=change.path, env=environment, start_new_session=True, stdout=theirs
     ) as gk:
         seen = b""
         while b"passphrase" not in seen:
+            assert b"error" not in seen, seen
             seen += os.read(ours, 4096)
         os.write(ours, b"open-sesame\n")
         assert gk.wait(30) == 0
@@ -302,3 +301,109 @@ def test_an_approval_that_merged_over_a_moved_base_leaves_the_default_branch_ope
     change.merges()
     change.write("src/other.py", "edited on main\n")
     change.blocks()
+
+
+only_signed = pytest.mark.parametrize("change", ["signed"], indirect=True)
+only_unsigned = pytest.mark.parametrize("change", ["unsigned"], indirect=True)
+
+
+@only_unsigned
+@pytest.mark.parametrize("how", ["revert", "delete", "edit"])
+def test_a_rejection_is_not_ended_by_getting_rid_of_its_record(change, how):
+    answer(change, "first", "--reject", "Drops data.")
+    [record] = change.records("review")
+    if how == "revert":
+        change.git("revert", "--no-edit", "HEAD")
+    elif how == "delete":
+        record.unlink()
+    else:
+        record.write_text(record.read_text().replace('"fail"', '"pass"'))
+    change.blocks(naming="Drops data.")
+    change.commit()
+    answer(change, "second")
+    change.blocks("--rev", "HEAD", naming="rejected by first@example.com")
+    answer(change, "first")
+    change.merges()
+
+
+@only_unsigned
+def test_an_approval_whose_record_was_deleted_is_gone(change):
+    answer(change, "first")
+    change.git("revert", "--no-edit", "HEAD")
+    change.blocks(naming="not reviewed")
+
+
+@only_signed
+@pytest.mark.parametrize("answered_with", ["first", "new"])
+def test_a_rejection_and_its_answer_outlive_the_signers_key(change, answered_with):
+    answer(change, "first", "--reject", "Drops data.")
+    answer(change, "second")
+    if answered_with == "first":
+        answer(change, "first", "--withdraw")
+    signers = change.read(".graphkit/allowed_signers").partition("\n")[2]
+    on_main(change, ".graphkit/allowed_signers", f"first@example.com {change.ssh_key('new')}\n{signers}")
+    change.git("merge", "--no-edit", "main")
+    if answered_with == "new":
+        change.git("config", "user.signingKey", str(change.path.parent / "test"))
+        change.gk("evidence", "add", "-", "--key", "review", "--sign", stdin="ok", **as_person("first"))
+        change.blocks(naming="rejected by first@example.com")
+        change.git("config", "user.signingKey", str(change.path.parent / "new"))
+        change.gk("approve", **as_person("first"))
+    change.merges()
+
+
+@only_unsigned
+def test_an_author_is_known_under_each_of_their_addresses(change):
+    aliases = [f"Test <real@example.com> <{name}@example.com>\n" for name in ("test", "first")]
+    on_main(change, ".mailmap", "".join(aliases) + "# <real@example.com> <second@example.com>\n")
+    change.git("rebase", "-q", "main")
+    change.write(".mailmap", "")
+    change.commit("Squashed\n\n* One\n\nCo-authored-by: Third <third@example.com>\n\n* Two")
+    for name in ("first", "real", "third"):
+        assert "SELF_REVIEW" in answer(change, name, code=1)
+    answer(change, "second")
+    change.merges()
+
+
+@only_unsigned
+def test_the_case_of_an_address_does_not_matter(change):
+    answer(change, "first")
+    answer(change, "FIRST", "--reject", "No.")
+    answer(change, "First", "--withdraw")
+    change.blocks(naming="has since rejected it")
+
+
+@only_unsigned
+@pytest.mark.parametrize("new_path", ["lib/app.py", "src/main.py"])
+def test_an_approval_of_a_move_holds_while_the_file_keeps_what_the_base_did(change, new_path):
+    approved = change.read("src/app.py")
+    change.write(new_path, approved)
+    change.git("rm", "-q", "src/app.py")
+    change.commit()
+    answer(change, "first")
+    on_main(change, "src/app.py", LINES.replace("line 25\n", "a security fix\n"))
+    change.git("merge", "--no-edit", "main")
+    change.merges()
+    change.write(new_path, approved)
+    change.blocks(naming=f"changed since: {new_path}")
+
+
+@only_unsigned
+def test_a_reviewer_is_shown_all_that_no_earlier_approval_showed_them(change):
+    change.git("switch", "-qc", "upper")
+    change.write("src/upper.py", "")
+    change.commit()
+    answer(change, "first", "--base", "topic")
+    assert "+mine" in answer(change, "first")
+    change.gk("evidence", "add", "-", "--key", "review", stdin="an agent's", **as_person("second"))
+    change.commit()
+    assert "+mine" in answer(change, "second")
+
+
+@only_unsigned
+def test_an_answer_that_would_do_nothing_is_refused(change):
+    answer(change, "first")
+    answer(change, "second", "--reject", "No.")
+    assert "use --reject" in answer(change, "first", "--withdraw", code=1)
+    assert "does not know who you are" in change.gk("approve", code=1, GIT_AUTHOR_EMAIL="")
+    assert len(change.records("review")) == 2
