@@ -275,7 +275,7 @@ class ByRecords:
         verdict = max(
             verdicts, key=lambda each: (each.state == "failed", each.state != "ok", not each.satisfied)
         )
-        if verdict.state == "ok" and failures:
+        if verdict.state == "ok" and failures and (self.rule.command or not self.rule.is_review):
             return verdict._replace(notes=(passed_after(failures),))
         return verdict
 

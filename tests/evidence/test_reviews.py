@@ -214,7 +214,8 @@ def test_a_passphrase_is_asked_for_in_the_terminal_though_a_display_is_set(chang
     change.run("ssh-keygen", "-q", "-p", "-N", "open-sesame", "-f", key)
     change.git("config", "user.signingKey", str(key))
     ours, theirs = pty.openpty()
-    script = f"exec 3<>{os.ttyname(theirs)}; echo | {GK} approve 2>&1"  # the first terminal that it opens is its own
+    # The first terminal that it opens is its own.
+    script = f"exec 3<>{os.ttyname(theirs)}; echo | {GK} approve 2>&1"
     environment = os.environ | {"DISPLAY": ":0", "SSH_ASKPASS": "false"}
     with subprocess.Popen(
         ["bash", "-c", script], cwd=change.path, env=environment, start_new_session=True, stdout=theirs

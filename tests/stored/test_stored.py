@@ -25,7 +25,7 @@ def test_version_1(folder):
     folder.commit()
     tests, review = folder.json("gate", code=1)["details"]["keys"]
     assert (tests["state"], tests["waits_for"]) == ("missing", "a run")  # CI runs it now, so no record counts
-    assert (review["trust"], review["blocks"], len(review["notes"])) == ("signed", False, 1)
+    assert (review["trust"], review["blocks"], len(review["notes"])) == ("signed", False, 0)
     assert [row["outcome"] for row in folder.json("evidence", "list")["records"]] == ["pass", "pass", "fail"]
     assert "Retries need jitter" in folder.gk("memory", "recall", "jitter")
     assert folder.json("memory", "recall", "outdated")["results"] == []
