@@ -68,7 +68,7 @@ def resume_command(
 
 @click.command("commands")
 @click.option("--must-fail", is_flag=True, help="Fail if they all pass, as a test that shows a bug must not.")
-def commands_command(must_fail: bool) -> None:
+def commands_command(must_fail: bool) -> int:
     """Run the gate's commands that are due, and fail if one does.
 
     It is for a graph's `run` node, ahead of a review. Other evidence is not looked at.
@@ -82,12 +82,11 @@ def commands_command(must_fail: bool) -> None:
         click.echo(scorecard_text(Verdict(failing, None, "the working tree")))
     if not commands:
         click.echo("The gate has no command for this change, so nothing was run.")
-        return
+        return 0
     if not failing:
         but = " One of them must fail now: no test shows the bug yet." if must_fail else ""
         click.echo(printable(f"These pass: {some(each.key for each in commands)}.{but}"))
-    if bool(failing) != must_fail:
-        sys.exit(1)
+    return 0 if bool(failing) == must_fail else 1
 
 
 @click.command("perform", hidden=True)

@@ -12,7 +12,7 @@ from gkgate.evidence.verdict import DueCommand, Verdict
 from gkgate.execute.execution import Execution
 from gkgate.execute.local_files import uncommitted
 from gkgate.execute.pool import WorktreePool
-from gkgate.git.process import ignored
+from gkgate.git.process import git_line, ignored
 from gkgate.git.project import GRAPH_FILE
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.plan import evidence_folders
@@ -82,11 +82,13 @@ def run_commands(pool: WorktreePool, so_far: Verdict, stop: Event) -> tuple[str,
     origin = Origin(run.id, masker=masker_for(worktree.root, run.inputs))
     settings = RunSettings(worktree.root, origin, progress=on_command, stop=stop)
     unjudged = {each.rule for each in so_far.keys if each.rule.command}
+    start = execution.facts["start"]
     refusals: list[str] = []
     for graph_file in dict.fromkeys([run.graph_file, GRAPH_FILE]):
-        if not unjudged or not (worktree.root / graph_file).exists():
+        was_there = git_line(worktree.root, "cat-file", "-e", f"{start}:./{graph_file}") is not None
+        if not unjudged or not (was_there or (worktree.root / graph_file).exists()):
             continue
-        verdict = _settled(worktree.root, graph_file, execution.facts["start"], seen, settings)
+        verdict = _settled(worktree.root, graph_file, start, seen, settings)
         unjudged -= {each.rule for each in verdict.keys}
         refusals += [f"{each.key}: {each.reason}" for each in verdict.keys if _was_refused(each.reason)]
         held = pool.take_in(worktree, held)

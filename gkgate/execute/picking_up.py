@@ -174,7 +174,7 @@ def _resumed(run: Run, resume: ResumeOptions, progress: OnProgress) -> Run | Non
             message=resume.message,
         )
     except GkError as error:
-        if error.code == "RESUME_GRAPH_DRIFT":
+        if error.code in ("RESUME_GRAPH_DRIFT", "RESUME_GRAPH_INVALID"):
             error.hint = "--force resumes with the graph as it is in your checkout"
         raise
     for name, reason in found.redo.items():

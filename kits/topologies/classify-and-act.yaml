@@ -33,6 +33,7 @@ nodes:
     objective: >-
       Reproduce the bug in a test, fix its cause, and run the tests. Record the cause, the fix
       and the test output.
+    constraints: {must_write: true}
     evidence: [resolution]
 
   build:
@@ -42,6 +43,7 @@ nodes:
     objective: >-
       Add the behaviour with tests for it, and run the tests. Record what changed and the test
       output.
+    constraints: {must_write: true}
     evidence: [resolution]
 
   answer:

@@ -25,7 +25,8 @@ nodes:
     model: sonnet
     depend_on: [plan]
     objective: >-
-      Carry out the plan, tests included.
+      Carry out the plan, tests included. Never weaken, skip or delete a test to get a pass.
+    constraints: {must_write: true}
 
   test:
     agent: qa-engineer

@@ -252,3 +252,14 @@ def test_an_uncommitted_criterion_with_a_secret_is_refused(stage):
 def test_a_subject_says_what_changed_and_holds_no_secret(reply, subject):
     changes = [FileChange(f"src/{name}.py", "A", "100644") for name in "ab"]
     assert commit_subject(reply, changes, lambda text: text.replace("hunter2", "***")) == subject
+
+
+def test_a_run_that_deletes_the_projects_graph_is_still_held_to_it(stage):
+    repo = stage.repo
+    stage.graph({"work": {"does": "rm graph.yaml"}}, commit=False)
+    repo.write(".graphkit/graphs/s.yaml", repo.read("graph.yaml"))
+    repo.write("graph.yaml", "evidence: {required_keys: [tests]}\n")
+    repo.criterion("tests", "command: test -e graph.yaml")
+    repo.commit()
+    [tests] = stage.execute(".graphkit/graphs/s.yaml", code=1)["gate"]["keys"]
+    assert (tests["rule"], tests["state"]) == ("base", "failed")

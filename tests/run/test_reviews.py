@@ -262,6 +262,14 @@ def test_the_bug_fix_template_reproduces_fixes_reworks_and_merges(project):
     project.merges()
 
 
+def test_a_linters_complaint_does_not_pass_for_a_reproduced_bug(project):
+    project.write("graph.yaml", "evidence:\n  required_keys: [tests, lint]\n")
+    project.criterion("lint", "command: 'false'")
+    assert "no test shows the bug" in project.gk("run", "commands", "--must-fail", code=1)
+    project.write("test_g.py", TEST.format(name="g", value=2))
+    project.gk("run", "commands", "--must-fail")
+
+
 def test_a_retired_test_waits_for_a_person_whose_yes_covers_no_more(project):
     session = project.write(".graphkit/graphs/s.yaml", json.dumps(graph({"build": {}})))
     project.gk("run", "start", session)
