@@ -49,7 +49,7 @@ class Setup:
             self._policy = load_policy(Disk(repository.root))
 
         self._files = Worktree(repository)
-        stacks, self._packaging_advice = self._survey()
+        stacks, self._packaging_advice, needs_services = self._survey()
         if options.command:
             commands = [FoundCommand(options.key, options.command.strip())]
         else:
@@ -61,6 +61,8 @@ class Setup:
 
         name = f"gk-{slug(repository.prefix)}.yml" if repository.prefix else "gk.yml"
         self._workflow = own_folder(repository.top, ".github/workflows") / name
+        if needs_services and not self._workflow.exists():
+            self._todo.append(f"copy the `services` that the tests need from your workflows to {name}")
         branch = _default_branch(repository)
         self._texts = {
             repository.root / GRAPH_FILE: graph_text(slug(repository.root.name), self.commands),

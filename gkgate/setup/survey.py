@@ -24,12 +24,14 @@ _NOT_THE_PRODUCT = re.compile(r"\..*|docs?|examples?|samples?|tests?|vendor|thir
 class Survey(NamedTuple):
     stacks: list[Stack]
     packaging_advice: list[str]
+    needs_services: bool = False  # such as a database
 
 
 def survey(snapshot: Snapshot, given_command: str | None) -> Survey:
     files = [path for path, _ in files_below(snapshot, "", (TREE, snapshot.tree))]
     root = SourceFolder(snapshot, "", files, read_workspace(snapshot))
-    return Survey(_find_stacks(root, given_command), list(packaging_advice(root)))
+    needs_services = root.own_ci_says("\n    services:")
+    return Survey(_find_stacks(root, given_command), list(packaging_advice(root)), needs_services)
 
 
 def _find_stacks(root: SourceFolder, given_command: str | None) -> list[Stack]:

@@ -27,6 +27,7 @@ def turbo_hashes(repo):
 def count_runs(folder, root_uses_last, commits=100):
     """Print, for gk and for Turborepo, the package test runs of a history and the needed ones missed."""
     repo = seeded(folder)
+    repo.git("rm", "-rq", "src")  # or the root would be a package to gk, and not to Turborepo
     workspace = GeneratedWorkspace(repo, size=21, libraries=300, root_uses_last=root_uses_last)
     repo.commit()
     planners = {"gk": lambda: fingerprints_as_set_up(head(repo)), "Turborepo": lambda: turbo_hashes(repo)}

@@ -327,3 +327,8 @@ def test_go_modules_without_a_workspace_are_all_tested(bare, monkeypatch):
     bare.gk("gate", "--run", "--no-base")
     bare.write("my sdk/a_test.go", test % "t.Fail()")
     assert "TestA" in bare.gk("gate", "--run", "--no-base", code=1).out
+
+
+def test_services_in_the_projects_own_workflow_are_pointed_out(bare):
+    bare.write(".github/workflows/ci.yml", "jobs:\n  test:\n    services:\n      postgres: {}\n")
+    assert "copy the `services`" in bare.gk("setup", "--command", "true").out
