@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
 # Holds a file for each evidence folder outside `.graphkit/`, with its path.
 EVIDENCE_FOLDERS = f"{STATE_DIR}/folders"
-# In `paths`, this leaves out the prose and other tools' settings that nothing leads the command to.
-# Because of its apostrophe, formatters agree on how to quote it.
-UNREAD = "!(what it doesn't read)"
 _LOCK_FILES = (
     *("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "uv.lock", "poetry.lock", "pdm.lock"),
     *("Cargo.lock", "go.work", "go.mod", "go.sum", "Gemfile.lock"),
@@ -33,7 +30,7 @@ _LOCK_FILES = (
 def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
     """The id of the git tree that holds just the files in the rule's scope."""
     if not rule.package:
-        tree = snapshot.fingerprint(scope_of(rule, snapshot), _left_out(rule, snapshot))
+        tree = snapshot.fingerprint(scope_of(rule, snapshot), not_code(rule.folder, snapshot))
         if snapshot.repository.prefix and not rule.is_committed:
             return _with_files_outside(tree, snapshot)
         return tree
@@ -45,21 +42,8 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
         return snapshot.fingerprint((), not_code(rule.folder, snapshot))  # nothing says what it uses
     package = workspace.by_name[rule.package]
     return package_fingerprint(
-        snapshot, package, _patterns(rule), _left_out(rule, snapshot), rule.command or ""
+        snapshot, package, rule.paths, not_code(rule.folder, snapshot), rule.command or ""
     )
-
-
-def _patterns(rule: Rule) -> tuple[str, ...]:
-    return tuple(pattern for pattern in rule.paths if pattern != UNREAD)
-
-
-def _left_out(rule: Rule, snapshot: Snapshot) -> tuple[str, ...]:
-    folders = not_code(rule.folder, snapshot)
-    if UNREAD not in rule.paths or rule.is_committed:
-        return folders
-    from gkgate.workspaces.unread import unread_files
-
-    return folders + unread_files(snapshot, rule.command or "", rule.cwd, bool(rule.package))
 
 
 def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
@@ -77,10 +61,9 @@ def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
 
 def scope_of(rule: Rule, files: Files) -> tuple[str, ...]:
     """The rule's `paths`, with all that its command or review needs beside them."""
-    paths = _patterns(rule)
-    if not paths or not isinstance(files, Snapshot):
-        return paths
-    return _scope(paths, bool(rule.command), rule.graph, rule.folder, files)
+    if not rule.paths or not isinstance(files, Snapshot):
+        return rule.paths
+    return _scope(rule.paths, bool(rule.command), rule.graph, rule.folder, files)
 
 
 @lru_cache(maxsize=256)
@@ -225,7 +208,7 @@ def package_rules(rule: Rule, judged: Snapshot, base: Snapshot | None = None) ->
     for package in _packages_of(base):
         if package.folder not in folders and judged.entry(package.folder):
             packages.append(package)
-    scope = Scope(["/*", *_patterns(rule)])
+    scope = Scope(["/*", *rule.paths])
     return [
         rule._replace(key=f"{rule.key}:{package.name}", package=package.name, cwd=package.folder)
         for package in packages
@@ -250,7 +233,7 @@ def why_package_changed(rule: Rule, old: Snapshot, new: Snapshot) -> str:
     if workspace is None or rule.package not in workspace.by_name:
         return "the change takes it out of the workspace"
     package = workspace.by_name[rule.package]
-    return why_due(old, new, package, _patterns(rule), _left_out(rule, new), rule.command or "")
+    return why_due(old, new, package, rule.paths, not_code(rule.folder, new), rule.command or "")
 
 
 @lru_cache(maxsize=16)

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ from gkgate.setup.graph_file import graph_text
 from gkgate.setup.stack import FoundCommand
 from gkgate.setup.survey import Survey, keyed_commands, survey
 from gkgate.setup.workflow_file import UNKNOWN_ACTION, check_name, is_movable, workflow_text
-from gkgate.workspaces.known_commands import known_calls
 
 
 class SetupOptions(NamedTuple):
@@ -48,13 +46,11 @@ class Setup:
         if (repository.root / GRAPH_FILE).exists():
             self._policy = load_policy(Disk(repository.root))
 
-        self._files = Worktree(repository)
         stacks, self._packaging_advice, needs_services = self._survey()
         if options.command:
-            commands = [FoundCommand(options.key, options.command.strip())]
+            self.commands = [FoundCommand(options.key, options.command.strip())]
         else:
-            commands = keyed_commands(stacks)
-        self.commands = [replace(each, skips_unread=self._is_known(each)) for each in commands]
+            self.commands = keyed_commands(stacks)
         if not self.commands and self._policy is None:
             message = "found no test, lint or type-check command in this project"
             raise GkError("NO_COMMAND_FOUND", message, 'name one with `gk setup --command "YOUR TESTS"`')
@@ -71,15 +67,12 @@ class Setup:
 
     def _survey(self) -> Survey:
         try:
-            return survey(self._files, self._options.command)
+            return survey(Worktree(self.repository), self._options.command)
         except GkError as error:
             if error.code != "BAD_MANIFEST" or self._options.command is None:
                 raise
             self._todo.append(f"add the workflow's install steps, which gk could not find ({error.message})")
             return Survey([], [])
-
-    def _is_known(self, command: FoundCommand) -> bool:
-        return command.each_package or known_calls(self._files, command.line, "") is not None
 
     def new_files(self) -> dict[Path, str]:
         """The graph and the workflow with their text, unless they exist."""

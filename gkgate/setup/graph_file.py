@@ -1,12 +1,12 @@
 """The graph.yaml that `gk setup` writes. It needs hardly any quotes, so formatters leave it alone."""
 
-from gkgate.evidence.scopes import UNREAD
 from gkgate.formats.yaml_spelling import scalar
 from gkgate.setup.stack import FoundCommand
 
 _DESCRIPTIONS = {"tests": "The tests pass.", "lint": "The linter finds nothing.", "types": "The types check."}
 _HEAD = """\
 # What a change must show before it merges. `gk schema graph` lists every field.
+# Every file counts for a command. If none reads the prose, add `paths: ["!*.md", "!/docs"]`.
 metadata:
   name: {name}
 evidence:
@@ -25,8 +25,6 @@ def graph_text(name: str, commands: list[FoundCommand]) -> str:
         lines += [f"    {key}:", f"      description: {description}", *_command_lines(command.line)]
         if command.each_package:
             lines.append("      each: package")
-        if command.skips_unread:
-            lines.append(f'      paths: ["{UNREAD}"]')
         lines.append("      when: changed")
     return _HEAD.format(name=scalar(name, in_flow=False)) + "\n".join(lines) + "\n"
 

@@ -14,7 +14,6 @@ class FoundCommand:
     key: str  # tests, lint or types
     line: str
     each_package: bool = False
-    skips_unread: bool = False  # gk knows its programs well enough to tell what they do not read
 
 
 @dataclass(frozen=True)

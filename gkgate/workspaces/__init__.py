@@ -1,3 +1,3 @@
-"""The packages of a monorepo, and which files can change the outcome of a command."""
+"""The packages of a monorepo, and which files can change the outcome of each one's commands."""
 
-__all__ = ["discovery", "fingerprints", "known_commands", "manifests", "packages", "unread"]
+__all__ = ["discovery", "fingerprints", "manifests", "packages"]

@@ -7,7 +7,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import lru_cache
 from typing import Any
 
 from gkgate.base.errors import GkError
@@ -131,18 +130,10 @@ def _parse_yaml(path: str, text: str) -> Table:
 
 def read_manifest(snapshot: Snapshot, folder: str, name: str) -> Table | None:
     path = join(folder, name)
-    parsed = _parsed_manifests(snapshot)
-    if path not in parsed:
-        text = read_text(snapshot, path)
-        if text is None:
-            return None
-        parsed[path] = parse_manifest(path, text)
-    return parsed[path]
-
-
-@lru_cache(maxsize=8)
-def _parsed_manifests(snapshot: Snapshot) -> dict[str, Table]:
-    return {}
+    text = read_text(snapshot, path)
+    if text is None:
+        return None
+    return parse_manifest(path, text)
 
 
 def subfolders(snapshot: Snapshot, folder: str) -> list[str]:

@@ -4,12 +4,11 @@ import json
 import subprocess
 import sys
 
-from gkgate.evidence.scopes import UNREAD
 from tests.bench.harness import Command, Row
 from tests.support import GK, seeded
 from tests.tools import program
-from tests.workspaces.generated import GeneratedWorkspace
-from tests.workspaces.support import differing, fingerprints_as_set_up, head
+from tests.workspaces.generated import EXCLUSIONS, GeneratedWorkspace
+from tests.workspaces.support import differing, fingerprints, head
 
 QUIET_TURBO = {"TURBO_TELEMETRY_DISABLED": "1", "TURBO_NO_UPDATE_NOTIFIER": "1", "TURBO_DAEMON": "false"}
 
@@ -30,7 +29,11 @@ def count_runs(folder, root_uses_last, commits=100):
     repo.git("rm", "-rq", "src")  # or the root would be a package to gk, and not to Turborepo
     workspace = GeneratedWorkspace(repo, size=21, libraries=300, root_uses_last=root_uses_last)
     repo.commit()
-    planners = {"gk": lambda: fingerprints_as_set_up(head(repo)), "Turborepo": lambda: turbo_hashes(repo)}
+    planners = {
+        "gk": lambda: fingerprints(head(repo)),
+        "gk with exclusions": lambda: fingerprints(head(repo), excluded_patterns=EXCLUSIONS),
+        "Turborepo": lambda: turbo_hashes(repo),
+    }
     last = {name: plan() for name, plan in planners.items()}
     runs = dict.fromkeys(planners, 0)
     missed = dict.fromkeys(planners, 0)
@@ -56,7 +59,7 @@ def rows(folder):
     count_runs(folder / "history-with-tool", root_uses_last=True)
     repo = seeded(folder / "large")
     GeneratedWorkspace(repo, size=1000, libraries=2000)
-    repo.criterion("tests", f'command: pnpm run test\neach: package\npaths: ["{UNREAD}"]')
+    repo.criterion("tests", "command: 'true'\neach: package")
     repo.commit()
     subprocess.run(["git", "gc", "-q"], cwd=repo.path, check=True)
     plan = Command([GK, "gate", "--format", "matrix"], repo.path)

@@ -18,6 +18,8 @@ CHANGES = {
     "root settings": [0] * 7,
     "lint settings": [0] * 2,
 }
+# What a user would write in `paths`, knowing that no test reads these.
+EXCLUSIONS = ("!*.md", "!/.eslintrc.json")
 
 
 class GeneratedWorkspace:

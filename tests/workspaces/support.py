@@ -4,7 +4,6 @@ from gkgate.git.repository import open_repository
 from gkgate.git.snapshot import at_commit, at_worktree
 from gkgate.workspaces.discovery import read_workspace
 from gkgate.workspaces.fingerprints import package_fingerprint
-from gkgate.workspaces.unread import unread_files
 
 
 def write(repo, files):
@@ -19,15 +18,6 @@ def head(repo):
 def fingerprints(snapshot, **options):
     packages = read_workspace(snapshot).packages
     return {package.name: package_fingerprint(snapshot, package, **options) for package in packages}
-
-
-def fingerprints_as_set_up(snapshot):
-    """With the `paths` that `gk setup` writes."""
-    found = {}
-    for package in read_workspace(snapshot).packages:
-        unread = unread_files(snapshot, "pnpm run test", package.folder, True)
-        found[package.name] = package_fingerprint(snapshot, package, leave_out=unread)
-    return found
 
 
 def differing(before, after):

@@ -5,8 +5,8 @@ from gkgate.git.snapshot import at_worktree
 from gkgate.git.trees import EMPTY_TREE
 from gkgate.workspaces.discovery import read_workspace
 from gkgate.workspaces.fingerprints import dependency_folders, why_due
-from tests.workspaces.generated import GeneratedWorkspace
-from tests.workspaces.support import differing, due, fingerprints, fingerprints_as_set_up, head, write
+from tests.workspaces.generated import EXCLUSIONS, GeneratedWorkspace
+from tests.workspaces.support import differing, due, fingerprints, head, write
 
 ALL = {"parse", "read", "cli", "@x/color"}
 
@@ -271,10 +271,10 @@ def test_exactly_the_affected_packages_are_due_through_a_generated_history(repo)
     repo.git("rm", "-rq", "src")
     workspace = GeneratedWorkspace(repo, size=20, libraries=40)
     repo.commit()
-    before = fingerprints_as_set_up(head(repo))
+    before = fingerprints(head(repo), excluded_patterns=EXCLUSIONS)
     for _ in range(25):
         affected = workspace.change()
-        after = fingerprints_as_set_up(at_worktree(repo.path))
+        after = fingerprints(at_worktree(repo.path), excluded_patterns=EXCLUSIONS)
         assert differing(before, after) == affected
         before = after
 
