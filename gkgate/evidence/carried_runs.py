@@ -13,10 +13,9 @@ from gkgate.evidence.change import Change, change_to_merge, question_id
 from gkgate.evidence.policy import undeclared_rule
 from gkgate.evidence.verdict import KeyVerdict, Question
 from gkgate.git.diffs import diff_digest
-from gkgate.git.project import STATE_DIR
+from gkgate.git.project import RUNS_DIR as RUNS_DIR
 from gkgate.git.snapshot import Snapshot, added_names
 
-RUNS_DIR = f"{STATE_DIR}/runs"
 NOT_ENDED = "not ended"
 _MAX_FILES = 200
 

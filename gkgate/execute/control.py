@@ -35,11 +35,10 @@ from gkgate.execute.run_rows import is_landed
 from gkgate.execute.slim import SlimCommits, first_checkout
 from gkgate.git import worktrees
 from gkgate.git.process import git_line
-from gkgate.git.project import EVIDENCE_DIR, STATE_DIR, state_dir
+from gkgate.git.project import EVIDENCE_DIR, RUNS_DIR, STATE_DIR, state_dir
 from gkgate.git.repository import Repository, require_repository
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan, PlanNode, evidence_folders
-from gkgate.run.active import RUNS_DIR
 from gkgate.run.inputs import complete_inputs, parse_inputs
 from gkgate.run.lifecycle import start_run
 
@@ -96,6 +95,7 @@ def begin(root: Path, graph_file: str, choice: Choice, inputs: Sequence[str] = (
                 local=local,
                 left_out=_left_out(edits, [*definition.files, *local]),
                 verdict=None,
+                judged="",
                 reason="",
                 pull_request=None,
                 # Git cannot have both a branch `gk` and branches below `gk/`.

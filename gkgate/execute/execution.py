@@ -14,9 +14,9 @@ from gkgate.base.environment import home
 from gkgate.base.errors import GkError, did_you_mean, some
 from gkgate.base.files import write_atomic
 from gkgate.git import worktrees
-from gkgate.git.project import top_of
+from gkgate.git.project import RUNS_DIR, top_of
 from gkgate.git.repository import Repository, open_repository
-from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.active import active_run
 from gkgate.run.ledger import run_ids
 from gkgate.run.run import Run, find_run
 
@@ -55,6 +55,7 @@ class ExecutionFacts(TypedDict):
     local: list[str]  # the user's uncommitted files that each worktree gets and no commit holds
     left_out: list[str]
     verdict: str | None
+    judged: str  # the commit that `verdict` is about
     reason: str
     pull_request: str | None
     branch: str
@@ -89,7 +90,12 @@ def _states() -> Path:
 
 def _read_facts(folder: Path) -> ExecutionFacts:
     stored = json.loads((folder / FACTS).read_bytes())
-    later: dict[str, object] = {"branch": f"gk/{stored['id']}", "definition": {}, "questions": {}}
+    later: dict[str, object] = {
+        "branch": f"gk/{stored['id']}",
+        "definition": {},
+        "questions": {},
+        "judged": "",
+    }
     later |= {"is_accepted": False, "refusal": "", "incoming": "", "pick_ups": 0, "witnessed": []}
     return cast(ExecutionFacts, later | stored)  # 0.1 wrote none of those
 

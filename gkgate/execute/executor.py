@@ -71,7 +71,9 @@ def close(context: RunContext, ending: Ending) -> Ending:
         elif status == "stopped":
             ending = ending._replace(reason="its gate was stopped")
         context.commit_ledger(f"Record run {run.id}: {status}")
-    context.execution.save(verdict=verdict and verdict.word, reason=ending.reason, questions=questions)
+    context.execution.save(
+        verdict=verdict and verdict.word, judged=context.branch.tip, reason=ending.reason, questions=questions
+    )
     log_ending(context.execution, ending.status, ending.reason)
     return ending._replace(unmerged=context.branch.unmerged)
 

@@ -23,6 +23,7 @@ from gkgate.git.project import top_of
 from gkgate.run.schedule.state import Dispatch
 
 _JOB = "land"
+_MAY_LAND = ("ready", "accepted", "edited")
 
 
 class Landing(NamedTuple):
@@ -40,7 +41,7 @@ def execution_to_land(root: Path, run_id: str | None) -> Execution:
     """Without an id, the one run that is ready."""
     if run_id:
         return find_execution(root, run_id)
-    ready = [each for each in executions(root) if execution_row(each)["stage"] in ("ready", "accepted")]
+    ready = [each for each in executions(root) if execution_row(each)["stage"] in _MAY_LAND]
     if len(ready) > 1:
         message = f"several runs are ready: {some(each.id for each in ready)}"
         raise GkError("RUN_AMBIGUOUS", message, "name the one that you mean")

@@ -15,13 +15,12 @@ from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, write_atomic
 from gkgate.git import worktrees
 from gkgate.git.process import git, git_line, ignored, split_paths, tracked
-from gkgate.git.project import STATE_DIR, own_folder, top_of
+from gkgate.git.project import RUNS_DIR, STATE_DIR, own_folder, top_of
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
 from gkgate.hosts.catalog import HOSTS
 from gkgate.masking import Masker
 from gkgate.memory.notes import MEMORY_DIR
-from gkgate.run.active import RUNS_DIR
 
 # Tools leave these beside the code. Committed, they would make parallel writers conflict.
 _NEVER_CODE = ("__pycache__/", "node_modules/", ".DS_Store", f"**/{STATE_DIR}/tmp/")

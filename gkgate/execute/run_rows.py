@@ -9,13 +9,12 @@ from gkgate.base.errors import GkError
 from gkgate.execute.execution import Execution, executions, was_executed
 from gkgate.execute.transcript import AttemptFacts, attempts
 from gkgate.git.process import git_line
+from gkgate.git.project import RUNS_DIR
 from gkgate.run import ledger
-from gkgate.run.active import RUNS_DIR
 from gkgate.run.history import PastRun, all_runs
 from gkgate.run.run import Run
 
 NEWEST = 20
-_TASK_LENGTH = 200
 _FROM_FACTS = ("graph", "graph_path", "started_at", "base_branch", "pull_request", "verdict", "reason")
 
 RunRow = dict[str, Any]  # docs/execute.md lists the fields
@@ -54,13 +53,6 @@ def past_row(root: Path, past: PastRun) -> RunRow:
     return row
 
 
-def task_of(inputs: Mapping[str, Any]) -> str:
-    """On one line: the input `task`, else the first that is a text."""
-    texts = (value for value in (inputs.get("task"), *inputs.values()) if isinstance(value, str))
-    first = next((text for text in texts if text.strip()), "")
-    return " ".join(first[: 10 * _TASK_LENGTH].replace("\0", "").split())[:_TASK_LENGTH]
-
-
 def _spent(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
     entries = list(entries)
     return {
@@ -70,7 +62,7 @@ def _spent(entries: Iterable[Mapping[str, Any]]) -> dict[str, float]:
 
 
 def execution_row(execution: Execution) -> RunRow:
-    """`status` is the ledger's word. `stage` is the same, or more exact: `ready`, `landed`, `accepted`."""
+    """`status` is the ledger's word. `stage` is the same, or more exact: docs/execute.md lists them."""
     row: RunRow = {"id": execution.id, "run": execution.facts["runs"][-1], "status": "unreadable", "task": ""}
     with suppress(GkError, OSError):
         row["status"] = execution.status()
@@ -78,7 +70,7 @@ def execution_row(execution: Execution) -> RunRow:
         row |= {"run": run.id, "task": run.task}
     row["stage"] = row["status"]
     if row["status"] == "merged":
-        row["stage"] = "landed" if is_landed(execution) else "ready"
+        row["stage"] = _stage_after_merge(execution)
     elif row["status"] == "blocked" and execution.facts["is_accepted"]:
         row["stage"] = "accepted"
     tried = attempts(execution)
@@ -93,6 +85,15 @@ def execution_row(execution: Execution) -> RunRow:
         "progress": [_progress(each) for each in tried if each["status"] == "running"],
         "questions": list(execution.facts["questions"].values()),
     }
+
+
+def _stage_after_merge(execution: Execution) -> str:
+    if is_landed(execution):
+        return "landed"
+    judged = execution.facts["judged"]
+    if judged and judged != git_line(execution.checkout, "rev-parse", f"refs/heads/{execution.branch}"):
+        return "edited"
+    return "ready"
 
 
 def _progress(attempt: AttemptFacts) -> dict[str, str]:

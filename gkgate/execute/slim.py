@@ -13,10 +13,10 @@ from threading import RLock
 from gkgate.evidence.change import change_to_merge
 from gkgate.git import worktrees
 from gkgate.git.changes import Changes
+from gkgate.git.project import RUNS_DIR
 from gkgate.git.repository import Repository, require_repository
 from gkgate.git.snapshot import at_commit
 from gkgate.git.trees import EMPTY_TREE, TREE
-from gkgate.run.active import RUNS_DIR
 
 MANY_FILES = 500  # fewer cost too little to be worth a detached HEAD
 _NEWEST_RECORDS = 5  # of each key, which stay

@@ -108,7 +108,7 @@ def next_steps(row: Mapping[str, Any], is_for_person: bool = False) -> list[tupl
         return [("watch", f"gk run logs -f {run_id}"), ("stop", f"gk run stop {run_id}")]
     if stage in ("landed", "unreadable"):
         return [("remove", f"gk run rm {run_id}")]
-    if stage == "accepted":
+    if stage in ("accepted", "edited"):
         return [("take it", f"gk run land {run_id}"), ("or gate it", resume)]
     if stage == "ready":
         return [] if row["pull_request"] else [("take it", f"gk run land {run_id}")]

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-RUNS_DIR = ".graphkit/runs"
+from gkgate.git.project import RUNS_DIR as RUNS_DIR
+
 POINTER = f"{RUNS_DIR}/.active"
 
 

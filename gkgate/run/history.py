@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import locked
-from gkgate.git.project import own_folder
+from gkgate.git.project import RUNS_DIR, own_folder
 from gkgate.run import ledger
-from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.active import active_run
 from gkgate.run.ledger import AdvisorCall, OutcomeEvent, RunMeta, events_in, is_work, lines_in, read_bytes
 
 INDEX = "index.jsonl"

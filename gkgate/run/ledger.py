@@ -15,7 +15,7 @@ from typing import Any, Literal, NotRequired, TypedDict, TypeGuard, cast
 from gkgate.base.clock import iso
 from gkgate.base.errors import GkError, did_you_mean
 from gkgate.base.files import MIB, read_file
-from gkgate.run.active import RUNS_DIR
+from gkgate.git.project import RUNS_DIR
 
 FORMAT = 2
 MAX_FILE_BYTES = 512 * MIB

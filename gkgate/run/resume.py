@@ -9,11 +9,12 @@ from gkgate.base.files import Disk
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import load_policy
 from gkgate.evidence.verdict import KeyVerdict
+from gkgate.git.project import RUNS_DIR
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.lowering.build import load_plan
 from gkgate.graph.plan import Plan, PlanNode, may_write, reachable
 from gkgate.run import ledger
-from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.active import active_run
 from gkgate.run.history import chain
 from gkgate.run.inputs import complete_inputs, missing_inputs, parse_inputs
 from gkgate.run.ledger import LedgerEvent, is_outcome, is_work

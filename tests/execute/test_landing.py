@@ -152,3 +152,16 @@ def test_all_landed_runs_are_removed_at_once(stage):
     assert stages(repo) == ["landed", "landed", "ready"]
     assert repo.json("run", "rm", "--landed")["removed"] == [merged["id"], squashed["id"]]
     assert repo.git("branch", "--list", "gk/*", "--format=%(refname:short)") == ready["branch"]
+
+
+def test_a_run_with_a_commit_by_hand_is_no_longer_ready_and_is_gated_again(stage):
+    repo = stage.repo
+    counted_tests(stage, "test ! -e broken")
+    stage.graph({"work": {"does": "touch a.py"}}, ["tests"])
+    folder = stage.execute()["folder"]
+    repo.write(f"{folder}/broken", "")
+    repo.git("-C", folder, "add", "broken")
+    repo.git("-C", folder, "commit", "-qm", "By hand")
+    assert stages(repo) == ["edited"]
+    repo.gk("run", "land", code=1)
+    assert stages(repo) == ["blocked"]
