@@ -16,7 +16,7 @@ from gkgate.workspaces.manifests import is_stored, read_entry
 # Larger files are bundles, recordings or other data.
 _MAX_SOURCE = MIB
 _MAX_SETTINGS = 32 * 1024
-_CACHE_FILE = "workspaces/mentions-2.json"  # raise the number when a pattern below changes
+_CACHE_FILE = "workspaces/mentions-3.json"  # raise the number when a pattern below changes
 _MAX_CACHED = 200_000
 _WORTH_SAVING = 50
 
@@ -53,6 +53,8 @@ _IMPORTS = {
     ),
     "go": re.compile(r'[\n;(][ \t]*(?:import[ \t]*)?(?:[\w.]+[ \t]+)?["`]([\w.~/+-]+)["`]'),
 }
+# Code that asks where a package's manifest is, rather than what it says, goes on to start the package.
+_LOCATED_PACKAGE = re.compile(r"""resolve\(\s*["'`]([\w@][^"'`\s]*)/package\.json""")
 _GO_EMBED = re.compile(r"\n[ \t]*//go:embed (.*)")
 
 
@@ -79,6 +81,8 @@ def find_mentions(text: str, language: str) -> Mentions:
         in_parts += _PATH_IN_PARTS.findall(text)
     paths += ["/".join(re.findall(r"""["']([\w@./-]+)["']""", parts)) for parts in in_parts]
     imports = _IMPORTS[language].findall(text) if language in _IMPORTS else []
+    if language == "javascript":
+        imports += _LOCATED_PACKAGE.findall(text)
     if language == "python":
         names = re.findall(r"\w[\w.-]*", " ".join(map(" ".join, imports)))
         imports = [name.replace(".", "/") for name in names]

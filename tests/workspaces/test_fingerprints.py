@@ -95,6 +95,13 @@ def test_what_a_package_uses_without_declaring_it_counts(mono, files, changed):
     assert "cli" in due(mono, {changed: "two"})
 
 
+def test_reading_a_manifest_is_less_than_locating_its_package(mono):
+    write(mono, {COLOR: 'import { version } from "read/package.json"'})
+    assert "@x/color" not in due(mono, {"p/parse/src/index.js": "one"})
+    write(mono, {COLOR: 'spawn(join(require.resolve("read/package.json"), "../bin.js"))'})
+    assert "@x/color" in due(mono, {"p/parse/src/index.js": "two"})
+
+
 def test_defining_aliases_or_installing_a_program_in_the_root_uses_nothing(mono):
     files = {
         "package.json": {"workspaces": ["p/*"], "devDependencies": {"@x/color": "*"}},
