@@ -122,7 +122,7 @@ class ByRecords:
         if record and not self._right_command(record):
             what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
             return KeyVerdict(rule, "wrong-command", f"{what}, but only a run of `{rule.command}` counts")
-        if self.consent:
+        if self.consent and not (record and self._is_by_an_author(record)):
             reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
             return KeyVerdict(rule, "unsigned", reason)
         if record and author_of(record, self.keyring, rule.signers) in self._last_rejections:
