@@ -33,7 +33,9 @@ def find_policy(graph: str | None, key: str | None = None) -> tuple[Path, Policy
     files, run = Disk(root), active_run(root)
     paths = [run.graph_file, GRAPH_FILE] if run else [GRAPH_FILE]
     with suppress(GkError):  # a dangling pointer must not stand in the way of graph.yaml
-        paths += [session.path] if (session := active_session(root)) else []
+        session = active_session(root)
+        if session:
+            paths.append(session.path)
     policies = []
     for path in [path for path in paths if files.exists(path)] or [GRAPH_FILE]:
         policies.append(load_policy(files, path))

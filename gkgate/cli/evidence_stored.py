@@ -41,11 +41,9 @@ def list_command(key: str | None, everything: bool, graph: str | None, as_json: 
         ]
         for row in rows
     ]
-    lines = (
-        table([["KEY", "TIME (UTC)", "OUTCOME", "STANDING", "EVIDENCE"], *cells])
-        if rows
-        else ["nothing is recorded"]
-    )
+    lines = ["nothing is recorded"]
+    if rows:
+        lines = table([["KEY", "TIME (UTC)", "OUTCOME", "STANDING", "EVIDENCE"], *cells])
     if total > len(rows):
         lines.append(f"{counted(total - len(rows), 'older record')} not shown: add --all")
     emit(as_json, {"records": [row._asdict() for row in rows], "total": total}, "\n".join(lines))

@@ -28,7 +28,7 @@ from gkgate.evidence.store import Store, changed_since, source_changed
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Proof, Question, Rejection
 from gkgate.git.scope import Scope
-from gkgate.git.snapshot import Snapshot, Worktree
+from gkgate.git.snapshot import Snapshot, Worktree, at_commit
 
 _MAX_STALE_READ = 50  # an older record could only say "stale" where the key now says "missing"
 
@@ -162,11 +162,34 @@ class ByRecords:
         is_pass = record["outcome"] == "pass"
         if is_pass and self.consent and record.get("rules", "") != self.consent.rules:
             return False
-        if self.rule.signers and self.keyring.signer(record, self.rule.signers) is None:
+        if self.rule.signers and not self._is_signed(record):
             return False
         if self.rule.is_review:
             return not (is_pass and self._is_by_an_author(record))
         return not (self.terms.rerun and self._command) or record["id"] in self.terms.ran
+
+    def _is_signed(self, record: Record) -> bool:
+        """The approval of a new key is signed with the old one, and still counts once that has merged."""
+        if self.keyring.signer(record, self.rule.signers):
+            return True
+        if self._needs_own_evidence or record.get("rules") != self.keyring.with_rule(self.rule):
+            return False
+        earlier = self._signers_when_made(record)
+        return earlier is not None and Keyring(earlier).signer(record, self.rule.signers) is not None
+
+    def _signers_when_made(self, record: Record) -> Snapshot | None:
+        """A commit of the base's own history, since anybody can list their key in another."""
+        if self.terms.merged and self.change and Keyring(self.change.start).text != self.keyring.text:
+            return self.change.start  # a shallow clone has no other
+        settled = (
+            self.snapshot if self.terms.merged or self.terms.landed else self.change and self.change.start
+        )
+        base = record.get("base", "")
+        if not settled or not settled.head or not settled.repository.is_commit(base):
+            return None
+        if settled.repository.merge_base(base, settled.head) != base:
+            return None
+        return at_commit(settled.repository, base)
 
     def _is_by_an_author(self, record: Record) -> bool:
         rule, change = self.rule, self.change
@@ -213,14 +236,10 @@ class ByRecords:
     def _changed_in_diff(self, record: Record) -> list[str]:
         assert self.change
         now, then = self.change.diff(self.rule), record["change"]
-        source = (
-            record["source"]["path"]
-            if "source" in record and not source_changed(self.change.end, record)
-            else None
-        )
-        return sorted(
-            path for path in now.keys() | then.keys() if now.get(path) != then.get(path) and path != source
-        )
+        changed = {path for path in now.keys() | then.keys() if now.get(path) != then.get(path)}
+        if "source" in record and not source_changed(self.change.end, record):
+            changed.discard(record["source"]["path"])
+        return sorted(changed)
 
     def _may_decide(self, name: Name, must_match: bool) -> bool:
         """An unreadable record may, because it may be a failure."""
@@ -365,7 +384,7 @@ class ByRecords:
             freshness="fresh" if newest.is_fresh else "stale",
             trust="signed" if "signature" in newest.record else "attached",
             signer=self.keyring.signer(newest.record, self.rule.signers),
-            maker=f"by {newest.maker}" if newest.maker else "",
+            maker=_by(newest),
             record=newest.record,
             proof=check_artifact(self.files, path, artifact["sha256"], "text").proof,
             due=() if newest.is_fresh else verdict.due,
@@ -398,9 +417,7 @@ class ByRecords:
 
     def _question_about(self, rejection: Rejection) -> Question:
         asked = rejection_id(rejection)
-        text = f"{self.rule.key}: overruling the rejection" + (
-            f" by {rejection.maker}" if rejection.maker else ""
-        )
+        text = f"{self.rule.key}: overruling the rejection {_by(rejection)}".rstrip()
         return Question(asked, text, self.change.accepted_by(asked) if self.change else "")
 
 
@@ -414,6 +431,11 @@ def _is_evidence(record: Record) -> bool:
     return not is_rejection(record) and record["outcome"] != "withdrawn"
 
 
+def _by(rejection: Rejection) -> str:
+    return f"by {rejection.maker}" if rejection.maker else ""
+
+
 def _rejected(rejection: Rejection) -> str:
+    text = f"rejected {_by(rejection)}".rstrip()
     note = rejection.record.get("note")
-    return "rejected" + (f" by {rejection.maker}" if rejection.maker else "") + (f": {note}" if note else "")
+    return f"{text}: {note}" if note else text

@@ -25,8 +25,11 @@ class Content(NamedTuple):
 
 def _has_conflict(text: str) -> bool:
     """Whether git's three markers appear in order, outside a code block that may quote them."""
-    quoted, seen = False, ""
-    for marker in _MARKERS.findall(text) if "<<<<<<<" in text else ():
+    if "<<<<<<<" not in text:
+        return False
+    quoted = False
+    seen = ""
+    for marker in _MARKERS.findall(text):
         if marker[0] in "`~" and not seen:
             quoted = not quoted
         elif not quoted and marker[0] == "<=>"[len(seen)]:

@@ -71,15 +71,16 @@ def _row(store: Store, name: Name, stands: bool) -> ListedRecord:
     if record is None:
         return ListedRecord(*known, "", "corrupt", "unknown", f"{name.file} {store.faults[name]}")
     if "command" in record:
-        what = f"$ {record['command']['text']}" + (
-            "" if store.rule.is_committed else " (CI runs this key, so it does not count)"
-        )
+        what = f"$ {record['command']['text']}"
+        if not store.rule.is_committed:
+            what += " (CI runs this key, so it does not count)"
     else:
         source = record["source"]["path"] if "source" in record else "a file"
         what = f"{source}, {counted(record['artifact']['bytes'], 'byte')}"
-    what += (", signed" if "signature" in record else "") + (
-        f": {record['note']:.60}" if "note" in record else ""
-    )
+    if "signature" in record:
+        what += ", signed"
+    if "note" in record:
+        what += f": {record['note']:.60}"
     facts = (record["fingerprint"], record.get("node"), record.get("run"), record.get("note"))
     row = ListedRecord(*known, record["time"], record["outcome"], "unknown", what, *facts)
     if store.matches(record):

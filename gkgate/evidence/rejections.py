@@ -77,8 +77,10 @@ def rejections_in(store: Store, keyring: Keyring, among: Iterable[Name] | None =
     if not families:
         return []
     signers = store.rule.signers
+    if among is None:
+        among = store.newest_first(families)
     found = []
-    for name in sorted(store.newest_first(families) if among is None else among):
+    for name in sorted(among):
         record = store.read(name) if name.family in families else None
         author = rejecter_of(record, keyring, signers) if record else None
         if record and author:
@@ -103,8 +105,10 @@ def recent_rejections(store: Store, keyring: Keyring) -> list[Rejection]:
 def last_rejections(store: Store, keyring: Keyring) -> dict[Author, Name]:
     """Each maker's newest, answered or not."""
     families = store.rejecting_families
+    if not families:
+        return {}
     found: dict[Author, Name] = {}
-    for name in islice(store.newest_first(families), _MAX_RECENT) if families else ():
+    for name in islice(store.newest_first(families), _MAX_RECENT):
         record = store.read(name)
         author = rejecter_of(record, keyring, store.rule.signers) if record else None
         if author:

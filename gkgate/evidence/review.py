@@ -60,7 +60,9 @@ class Review:
     def _who(self, rule: Rule) -> str | None:
         if not rule.signers:
             return self._repository.identity[1]
-        keyrings = [self._keyring, *([Keyring(self._change.base)] if self._change else [])]
+        keyrings = [self._keyring]
+        if self._change:
+            keyrings.append(Keyring(self._change.base))
         public_key = SigningKey(self._root).public_key()
         return next(filter(None, (each.owner_of(public_key, rule.signers) for each in keyrings)), None)
 
@@ -71,14 +73,12 @@ class Review:
         ]
         if len(reviews) > 1:
             reviews = [rule for rule in reviews if rule.signers and self._who(rule)] or reviews
-        if len(reviews) != 1:
-            found = (
-                f"has several reviews: {some(rule.key for rule in reviews)}"
-                if reviews
-                else "requires no review"
-            )
-            raise GkError("MISSING_ARG", f"{policy.file} {found}", "name one with --key")
-        return reviews[0]
+        if len(reviews) == 1:
+            return reviews[0]
+        fault = "requires no review"
+        if reviews:
+            fault = f"has several reviews: {some(rule.key for rule in reviews)}"
+        raise GkError("MISSING_ARG", f"{policy.file} {fault}", "name one with --key")
 
     def refuse_own_change(self) -> None:
         rule, change = self.rule, self._change
@@ -113,6 +113,8 @@ class Review:
         last = self._last_approval(change)
         then = last.get("change", {}) if last else {}
         paths = sorted(path for path in now.keys() | then.keys() if now.get(path) != then.get(path))
+        if Keyring(change.start).text != self._keyring.text:
+            paths.append(ALLOWED_SIGNERS)  # no scope holds it, but an approval covers it
         when = "since you approved" if last else f"against {change.name}"
         heading = f"{counted(len(paths), 'file')} changed {when}"
         since = change.start.head

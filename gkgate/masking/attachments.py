@@ -138,7 +138,9 @@ class _BinarySearch:
         for archive in _EMBEDDED_ZIP.finditer(data):
             with suppress(ValueError):
                 yield b64decode(archive[1])
-        for stream in _PDF_STREAM.finditer(data) if data.startswith(b"%PDF-") else ():
+        if not data.startswith(b"%PDF-"):
+            return
+        for stream in _PDF_STREAM.finditer(data):
             with suppress(zlib.error):
                 yield self._read(io.BytesIO(zlib.decompressobj().decompress(stream[1], self._bytes_left + 1)))
 

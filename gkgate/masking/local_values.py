@@ -67,7 +67,8 @@ def _run_inputs(root: Path) -> Iterator[Variable]:
         # Whoever goes on with that run is told of a damaged file.
         with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
             for name, value in json.loads(file.read_bytes())["inputs"].items():
-                for text in value if isinstance(value, list) else [value]:
+                texts = value if isinstance(value, list) else [value]
+                for text in texts:
                     yield Variable(name, str(text), f"the input {name}")
 
 
@@ -98,8 +99,9 @@ def _files_in(checkout: Path, tops: list[str]) -> Iterator[str]:
         with suppress(OSError):
             entries = sorted(os.scandir(checkout / folder), key=lambda entry: entry.name)
             names = {entry.name for entry in entries}
-            is_generated = Path(folder).name in _OTHERS_CODE or names & {"pyvenv.cfg", "CACHEDIR.TAG"}
-            for entry in () if is_generated else entries:
+            if Path(folder).name in _OTHERS_CODE or names & {"pyvenv.cfg", "CACHEDIR.TAG"}:
+                continue
+            for entry in entries:
                 if not entry.is_dir(follow_symlinks=False):
                     yield f"{folder}{entry.name}".removeprefix("./")
                 elif len(folders) < len(tops) + _MAX_DEEPER_FOLDERS:

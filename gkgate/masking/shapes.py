@@ -175,7 +175,9 @@ def _assigned(data: bytes, lower: bytes) -> Iterator[Span]:
 def _near_a_name(data: bytes, lower: bytes) -> Iterator[Span]:
     """In any other form, such as "the token is ...", only a value that looks generated counts."""
     for part in _NAME_PARTS:
-        for match in re.finditer(part + _NEARBY, lower) if part in lower else ():
+        if part not in lower:
+            continue
+        for match in re.finditer(part + _NEARBY, lower):
             name = _name_at(data, match.start(), match.end(1))
             value = data[match.start(2) : match.end(2)].decode()
             is_label = name == "PASS" or name.lower().startswith("test")  # of a line in a test's report

@@ -6,9 +6,11 @@ import subprocess
 
 import pytest
 
-from gkgate.evidence.gate import run_gate
+from gkgate.evidence.change import change_against
+from gkgate.evidence.gate import open_gate, run_gate
 from gkgate.evidence.policy import load_policy
 from gkgate.evidence.recorder import Origin, attach, keep_code
+from gkgate.evidence.terms import Terms
 from gkgate.git.snapshot import at_worktree
 from tests.support import GK
 
@@ -408,3 +410,36 @@ def test_an_answer_that_would_do_nothing_is_refused(change):
     assert "use --reject" in answer(change, "first", "--withdraw", code=1)
     assert "does not know who you are" in change.gk("approve", code=1, GIT_AUTHOR_EMAIL="")
     assert len(change.records("review")) == 2
+
+
+@only_signed
+def test_a_new_key_is_shown_to_the_signer_and_leaves_the_default_branch_open(change):
+    signers = change.read(".graphkit/allowed_signers").partition("\n")[2]
+    change.write(".graphkit/allowed_signers", f"first@example.com {change.ssh_key('new')}\n{signers}")
+    change.commit()
+    assert "+first@example.com ssh-ed25519" in answer(change, "first")
+    change.merges()
+    approved = change.git("rev-parse", "HEAD")
+    change.git("branch", "-f", "main")
+    change.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    change.merges()
+    change.write("README.md", "nothing to review")
+    change.commit()
+    change.merges()
+    change.write("src/next.py", "")
+    change.blocks()
+    change.git("switch", "-qf", "--detach", approved)
+    merged = Terms(change_against(at_worktree(change.path), "HEAD~3"), merged=True)
+    assert open_gate(at_worktree(change.path), "graph.yaml", merged).verdict().merge
+
+
+@only_signed
+def test_a_key_that_only_a_branch_ever_listed_approves_nothing(change):
+    change.git("reset", "-q", "--hard", "main")
+    signers = change.read(".graphkit/allowed_signers")
+    change.write(".graphkit/allowed_signers", f"{signers}first@example.com {change.ssh_key('new')}\n")
+    change.commit()
+    change.git("revert", "--no-edit", "HEAD")
+    change.git("config", "user.signingKey", str(change.path.parent / "new"))
+    change.gk("approve", "--base", "HEAD^", **as_person("first"))
+    change.blocks(naming="not signed")
