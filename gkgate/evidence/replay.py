@@ -3,7 +3,6 @@
 Read `Replay.applied_to` and `Replay._objections` as the specification.
 """
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -29,7 +28,6 @@ from gkgate.harness.reviewer_notes import additions_and_removals, notes_on
 from gkgate.runners.cases import Case
 
 _MAX_QUESTIONS = 500  # past this, the retired tests are accepted as one
-_COVERAGE_SHORTFALL = re.compile(r"required test coverage|fail[-_]under|coverage.*threshold", re.IGNORECASE)
 _NEVER_BUILT = (".py", ".md", ".rst", ".txt", ".go")
 
 
@@ -205,7 +203,7 @@ class Replay:
         alteration = self._alteration
         if self._unreported_files(self._observed(replay)):
             return False
-        if any(_COVERAGE_SHORTFALL.search(line) for line in replay.record["command"]["output"][-30:]):
+        if roll_call.coverage_shortfalls(replay.record["command"]["output"]):
             return not alteration.changes_coverage_settings
         is_only_test_code = all(path in alteration.tests or "conftest" in path for path in alteration.files)
         return bool(alteration.linters) and is_only_test_code

@@ -68,15 +68,18 @@ class Trials:
     def need(self, purpose: Purpose, snapshot: Snapshot, only: Iterable[str] = ()) -> Trial:
         """Raises NotRunYet if there is no such run. One of the whole command answers for any of its files."""
         whole = self.known(snapshot)
-        if whole and not self._terms.is_due(whole.record):
+        if whole and not self._is_due_again(whole):
             return whole
         return self.need_exactly(purpose, snapshot, tuple(sorted(only)))
 
     def need_exactly(self, purpose: Purpose, snapshot: Snapshot, only: tuple[str, ...]) -> Trial:
-        """An earlier failure is shown, but is due again, so that running again clears a flake."""
         trial = self.known(snapshot, only)
-        if trial is None or (self._terms.is_due(trial.record) and purpose != "new tests"):
+        if trial is None or (self._is_due_again(trial) and purpose != "new tests"):
             self.due.append(DueCommand(self._rule, purpose, snapshot, only))
         if trial is None:
             raise NotRunYet(f"it passed, but {self._lacking[purpose]}")
         return trial
+
+    def _is_due_again(self, trial: Trial) -> bool:
+        """An earlier failure is shown, but running again must clear a flake. In CI, Re-run forgets it."""
+        return not self._terms.in_ci and self._terms.is_due(trial.record)

@@ -2,6 +2,8 @@
 
 The cache is that of actions/cache. A pull request reads its own entries and its base's, and writes only its
 own, so nothing that it makes can reach the default branch.
+
+The replay of a retired test is meant to fail, so a pull request also keeps the failures of its trials.
 """
 
 import json
@@ -16,8 +18,8 @@ from gkgate.evidence.record import Record, sha256
 from gkgate.evidence.results import Results
 from gkgate.git.repository import Repository
 from gkgate.github.acceptance import Memo
-from gkgate.github.runner import Inputs, Trigger
-from gkgate.harness.roll_call import without_details
+from gkgate.github.runner import Inputs, Trigger, read_event, read_inputs
+from gkgate.harness.roll_call import coverage_shortfalls, without_details
 from gkgate.runners.cases import Case
 
 _MEMO_FILE = "memo"
@@ -72,6 +74,11 @@ def _job_identity(environment: Mapping[str, str]) -> list[str | None]:
     return [*(environment.get(name) for name in ("GITHUB_JOB", "GITHUB_ACTION", "GK_MATRIX")), *tools]
 
 
+def _repeats_failures() -> bool:
+    """Re-run must clear a flake. The job that gathers a matrix's results could not run anything again."""
+    return read_event(os.environ).attempt > 1 and read_inputs(os.environ).records is None
+
+
 class JobResults(Results):
     """They lie in a folder of the job's. What a clone has stored for itself counts for nothing here."""
 
@@ -88,7 +95,7 @@ class JobResults(Results):
         if name in self._own:
             return self._own[name]
         result = self._cache.read(name) if self._cache and name in self._in_cache else None
-        if result is None or result["outcome"] != "pass":
+        if result is None or (result["outcome"] != "pass" and _repeats_failures()):
             return None
         self._reused.add(name)
         return result
@@ -120,15 +127,18 @@ class JobResults(Results):
                 self._copy(name, target)
 
     def save_cache(self, memo: Memo | None) -> bool:
-        """Leave only this workflow's passes in the cache's folder. Returns whether it is worth saving."""
+        """Returns whether the cache's folder is worth saving. Only a pull request has a `memo`."""
         if self._cache is None:
             return False
+        used = filter(None, map(self.read, [*self._own, *self._reused]))
+        passed_keys = {result["key"] for result in used if result["outcome"] == "pass"}
         kept = {*self._cached[:_MAX_CACHED], *self._reused} - self._own.keys()
         for path in list(self._cache.folder.glob("*")):
             if path.stem not in kept and path.name != _MEMO_FILE:
                 path.unlink()
         for name, result in self._own.items():
-            if result["outcome"] == "pass":
+            # Trials begin once the key's own run has passed.
+            if result["outcome"] == "pass" or (memo and result["key"] in passed_keys):
                 self._copy(name, self._cache)
         earlier = self.memo() or Memo()
         has_new_memo = memo is not None and (memo.listed, memo.accepted) != (
@@ -148,4 +158,5 @@ class JobResults(Results):
         result, cases = self.read(name), self.cases(name)
         if result is not None:
             bare = cases and [without_details(case) for case in cases]
-            target.keep(name, {**result, "command": {**result["command"], "output": []}}, bare)
+            output = coverage_shortfalls(result["command"]["output"])
+            target.keep(name, {**result, "command": {**result["command"], "output": output}}, bare)

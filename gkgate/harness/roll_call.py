@@ -20,6 +20,7 @@ _MISSING_NAME = re.compile(
     r"ImportError|ModuleNotFoundError|NameError|has no attribute"
     r"|is not a function|is not defined|Cannot find module"
 )
+_COVERAGE_SHORTFALL = re.compile(r"required test coverage|fail[-_]under|coverage.*threshold", re.IGNORECASE)
 
 
 def absent(expected: Iterable[Case], observed: Sequence[Case], altered: Collection[str]) -> list[Case]:
@@ -122,3 +123,10 @@ def without_details(case: Case) -> Case:
     found = (pattern.search(case.message) for pattern in (_LACKS_SOMETHING, _MISSING_NAME))
     words = dict.fromkeys([kind_of_failure(case), *(match[0] for match in found if match)])
     return case._replace(message=": ".join(words))
+
+
+def coverage_shortfalls(output: Sequence[str]) -> list[str]:
+    """Whether a run ended by missing a coverage bar, as an output that says no more than that."""
+    if any(map(_COVERAGE_SHORTFALL.search, output[-30:])):
+        return ["coverage is below the threshold"]
+    return []
