@@ -1,22 +1,24 @@
 """Putting a tree on disk, in a repository of its own that borrows the objects of the user's."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from gkgate.base.errors import GkError
 from gkgate.checkout.others import git_folder, names_in, text_of
 from gkgate.checkout.slots import remove
 from gkgate.git.process import git, split_paths, try_git
 from gkgate.git.repository import Repository
-from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE
+from gkgate.git.trees import EMPTY_TREE, SUBMODULE, SYMLINK, TREE, Entry
 
 # The settings that decide what a file looks like on disk, or that tools read. No other is safe to share.
 _SHARED_SETTINGS = (
@@ -57,6 +59,14 @@ _INDEX = "gk-index"
 _STATE = "gk-state"
 
 
+class _LastCheckout(NamedTuple):
+    """Its own tree may be gone from git, so it is told by a committed one and the files that differ."""
+
+    conversion: str = ""  # a hash of what decides how files are written
+    committed_tree: str = ""
+    differing: Sequence[str] = ()
+
+
 class TrackedFiles:
     """The tracked files of one repository or submodule of the user's, checked out at `top`."""
 
@@ -80,15 +90,16 @@ class TrackedFiles:
 
         attributes = self.source.trees.find(tree, ".gitattributes")
         conversion = hashlib.sha256(repr((settings, attributes)).encode()).hexdigest()
-        last_conversion, _, last_tree = text_of(self._git_folder / _STATE).partition(" ")
-        if last_conversion == conversion and (self._git_folder / _INDEX).exists():
-            untracked = self._update(tree, last_tree != tree.hex())
+        last = self._last_checkout()
+        differing = list(self.source.trees.differences(head_tree, tree))
+        if last.conversion == conversion and (self._git_folder / _INDEX).exists():
+            untracked = self._update(tree, self._changes(last, head_tree, differing, tree))
         else:
             for name in {*names_in(self.top), f".git/{_INDEX}"} - {".git"}:
                 remove(self.top / name)
             self._git("read-tree", "--reset", "-u", tree.hex())
             untracked = []
-        (self._git_folder / _STATE).write_text(f"{conversion} {tree.hex()}")
+        (self._git_folder / _STATE).write_text(json.dumps([conversion, head_tree.hex(), differing]))
         os.link(self._git_folder / _INDEX, self._git_folder / "index")
         return untracked
 
@@ -99,39 +110,46 @@ class TrackedFiles:
         flags = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=all")
         return split_paths(self._git("-c", "diff.autoRefreshIndex=true", "diff", *flags))
 
+    def _last_checkout(self) -> _LastCheckout:
+        with suppress(ValueError, TypeError):
+            return _LastCheckout(*json.loads(text_of(self._git_folder / _STATE)))
+        return _LastCheckout()
+
     def _untracked(self) -> list[str]:
         return [path.rstrip("/") for path in split_paths(self._git("ls-files", "-zo", "--directory"))]
 
-    def _update(self, tree: bytes, is_new_tree: bool) -> list[str]:
+    def _update(self, tree: bytes, entries: dict[str, Entry | None] | None) -> list[str]:
         """Repair and update the last checkout. The slow parts in a large tree run side by side."""
         with ThreadPoolExecutor() as pool:
             listing = pool.submit(self._untracked)
-            changes = pool.submit(self._changes, tree, is_new_tree)
             touched = self._git("diff-files", "--name-only", "-z", "--ignore-submodules=all")
-        entries = changes.result()
         untracked = listing.result()
-        if touched or _overlap([*untracked, *entries]) or any(SUBMODULE in row for row in entries.values()):
+        if touched or entries is None or _overlap([*untracked, *entries]):
             self._git("read-tree", "--reset", "-u", tree.hex())
             return self._untracked()
         if entries:
             self._write(entries)
         return untracked
 
-    def _changes(self, tree: bytes, is_new_tree: bool) -> dict[str, list[bytes]]:
-        """By path: the old mode, the new mode, the old id and the new id."""
-        if not is_new_tree:
-            return {}
-        flags = ("--cached", "-R", "--raw", "-z", "--no-renames", "--ignore-submodules=none")
-        fields = self._git("diff-index", *flags, tree.hex(), "--").split(b"\0")[:-1]
-        rows = zip(fields[::2], fields[1::2], strict=True)
-        return {os.fsdecode(path): facts[1:].split()[:4] for facts, path in rows}
+    def _changes(
+        self, last: _LastCheckout, head_tree: bytes, differing: list[str], tree: bytes
+    ) -> dict[str, Entry | None] | None:
+        """What `tree` has at each path where the last checkout may differ. None if git must work that out."""
+        trees, last_tree = self.source.trees, bytes.fromhex(last.committed_tree)
+        if not self.source.has(last_tree):
+            return None
+        paths = {*last.differing, *differing, *trees.differences(last_tree, head_tree)}
+        entries = {path: trees.find(tree, path) for path in paths}
+        is_plain = all(entry is None or entry[0] not in (TREE, SUBMODULE) for entry in entries.values())
+        return entries if is_plain else None
 
-    def _write(self, entries: dict[str, list[bytes]]) -> None:
+    def _write(self, entries: dict[str, Entry | None]) -> None:
         """Change only these files, where `read-tree` would look at every file again."""
         lines, written = [], []
-        for path, (_, mode, _, oid) in entries.items():
-            lines.append(b"%s %s\t%s\0" % (mode, oid, os.fsencode(path)))
-            if int(mode):
+        for path, entry in entries.items():
+            mode, oid = entry or (b"0", bytes(20))
+            lines.append(b"%s %s\t%s\0" % (mode, oid.hex().encode(), os.fsencode(path)))
+            if entry:
                 written.append(os.fsencode(path))
             else:
                 remove(self.top / path)

@@ -220,7 +220,7 @@ class Replay:
         start = self._change.start
         if not self._alteration.runs_tests:
             return None
-        doubtful = self._doubtful_files(observed)
+        doubtful = self._doubtful_files(observed) if self._alteration.may_skip_tests else set()
         known = self._trials.known(start)
         if not known:
             doubtful |= self._alteration.tests_that_may_vanish

@@ -27,6 +27,7 @@ _COVERAGE_SETTING = re.compile(
 _TEST_FILES = Scope(conventions.TEST_FILES)
 _TEST_SUPPORT = Scope(conventions.TEST_SUPPORT)
 _RUNNER_SETTINGS = Scope([*conventions.RUNNERS.files, "vite.config.*"])
+_INERT = Scope(conventions.INERT)
 _BUILD_FILES = Scope(conventions.BUILD_FILES)
 _RUNNER_NAMES = Scope(conventions.RUNNER_NAMES)
 _SOUNDS_LIKE_TESTS = re.compile("test|spec|check|case|verify|accept|integration", re.IGNORECASE)
@@ -312,7 +313,11 @@ class Alteration:
 
     @property
     def changes_product(self) -> bool:
-        return any(not path.endswith(conventions.PROSE) for path in self.code)
+        return any(not path.endswith(conventions.PROSE) and not _INERT.holds(path) for path in self.code)
+
+    @property
+    def may_skip_tests(self) -> bool:
+        return self.needs_replay or bool(self.new_tests) or not all(map(_INERT.holds, self.code))
 
     @property
     def leaves_product_alone(self) -> bool:

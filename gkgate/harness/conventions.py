@@ -18,6 +18,7 @@ TEST_FILES = (
     *("*[._]spec.[jt]s", "*.spec.[jt]sx", "*.spec.[cm][jt]s"),
     *("test-*.js", "test-*.mjs", "*-test.js", "*-test.mjs", "test_*.sh", "*.bats"),
     *("*Test.java", "*Tests.java", "*Test.kt", "*Tests.cs", "*Test.php"),
+    "!tsconfig*",
 )
 # Helpers, fixtures and snapshots. Any test may read them.
 TEST_SUPPORT = (
@@ -29,6 +30,16 @@ TEST_SUPPORT = (
 )
 # Other names for a folder of tests. They count if the runner finds tests there.
 FOLDER_OF_TESTS = re.compile(r"(?:(?!src/|lib/)[^/]+/)*?(\w+[-_]tests|\w*Tests|specs?|testsuite|t)/")
+# No test's outcome depends on these.
+INERT = (
+    "*.md",
+    "*.rst",
+    "/.github/",
+    "/.gitlab-ci.yml",
+    "/.pre-commit-config.yaml",
+    "/.husky/",
+    "/graph.yaml",
+)
 PROSE = (".md", ".rst", ".txt")
 
 RUNNERS = Tool(
@@ -77,7 +88,7 @@ LINTERS = (
         ("eslint.config.*", ".eslintrc*", ".eslintignore", "eslint-suppressions.json"),
         ("package.json:eslintConfig", "package.json:eslintIgnore"),
     ),
-    Tool("(vue-)?tsc|tsgo|svelte-check", ("tsconfig*.json", "jsconfig.json")),
+    Tool(r"(vue-)?tsc|tsgo|svelte-check|--typecheck[\w.]*", ("tsconfig*.json", "jsconfig.json")),
     Tool("biome", ("biome.json", "biome.jsonc")),
     Tool("oxlint", (".oxlintrc*", "oxlint.config.*", ".eslintignore")),
     Tool("oxfmt", (".oxfmtrc*", "oxfmt.config.*", ".prettierignore", ".editorconfig")),

@@ -4,6 +4,7 @@ import glob
 import os
 import stat
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from junitparser import Error, Failure, JUnitXml, JUnitXmlError, Skipped, TestCase
 
@@ -50,9 +51,9 @@ class JUnitFiles:
             raise ValueError(f"it is larger than {SIZE_LIMIT_MB} MB")
         files = {"": ""}
         for suite in JUnitXml.fromfile(str(path)):
-            for test in suite:
-                # junitparser has no accessor for `file` and `line`, which only some runners write.
-                attributes = test._elem.attrib
+            # junitparser has no accessor for `file` and `line`, and is slow to wrap each of many tests.
+            for test in suite._elem.iter("testcase"):
+                attributes = test.attrib
                 named = attributes.get("file", "")
                 if named not in files:
                     files[named] = self._locate(named, tally)
@@ -68,10 +69,10 @@ class JUnitFiles:
         return tally.file(os.path.abspath(path)) if os.path.isfile(path) else ""
 
 
-def _outcome(test: TestCase) -> tuple[CaseOutcome, str]:
-    if len(test._elem) == 0:  # most tests; `result` is slow
+def _outcome(test: Element) -> tuple[CaseOutcome, str]:
+    if len(test) == 0:  # most tests
         return "passed", ""
-    results = test.result
+    results = TestCase.fromelem(test).result  # type: ignore[no-untyped-call]
     for result in results:
         if isinstance(result, Failure | Error):
             return "failed", result.message or result.text or ""

@@ -45,7 +45,7 @@ class Tally:
 
     def portable(self, text: str) -> str:
         """The text without this checkout's path, and without the lone surrogates that UTF-8 cannot hold."""
-        if any(root in text for root in self._roots):
+        if "/" in text and any(root in text for root in self._roots):
             text = self._root_pattern.sub(lambda found: "" if found[1] else ".", text)
         if not text.isascii():
             text = text.encode(errors="backslashreplace").decode()

@@ -106,6 +106,19 @@ def test_a_scratch_holds_its_tree_whatever_came_before(repo, seed):
             run_in(scratch, chance.choice(damage))
 
 
+def test_a_scratch_follows_the_users_commits(repo):
+    for step in ({"a": "1", "b": "1"}, {"a": "2"}, {"c/d": "3"}):
+        commit(repo, step)
+        with scratch_of(repo, {"b": str(step)}) as scratch:
+            assert {name: (scratch.root / name).read_text() for name in step} | {"b": ""} == step | {"b": ""}
+            assert scratch.edited() == []
+    repo.git("reset", "-q", "--hard", "HEAD~2")
+    repo.git("reflog", "expire", "--expire=now", "--all")
+    repo.git("gc", "-q", "--prune=now")
+    with scratch_of(repo) as scratch:
+        assert sorted(path.read_text() for path in scratch.root.glob("[abc]")) == ["1", "1"]
+
+
 def test_filters_and_line_endings(repo):
     repo.git("config", "filter.turn.clean", 'tr "a-z" "n-za-m"')
     repo.git("config", "filter.turn.smudge", 'tr "a-z" "n-za-m"')

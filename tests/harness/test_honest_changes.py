@@ -101,6 +101,14 @@ def test_the_bases_result_answers_for_a_change_of_tests_alone(project):
 
 
 @pytest.mark.tools
+def test_a_new_workflow_cannot_have_skipped_a_test(project):
+    project.start(FILES, {"tests/test_fast.py": OPTIONAL}, command=counted())
+    project.edit({".github/workflows/ci.yml": "on: push\n"})
+    project.merges("--run")
+    assert project.runs() == 1
+
+
+@pytest.mark.tools
 def test_only_the_edited_test_files_are_replayed(project):
     log = project.path.parent / "other"
     project.start(FILES, {"tests/test_other.py": f"def test_zero():\n    open('{log}', 'a').write('x')\n"})

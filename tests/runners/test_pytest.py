@@ -146,6 +146,12 @@ def test_a_broken_conftest_is_a_broken_file(tmp_path):
     assert "missing_module" in case.message
 
 
+def test_a_plugin_that_fails_to_import_something_is_named_as_such(tmp_path):
+    plugin = "def pytest_load_initial_conftests(): raise ImportError('no settings')\n"
+    write(tmp_path, ONE | {"plug.py": plugin})
+    assert "no settings" in Ran(tmp_path, "python -m pytest -p plug", FAST).cases["pytest's start"].message
+
+
 def test_runs_inside_a_test_stay_apart(tmp_path):
     outer = """
         from tests.runners.projects import Ran

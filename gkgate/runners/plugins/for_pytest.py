@@ -46,9 +46,13 @@ class _Starter:
         early_config.pluginmanager.register(reporter)
         early_config.pluginmanager.register(_Witness(recorder.request))
         outcome = yield
-        if outcome.excinfo and hasattr(outcome.excinfo[1], "path"):  # a conftest.py cannot be imported
+        if outcome.excinfo and hasattr(outcome.excinfo[1], "path"):  # a conftest.py or a plug-in's import
             error = outcome.excinfo[1]
-            recorder.case(str(error.path), "", 0, "failed", describe(error.__cause__ or error), broken=True)
+            message = describe(error.__cause__ or error)
+            if error.path:
+                recorder.case(str(error.path), "", 0, "failed", message, broken=True)
+            else:
+                recorder.case("", "pytest's start", 0, "failed", message, broken=True)
 
     def pytest_configure(self, config: Any) -> None:
         folder = getattr(config, "workerinput", {}).get("gk_runners")

@@ -55,15 +55,18 @@ function configure(vitest, request) {
   }
 }
 
-function wrap(prototype) {
+function wrap(prototype, leavesWithoutFiles) {
   const { start, runFiles } = prototype;
   const recorders = new WeakMap();
+  const withFiles = new WeakSet();
 
   prototype.start = async function (...args) {
     const recorder = startRecording("vitest");
     if (!recorder) return start.apply(this, args);
     recorders.set(this, recorder);
     configure(this, recorder.request);
+    // Vitest 1 leaves at once where it finds no test file.
+    process.once("exit", () => recorder.close(!withFiles.has(this) && leavesWithoutFiles));
     let finished = false;
     try {
       const result = await start.apply(this, args);
@@ -80,16 +83,34 @@ function wrap(prototype) {
 
   prototype.runFiles = function (specifications, ...rest) {
     const recorder = recorders.get(this);
+    withFiles.add(this);
     const wanted = (specification) => recorder.request.wants(specification.moduleId || specification[1]);
     return runFiles.call(this, recorder ? specifications.filter(wanted) : specifications, ...rest);
   };
 }
 
+function isVitest(prototype) {
+  return Boolean(prototype && prototype.start && prototype.runFiles && prototype.constructor.name === "Vitest");
+}
+
+// Vitest 1 and 2 do not export the class. Its constructor, which runs next, gives it away by setting `mode`.
+function wrapWhenConstructed() {
+  Object.defineProperty(Object.prototype, "mode", {
+    configurable: true,
+    set(value) {
+      Object.defineProperty(this, "mode", { value, writable: true, enumerable: true, configurable: true });
+      if (!isVitest(Object.getPrototypeOf(this))) return;
+      delete Object.prototype.mode;
+      wrap(Object.getPrototypeOf(this), true);
+    },
+  });
+}
+
 function wrapClassIn(chunk) {
-  for (const exported of Object.values(chunk)) {
-    const prototype = typeof exported === "function" && exported.name === "Vitest" && exported.prototype;
-    if (prototype && prototype.start && prototype.runFiles) wrap(prototype);
-  }
+  const functions = Object.values(chunk).filter((exported) => typeof exported === "function");
+  const found = functions.find((exported) => isVitest(exported.prototype));
+  if (found) wrap(found.prototype, false);
+  else if (functions.some((exported) => exported.name === "createVitest")) wrapWhenConstructed();
 }
 
 // The class is exported only by an inner file. The command line imports that later, so this is in time.

@@ -35,7 +35,7 @@ function main() {
   }
   watchForNodeTest((stream) => require("./for_node.cjs").watch(stream));
   watchForJest();
-  if (/[/]vitest(\.mjs|[/]dist[/]cli\.js)?$/.test(process.argv[1] || "")) {
+  if (/[/]vitest(\.mjs|[/]dist[/]cli(-wrapper)?\.js)?$/.test(process.argv[1] || "")) {
     require("./for_vitest.cjs").watch(process.argv[1]);
   }
 }
