@@ -16,7 +16,8 @@ from gkgate.runners.cases import Case
 GENERATOR = '<meta name="generator" content="gk">'
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
-_TONES = {"pass": "good", "warn": "mild", "skip": "mild", "block": "bad"}
+_TONES = {"pass": "good", "warn": "mild", "skip": "idle", "block": "bad"}
+_PLACES = {"block": 0, "warn": 1, "pass": 1, "skip": 2}  # of many packages, those that block come first
 _DIFF_TONES = {"+": "good", "-": "bad"}
 
 
@@ -116,9 +117,10 @@ def _section(number: int, exhibit: Exhibit, to_root: str) -> str:
 def report_page(name: str, verdict: Verdict, shown: list[Exhibit], to_root: str, subtitle: str) -> str:
     """`to_root` leads from the page's folder to the project's, for the links to artifacts."""
     style = files(__package__).joinpath("evidence_page.css").read_text(encoding="utf-8")
+    shown = sorted(shown, key=lambda exhibit: _PLACES[exhibit.verdict.level])
     links = "".join(
-        f'<a class="{_TONES[each.level]}" href="#key-{number}">{_text(each.key)}</a>'
-        for number, each in enumerate(verdict.keys)
+        f'<a class="{_TONES[exhibit.verdict.level]}" href="#key-{number}">{_text(exhibit.verdict.label)}</a>'
+        for number, exhibit in enumerate(shown)
     )
     sections = "\n".join(_section(number, exhibit, to_root) for number, exhibit in enumerate(shown))
     return f"""<!doctype html>

@@ -81,3 +81,10 @@ def test_the_evidence_report_puts_the_criterion_first_and_runs_nothing(mixed):
     assert "reports" not in mixed.git("status", "--porcelain", "-uall")
     views = mixed.json("evidence", "report")["views"]
     assert [view["status"] for view in views] == ["present"] * 4 + ["missing"]
+
+
+def test_the_html_report_leads_with_the_keys_that_block(repo):
+    repo.graph("design, tests")
+    repo.gk("evidence", "add", str(repo.write("../note.md", "Fine.\n")), "--key", "design")
+    page = repo.read(repo.json("evidence", "report", "--html")["written"])
+    assert page.index("<h2>tests</h2>") < page.index("<h2>design</h2>")
