@@ -228,7 +228,7 @@ def test_an_editors_change_that_arrives_with_a_keystroke_is_not_overwritten(repo
     opened(page, repo, ui, COMMENTED)
     card(page, "check").click()
     page.route("**/api/graph?*", lambda route: route.fulfill(json={"status": "ok", "data": None}))
-    repo.write("graph.yaml", COMMENTED.replace("[build]", "[build, plan]"))
+    repo.write("new.tmp", COMMENTED.replace("[build]", "[build, plan]")).replace(repo.path / "graph.yaml")
     field(page, "run").press("End")
     page.keyboard.press("s")
     expect(field(page, "depend_on")).to_have_count(3)

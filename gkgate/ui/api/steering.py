@@ -24,7 +24,7 @@ from gkgate.ui.api.following import named_run
 from gkgate.ui.canvas import Canvas
 from gkgate.ui.working_copy import unsaved_files
 
-_EXIT_SECONDS = 10
+_EXIT_SECONDS = 60
 _TICK_SECONDS = 0.05
 
 
@@ -105,7 +105,7 @@ def _resume_if_it_exits(execution: Execution, found: Run) -> None:
     """A process with only a question left exits. The answer may come just too late for it to notice."""
     deadline = time.monotonic() + _EXIT_SECONDS
     while execution.is_live():
-        if found.steps().running or time.monotonic() > deadline:
+        if found.ended or found.steps().running or time.monotonic() > deadline:
             return
         time.sleep(_TICK_SECONDS)
     if not found.ended:

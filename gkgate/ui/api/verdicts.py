@@ -106,7 +106,7 @@ def _about_run(canvas: Canvas, run_id: str, answer: RunVerdict) -> dict[str, Any
         "status": status,
         "reason": execution.facts["reason"] if status == "failed" else "",
         "branch": execution.branch,
-        "takes_answer": bool(execution.facts["questions"]),
+        "takes_answer": status == "waiting" and bool(execution.facts["questions"]),
     }
 
 
