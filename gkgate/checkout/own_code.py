@@ -13,6 +13,7 @@ from gkgate.checkout.python_installs import (
     Install,
     copied_installs,
     editable_installs,
+    outdated_copies,
     site_folders,
 )
 
@@ -55,9 +56,11 @@ def redirections(
         if not site.is_relative_to(others.top) and (found or others.around(holder)):
             added |= _protect_shared(site, others, cwd, script, env)
         installs += found
+        if not _PIP_INSTALLS_PROJECT.search(script):
+            installs += outdated_copies(site, others)
     if installs:
         _refuse_lost_pythonpath(installs, cwd, script)
-    if others.found():
+    if installs or others.found():
         search_path = {**env, **added}.get("PYTHONPATH")
         sources = dict.fromkeys(str(install.import_folder) for install in installs if install.is_copy)
         added |= {
@@ -103,9 +106,11 @@ def _moved_search_paths(
 def _own_node_programs(folder: Path, others: OtherCheckouts) -> list[str]:
     """This checkout's `node_modules/.bin`, to go in front of another's."""
     package = others.counterpart(folder.parent.parent)
-    if package and (package / "node_modules/.bin").is_dir():
+    if package is None:
+        return []
+    if (package / "node_modules/.bin").is_dir():
         return [str(package / "node_modules/.bin")]
-    for name in names_in(folder) if package else []:
+    for name in names_in(folder):
         if others.around(folder / name):
             cause = f"PATH holds {folder}, where {name} is a program of another checkout"
             raise wrong_checkout(cause, f"take it off PATH, or install the dependencies in {others.top}")

@@ -135,25 +135,53 @@ def _import_hooks(file: Path, line: str, others: OtherCheckouts) -> Iterator[Ins
 def copied_installs(site: Path, others: OtherCheckouts, projects: list[Path]) -> Iterator[Install]:
     """Copies that were installed from another checkout, or from anywhere if they are of `projects`."""
     by_name = {package_name(project): project for project in projects}
+    for metadata, origin in _copies_in(site):
+        project = origin and others.counterpart(origin)
+        project = project or by_name.get(metadata.name.partition("-")[0].replace(".", "_").lower())
+        if project:
+            yield from _copied_packages(metadata, project)
+
+
+def outdated_copies(site: Path, others: OtherCheckouts) -> Iterator[Install]:
+    """Copies that were installed from this checkout, whose code has changed since."""
+    for metadata, origin in _copies_in(site):
+        is_ours = origin and real(origin).is_relative_to(others.top) and not others.around(origin)
+        if origin and is_ours and any(_is_outdated(site, file, origin) for file in _code_of(metadata)):
+            yield from _copied_packages(metadata, real(origin))
+
+
+def _copies_in(site: Path) -> Iterator[tuple[Path, Path | None]]:
+    """The metadata of each install that is not editable, and the folder that it was built from, if any."""
     for name in names_in(site):
         if not name.endswith(".dist-info"):
             continue
-        project = by_name.get(name.partition("-")[0].replace(".", "_").lower())
         try:
             origin = json.loads(text_of(f"{site}/{name}/direct_url.json") or "{}")
         except ValueError:
             origin = {}
-        if origin.get("dir_info", {}).get("editable"):
-            continue
-        if "dir_info" in origin:
-            project = others.counterpart(unquote(origin["url"].removeprefix("file://"))) or project
-        if project:
-            yield from _copied_packages(site / name, project)
+        if "dir_info" not in origin:
+            yield site / name, None
+        elif not origin["dir_info"].get("editable"):
+            yield site / name, Path(unquote(origin["url"].removeprefix("file://")))
+
+
+def _code_of(metadata: Path) -> list[str]:
+    files = [line.rsplit(",", 2)[0] for line in text_of(metadata / "RECORD").splitlines()]
+    return [file for file in files if file.endswith((".py", ".so")) and not file.startswith("..")]
+
+
+def _is_outdated(site: Path, file: str, project: Path) -> bool:
+    """The build may have added or rewritten a file, so its source must have been edited since."""
+    for folder in _SOURCE_FOLDERS:
+        source = project / folder / file
+        if file.endswith(".py") and source.is_file() and (site / file).is_file():
+            is_newer = source.stat().st_mtime_ns >= (site / file).stat().st_mtime_ns
+            return is_newer and text_of(source) != text_of(site / file)
+    return False
 
 
 def _copied_packages(metadata: Path, project: Path) -> Iterator[Install]:
-    files = [line.rsplit(",", 2)[0] for line in text_of(metadata / "RECORD").splitlines()]
-    code = [file for file in files if file.endswith((".py", ".so")) and not file.startswith("..")]
+    code = _code_of(metadata)
     for package in sorted({file.partition("/")[0] for file in code}):
         cause = f"{metadata.parent / package} is an installed copy of the project"
         fix = "install the project with `pip install -e`"

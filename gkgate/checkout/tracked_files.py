@@ -262,7 +262,9 @@ def _config_file(settings: bytes) -> bytes:
         subsection, _, name = rest.rpartition(b".")
         if subsection:
             section += b" " + _quoted(subsection)
-        lines += [b"[%s]" % section, b"%s = %s" % (name, _quoted(value) if has_value else b"true")]
+        if not has_value:
+            value = b"true"
+        lines += [b"[%s]" % section, b"%s = %s" % (name, _quoted(value))]
         if key.startswith(b"remote."):
             lines.append(b"pushurl = /dev/null")
     return b"\n".join([*lines, _OWN_SETTINGS.encode()])

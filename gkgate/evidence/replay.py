@@ -222,7 +222,7 @@ class Replay:
             return None
         doubtful = self._doubtful_files(observed) if self._alteration.may_skip_tests else set()
         known = self._trials.known(start)
-        if not known:
+        if not known or not known.has_passed:
             doubtful |= self._alteration.tests_that_may_vanish
         if is_needed or "" in doubtful or (known and doubtful) or self._may_lose_tests_unseen():
             return self._trials.need("base", start)

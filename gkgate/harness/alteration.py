@@ -182,7 +182,8 @@ class Alteration:
             return True
         if path.endswith(conventions.PROSE) or self._is_support(path):
             return True
-        return bool(_SOUNDS_LIKE_TESTS.search(path)) and not hints.has_inline_tests(self._old_or_new(path))
+        old, new = self._texts(path)
+        return bool(_SOUNDS_LIKE_TESTS.search(path)) and not hints.has_inline_tests(old or new)
 
     def _is_only_named_like_a_test(self, path: str) -> bool:
         """Such as a product's ab_test.py. To put the base's back would take the change out of the replay."""
@@ -195,9 +196,6 @@ class Alteration:
 
     def _texts(self, path: str) -> tuple[str, str]:
         return text_in(self.base, path), text_in(self.change, path)
-
-    def _old_or_new(self, path: str) -> str:
-        return text_in(self.base, path) or text_in(self.change, path)
 
     def _is_support(self, path: str) -> bool:
         if not self.base.in_scope(_TEST_SUPPORT, path):
@@ -218,19 +216,25 @@ class Alteration:
     @cached_property
     def inline_tests(self) -> Restored:
         """Source files in which the change alters a test, with that test as the base has it."""
-        kinds: tuple[str, ...] = (".rs", ".py") if self._runs_doctests else (".rs",)
+        if not self.runs_tests or not self._is_by_convention:
+            return {}
+        kinds: tuple[str, ...] = (".rs",)
+        if self._runs_doctests:
+            kinds += (".py",)
         if "vitest" in self._invocation.text:
             kinds += conventions.JAVASCRIPT
-        sources = sorted(path for path in self.code if path.endswith(kinds) and self.runs_tests)
+        sources = sorted(path for path in self.code if path.endswith(kinds))
         old = {path: text_in(self.base, path) for path in sources}
-        if not self._is_by_convention or not any(map(hints.has_inline_tests, old.values())):
+        if not any(map(hints.has_inline_tests, old.values())):
             return {}
         from gkgate.harness.inline_tests import with_base_tests  # most projects never need its patterns
 
-        entries = {path: entry for path in sources if (entry := _file_in(self.change, path))}
-        mixed = with_base_tests(old, {path: text_in(self.change, path) for path in entries})
-        add_blob = self.change.repository.add_blob
-        return {path: (entries[path][0], add_blob(text.encode())) for path, text in mixed.items()}
+        new = {path: text_in(self.change, path) for path in sources if _file_in(self.change, path)}
+        restored: Restored = {}
+        for path, text in with_base_tests(old, new).items():
+            entry = _file_in(self.change, path)
+            restored[path] = entry and (entry[0], self.change.repository.add_blob(text.encode()))
+        return restored
 
     @cached_property
     def with_possible_helpers(self) -> "Alteration | None":
@@ -346,9 +350,10 @@ class Alteration:
     def with_base_harness(self, launchers: bool = True) -> Snapshot:
         """The change's code with the base's harness."""
         whole = {path: _file_in(self.base, path) for path in (*self.tests, *self.new_tests, *self.support)}
-        return _mixed(
-            self.change, whole | self.inline_tests | self.settings | (self.launchers if launchers else {})
-        )
+        restored = whole | self.inline_tests | self.settings
+        if launchers:
+            restored |= self.launchers
+        return _mixed(self.change, restored)
 
     def with_base_code(self) -> Snapshot:
         """The base's code with the change's tests."""

@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
 
 from gkgate.git.process import try_git
 from gkgate.git.snapshot import Snapshot
@@ -23,14 +25,19 @@ def may_be_helper(base: Snapshot, path: str, is_harness: Callable[[str], bool]) 
         return False
     place = "/".join(parts[: named[0]])
     name = posixpath.splitext(parts[named[0] - 1])[0]
-    users = [file for file in _files_that_refer_to(base, name) if not f"{file}/".startswith(f"{place}/")]
-    users = [file for file in users if not file.endswith(conventions.PROSE) and not file.startswith(".")]
-    return bool(users) and all(map(is_harness, users))
+    for folder in dict.fromkeys([posixpath.dirname(place) or ".", "."]):  # the product's use is mostly nearby
+        files = _files_that_refer_to(name, base.repository.root, base.head, folder)
+        users = [file for file in files if not f"{file}/".startswith((f"{place}/", "."))]
+        users = [file for file in users if not file.endswith(conventions.PROSE)]
+        if not all(map(is_harness, users)):
+            return False
+    return bool(users)
 
 
-def _files_that_refer_to(base: Snapshot, name: str) -> set[str]:
+@lru_cache(maxsize=256)  # many files may share a folder, and a verdict is given again after each run
+def _files_that_refer_to(name: str, root: Path, commit: str, folder: str) -> set[str]:
     word = re.escape(name)
     reference = re.compile(rf"""\b(import|from|use|mod)\b.*\b{word}\b|[/'"]{word}\b|\b{word}[./]\w""")
-    found = try_git(base.repository.root, "grep", "-IzwF", "-e", name, base.head or "").stdout
+    found = try_git(root, "grep", "-IzwF", "-e", name, commit, "--", f":(literal){folder}").stdout
     lines = (line.partition("\0") for line in found.decode(errors="replace").split("\n"))
     return {file.partition(":")[2] for file, _, text in lines if reference.search(text)}

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -159,3 +160,18 @@ def test_uv_is_kept_from_syncing_a_linked_virtualenv_without_the_project(repo, o
     (site / "calc.pth").unlink()
     (other.path / ".venv").symlink_to(repo.path / ".venv")
     assert run_own(other, "echo $UV_NO_SYNC") == "1"
+
+
+def test_a_copy_that_was_installed_before_an_edit_does_not_answer_for_it(repo, tmp_path):
+    commit(repo, {"src/calc.py": "WHERE = 'old'\n"})
+    site = virtualenv(tmp_path / "env")
+    (site / "calc.py").write_text("WHERE = 'old'\n")
+    (site / "calc-1.dist-info").mkdir()
+    (site / "calc-1.dist-info/RECORD").write_text("calc.py,,\n")
+    origin = {"url": repo.path.as_uri(), "dir_info": {}}
+    (site / "calc-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+    os.utime(site / "calc.py", (0, 0))
+    env = on_path(tmp_path / "env/bin")
+    assert environment_for(repo.path, repo.path, SHOW, os.environ | env) == {}
+    repo.write("src/calc.py", "WHERE = 'new'\n")
+    assert run_own(repo, SHOW, **env) == "new"
