@@ -129,12 +129,21 @@ class Replay:
         alteration = self._alteration
         mix = alteration.with_base_harness()
         if not alteration.reaches_all_tests and self._own.cases is not None:
-            partial = self._trials.need("replay", mix, alteration.tests_to_replay)
-            is_sound = partial.files.issuperset([*alteration.tests, *alteration.inline_tests])
-            is_sound = is_sound and not self._unexplained_failure(partial)
-            if partial.cases is not None and (is_sound or partial.failures or not partial.is_partial):
-                return partial
-        return self._trials.need("replay", mix)  # also where the selection itself may have gone wrong
+            selected = self._trials.need("replay", mix, alteration.tests_to_replay)
+            if self._answers_for_whole(selected):
+                return selected
+        return self._trials.need("replay", mix)
+
+    def _answers_for_whole(self, selected: Trial) -> bool:
+        """The selection itself may have gone wrong, or a test may need another file to run before it."""
+        if selected.cases is None or not selected.is_partial:
+            return selected.cases is not None
+        if selected.failures:
+            passing = {case.id for case in self._own.cases or () if case.outcome == "passed"}
+            files = {case.file for case in selected.failures if case.id in passing}
+            return not files or self._passes_in_scratch(files)
+        wanted = [*self._alteration.tests, *self._alteration.inline_tests]
+        return selected.files.issuperset(wanted) and not self._unexplained_failure(selected)
 
     def _roll_call(self, replay: Trial | None, whole_base: bool = False) -> Objections:
         observed = self._observed(replay)

@@ -118,6 +118,14 @@ def test_only_the_edited_test_files_are_replayed(project):
 
 
 @pytest.mark.tools
+def test_a_test_that_needs_another_file_to_run_first_is_replayed_with_it(project):
+    first = {"tests/test_a.py": "import calc\n\n\ndef test_a():\n    calc.READY = True\n"}
+    project.start(FILES, first, {T: ("== 1.5", "== 1.5 and calc.READY")}).merges("--run")
+    project.edit(REFACTOR, {T: project.read(T) + NEW_TEST})
+    project.merges("--run")
+
+
+@pytest.mark.tools
 def test_new_code_may_need_its_new_script(project):
     project.start(FILES, {"Makefile": "test:\n\tpytest -q\n"}, command="make test")
     needs_variable = {"calc.py": ("EXACT = True", "EXACT = __import__('os').environ['EXACT']")}
