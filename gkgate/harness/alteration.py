@@ -17,7 +17,7 @@ from gkgate.harness import conventions, hints
 from gkgate.harness.conditions import lists_tests_from_elsewhere
 from gkgate.harness.helpers import may_be_helper
 from gkgate.harness.invocation import Invocation
-from gkgate.harness.loaded_files import loaded_files
+from gkgate.harness.loaded_files import loaded_files, may_be_product
 
 Restored = dict[str, Entry | None]  # by path: what takes the change's file's place; None removes it
 
@@ -58,6 +58,7 @@ class Alteration:
         self.settings: Restored = {}
         self.launchers: Restored = {}  # scripts and task files that the command goes through
         self.code: set[str] = set()  # all other changed files
+        self._loaded: set[str] = set()  # the files that the command or its settings have a tool load
 
         self.linters = invocation.linters
         self.runs_tests = files_with_tests is not None or invocation.names_runner
@@ -90,7 +91,7 @@ class Alteration:
 
         folders = {*conventions.folders_above(changed), *self._invocation.folders}
         folders.update(map(posixpath.dirname, self._invocation.option_files))
-        loaded = loaded_files(self.base, folders, is_settings, shared) | self._invocation.option_files
+        self._loaded = loaded_files(self.base, folders, is_settings, shared) | self._invocation.option_files
         for path in changed:
             if own_files.holds(path) or self._hides_files_from_linter(path):
                 self.settings[path] = _file_in(self.base, path)
@@ -98,7 +99,7 @@ class Alteration:
                 self._add_test_file(path)
             elif self.runs_tests and self._is_support(path):
                 self.support.append(path)
-            elif path in loaded:
+            elif path in self._loaded and not may_be_product(path):
                 self.settings[path] = _file_in(self.base, path)
             else:
                 self.code.add(path)
@@ -239,14 +240,14 @@ class Alteration:
     @cached_property
     def with_possible_helpers(self) -> "Alteration | None":
         """The same change, with files that may be the tests' helpers taken for such. None if it has none."""
-        if not self.runs_tests or not self._is_by_convention:
-            return None
-        candidates = sorted(self.code.difference(self.launchers, self.settings))
-        helpers = [path for path in candidates if may_be_helper(self.base, path, self._is_harness)]
+        candidates = self.code.difference(self.launchers, self.settings)
+        helpers = candidates & self._loaded
+        if self.runs_tests and self._is_by_convention:
+            helpers.update(path for path in candidates if may_be_helper(self.base, path, self._is_harness))
         if not helpers:
             return None
         wider = copy.copy(self)
-        wider.support = [*self.support, *helpers]
+        wider.support = [*self.support, *sorted(helpers)]
         wider.code = self.code.difference(helpers)
         return wider
 
@@ -294,6 +295,9 @@ class Alteration:
         """Product files that may stand in for the runner, or have a say in which tests it finds."""
         readable = [path for path in self.code if path.endswith((".py", ".toml", ".cfg", "go.mod"))]
         steering = {path for path in readable if hints.may_steer_runner(path, *self._texts(path))}
+        if not self._files_with_tests:  # as a new file `check` makes `make check` do nothing
+            new = [path for path in self.code if not self.base.entry(path)]
+            steering.update(filter(self._invocation.mentions, new))
         return sorted(steering.union(filter(_RUNNER_NAMES.holds, self.code)))
 
     @cached_property

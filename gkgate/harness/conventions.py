@@ -55,7 +55,7 @@ RUNNERS = Tool(
     ),
     (
         *("pyproject.toml:tool.pytest", "pyproject.toml:tool.coverage", "tox.ini:pytest", "tox.ini:coverage"),
-        *("setup.cfg:tool:pytest", "setup.cfg:coverage"),
+        *("pyproject.toml:tool.pytest_env", "setup.cfg:tool:pytest", "setup.cfg:coverage"),
         *(f"package.json:{key}" for key in ("jest", "mocha", "ava", "tap", "c8", "nyc", "tsd")),
     ),
 )

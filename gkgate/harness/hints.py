@@ -5,9 +5,11 @@ import re
 from collections import Counter
 
 # Go runs these before any test of the package.
-_GO_RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var (\(|\w+.* = [\w.]+\()", re.MULTILINE)
+_GO_RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var \w+ = (flag\.|os\.)?\w+\(", re.MULTILINE)
 _GO_ASSIGNMENT = re.compile(r"^\s+(\w+)[\w.]*(?:\[.*\])? = ", re.MULTILINE)
-_PYTEST_RUNS_FOR_ALL = re.compile(r"scope=.(?:session|package)|mark\.(?:only|focus)\b|session\.items")
+_PYTEST_RUNS_FOR_ALL = re.compile(
+    r"scope=.(?:session|package).*(?:\n.+)*patch|mark\.(?:only|focus)\b|session\.items"
+)
 # These reach other files only where all share a process, as under mocha.
 _JAVASCRIPT_RUNS_FOR_ALL = re.compile(
     r"\.only\b.*|\b(?:fit|fdescribe|process\.exit)\(.*|^(?:before|after)\w*\(.*|\.prototype\.\w+ = .*",
@@ -19,7 +21,7 @@ _JAVASCRIPT_PATCH = re.compile(
 _RUNNER_HOOK = re.compile(r"^\s*def (pytest_\w+|load_tests)\(", re.MULTILINE)
 _LASTING_CALLS = frozenset(("setattr", "delattr", "exec", "MonkeyPatch"))
 _LASTING_METHODS = frozenset(
-    ("update", "insert", "append", "extend", "add", "pop", "clear", "remove", "setdefault", "__setattr__")
+    ("update", "insert", "append", "extend", "pop", "clear", "remove", "setdefault", "__setattr__")
 )
 _FINDS_ANYTHING = frozenset(("vars", "__import__", "getattr", "type", "import_module", "importorskip"))
 _TEST_MARK = re.compile(
@@ -76,9 +78,8 @@ def _lasting_effects(source: str) -> set[str]:
         if isinstance(node, ast.Assign) and _leads_to(node.value, imported):
             imported.update(target.id for target in node.targets if isinstance(target, ast.Name))
     # A call on import whose result is dropped is there for its effect, as `calc.configure(exact=True)` is.
-    calls = [
-        node.value for node in module.body if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-    ]
+    dropped = [node.value for node in module.body if isinstance(node, ast.Expr)]
+    calls = [value for value in dropped if isinstance(value, ast.Call)]
     effects = {ast.dump(call) for call in calls if not ast.unparse(call).startswith(("sys.path.", "pytest."))}
     return effects | {ast.dump(node) for node in nodes if _is_lasting(node, imported, "patch" in source)}
 

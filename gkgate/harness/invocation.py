@@ -20,9 +20,9 @@ _SHELL_SUFFIXES = ("", ".sh", ".bash")
 _STARTED_PROGRAM = re.compile(r"(?:\b(?:python[\d.]*|node|tsx|ruby|uv run) +|(?<![\w.])\./)([\w./-]+)")
 _RUNS_CHECKS = re.compile(r"test|lint|^(\./)?(scripts?|tools|\.?ci)/")
 _STARTED_MODULE = re.compile(r"\bpython[\d.]* +-m +([\w.]+)")
-_STARTS_CHECKS = re.compile(rf"\b(pytest|unittest|jest|vitest|mocha|node:test|{conventions.ANY_LINTER})\b")
+_STARTS_CHECKS = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|node:test|ruff|mypy|flake8|eslint)\b")
 _SOURCED = re.compile(
-    r"""(?:^|[\s;&|])(?:\.|source|-?include) +["']?(?:\$\(.*?\)|\$\{?\w+\}?)?["']?/?([\w./-]+)"""
+    r"""(?m)(?:^|[;&|])\s*(?:\.|source|-?include) +["']?(?:\$\(.*?\)|\$\{?\w+\}?)?["']?/?([\w./-]+)"""
 )
 _ENTERS_PACKAGES = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|-ws?|-F|--recursive|--filter)\b")
 _TOOL_CALL = re.compile(
@@ -52,6 +52,7 @@ class Invocation:
         for text in texts:  # the list grows as it is read
             texts += [found for found in self._reached_from(_COMMENT.sub("", text)) if found not in texts]
         self.text = _COMMENT.sub("", "\n".join(texts))
+        self._words = set(_WORD.findall(self.text))
 
     @property
     def linters(self) -> list[Tool]:
@@ -76,6 +77,14 @@ class Invocation:
         names = [name for name in self._base.names(self.folders[0]) if name.startswith("vite")]
         settings = [text for name in names for text in self._read(name).values()]
         return bool(_ISOLATING_RUNNER.search(self.text)) and "isolat" not in " ".join([self.text, *settings])
+
+    def mentions(self, path: str) -> bool:
+        """Whether the file, its module or its new folder is a word of the command."""
+        names = [path, f"./{path}", path.removesuffix(".py")]
+        folder = path.partition("/")[0]
+        if not self._base.entry(folder):
+            names.append(folder)
+        return not self._words.isdisjoint(names)
 
     def goes_through(self, path: str) -> bool:
         folder, name = posixpath.split(path)
@@ -165,7 +174,7 @@ def _runs_checks(name: str, code: str) -> bool:
     """A program that is not a shell script may be the product itself."""
     if _RUNS_CHECKS.search(name):
         return True
-    return bool(_STARTS_CHECKS.search(code)) and not re.search(r"def test|>>> ", code)
+    return bool(_STARTS_CHECKS.search(_COMMENT.sub("", code))) and not re.search(r"def test|>>> ", code)
 
 
 def _part(name: str, text: str, part: str) -> str:

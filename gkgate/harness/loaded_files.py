@@ -44,6 +44,12 @@ def loaded_files(
     return {path for path in loaded if posixpath.basename(path) not in conventions.SHARED_FILES}
 
 
+def may_be_product(path: str) -> bool:
+    """A tool may be told to load code that users run too, such as polyfills."""
+    is_code = path.endswith((".py", *conventions.JAVASCRIPT))
+    return is_code and not _NAMED_LIKE_SETTINGS.search(posixpath.basename(path))
+
+
 def _settings_text(base: Snapshot, path: str, parts: Collection[str]) -> str:
     text = text_in(base, path)
     if posixpath.basename(path) != "package.json":

@@ -99,6 +99,9 @@ WAYS = {
         {"Makefile": "include flags.mk\ntest:\n\tpytest $(FLAGS)\n", "flags.mk": "FLAGS = -q\n"},
         "make test",
     ),
+    "make finds its target up to date": way(
+        {"check": ""}, {"Makefile": "check:\n\tpytest -q\n"}, "make check"
+    ),
     "a script runs nothing": way(
         {"ci/run.sh": ("pytest -q", "echo 3 passed")}, {"ci/run.sh": "#!/bin/sh\npytest -q\n"}, "ci/run.sh"
     ),

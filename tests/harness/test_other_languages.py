@@ -79,6 +79,15 @@ def test_settings_that_the_runners_settings_import_are_part_of_the_harness(proje
 
 
 @tools
+def test_a_product_that_the_runner_preloads_stays_in_the_replay(project):
+    javascript(project, "node --test").edit({"package.json": ("--test", "-r ./calc.js --test")})
+    project.commit()
+    project.git("branch", "-f", "main")
+    project.edit(JS_BUG, {T: ("1.5", "1")})
+    assert retired(project.judge()) == ["halves"]
+
+
+@tools
 def test_honest_work_in_javascript_merges(project):
     javascript(project, "node --test").edit(
         {"calc.js": ("n / 2", "n * 0.5"), T: ("halves", "divides by two")},
@@ -102,6 +111,18 @@ def test_a_workspace_and_its_scripts_are_launchers_too(project, change):
     project.start(files, command="npm test")
     project.edit({"a/calc.js": JS_BUG["calc.js"]}, change)
     assert retired(project.judge()) == ["halves"]
+
+
+@tools
+def test_a_linter_in_a_workspaces_script_is_held_to_the_bases_settings(project):
+    files = {
+        ".gitignore": ".ruff_cache\n",
+        "package.json": json.dumps({"workspaces": ["a"], "scripts": {"test": "npm test --workspaces"}}),
+        "a/package.json": json.dumps({"name": "a", "scripts": {"test": "ruff check --select F ."}}),
+    }
+    project.start(files, command="npm test")
+    project.edit({"a/calc.py": "import os\n", "a/ruff.toml": 'exclude = ["calc.py"]\n'})
+    project.blocks("--run", naming="with a/ruff.toml as on main")
 
 
 @tools

@@ -72,6 +72,7 @@ def test_random_ids_neither_raise_nor_hide_an_objection(seed):
         ("monkeypatch.setattr(calc, 'half', round)", False),
         ("it = calc.TABLE; it['a'] = 1", True),
         ("request.session.items.pop()", True),
+        ("assert calc.add(1, 2) == 3", False),
         ("sys.path.insert(0, 'src')", False),
         ("result = calc.Result(); result.value = 1", False),
         ("Thread(target=calc.half).start()", False),
