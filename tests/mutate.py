@@ -9,6 +9,7 @@ A survivor that could turn BLOCK into MERGE needs a test.
 import ast
 import copy
 import json
+import math
 import multiprocessing
 import os
 import shutil
@@ -103,17 +104,17 @@ def mutants_in(tree):
     return sorted(found, key=lambda mutant: mutant.node.lineno)
 
 
-def place_of(module, node):
-    return f"{module}:{node.lineno}:{node.col_offset}:{node.end_lineno}:{node.end_col_offset}"
+def place_of(node):
+    return f"{node.lineno}:{node.col_offset}:{node.end_lineno}:{node.end_col_offset}:{type(node).__name__}"
 
 
-def with_probes(module, tree):
+def with_probes(tree):
     """The source, in which each watched expression reports its truth to the Recorder."""
-    watched = {place_of(module, mutant.watched) for mutant in mutants_in(tree)}
+    watched = {place_of(mutant.watched) for mutant in mutants_in(tree)}
 
     class Probing(ast.NodeTransformer):
         def visit(self, node):
-            place = isinstance(node, ast.expr) and place_of(module, node)
+            place = isinstance(node, ast.expr) and place_of(node)
             node = self.generic_visit(node)
             if place not in watched:
                 return node
@@ -171,19 +172,26 @@ def write_module(folder, module, source):
     Path(cache_from_source(path)).unlink(missing_ok=True)
 
 
-def tests_for(module, mutant, seen, kills):
-    """Those that have caught the most mutants nearby go first."""
+def tests_for(mutant, seen, kills):
+    """Those that have just caught mutants go first, and then those that do something rare nearby."""
     truths = (True, False) if mutant.differs_if is None else (mutant.differs_if,)
-    signs = {f"{place_of(module, mutant.watched)} {truth}" for truth in truths}
+    signs = {f"{place_of(mutant.watched)} {truth}" for truth in truths}
     is_at_import = not signs.isdisjoint(seen["import"])
     tests = [test for test in seen if test != "import" and (is_at_import or not signs.isdisjoint(seen[test]))]
-    return sorted(tests, key=lambda test: -kills[test])
+    usual = Counter(sign for each in seen.values() for sign in each)
+
+    def distance(test):
+        places = (usual[sign] + abs(int(sign.partition(":")[0]) - mutant.node.lineno) for sign in seen[test])
+        return min(places, default=math.inf)
+
+    killers = [test for test, _ in kills.most_common() if test in tests][:3]
+    return list(dict.fromkeys([*killers, *sorted(tests, key=distance)]))
 
 
 def try_mutants(folder, module, lines):
     source = (PROJECT / f"gkgate/{module}.py").read_text()
     tree = ast.parse(source)
-    write_module(folder, module, with_probes(module, tree))
+    write_module(folder, module, with_probes(tree))
     passed, seen, failed = run_tests(folder, [f"tests/{name}.py" for name in DECIDING[module].split()], 900)
     if not passed:
         sys.exit(f"the tests fail without a mutant: {failed}")
@@ -191,7 +199,7 @@ def try_mutants(folder, module, lines):
     kills = Counter()
     survivors = 0
     for mutant in mutants:
-        tests = tests_for(module, mutant, seen, kills)
+        tests = tests_for(mutant, seen, kills)
         tried = tests[:MOST_TESTS]
         write_module(folder, module, ast.unparse(copy.deepcopy(tree, {id(mutant.node): mutant.variant})))
         passed, _, failed = run_tests(folder, tried, 300) if tried else (True, {}, [])

@@ -1,5 +1,6 @@
 """Reviews speak for a diff, authors do not review themselves, and rejections stand."""
 
+import json
 import os
 import pty
 import subprocess
@@ -9,6 +10,7 @@ import pytest
 from gkgate.evidence.change import change_against
 from gkgate.evidence.gate import open_gate, run_gate
 from gkgate.evidence.policy import load_policy
+from gkgate.evidence.record import digest, id_of, name_of, serialise
 from gkgate.evidence.recorder import Origin, attach, keep_code
 from gkgate.evidence.terms import Terms
 from gkgate.git.snapshot import at_worktree
@@ -443,3 +445,55 @@ def test_a_key_that_only_a_branch_ever_listed_approves_nothing(change):
     change.git("config", "user.signingKey", str(change.path.parent / "new"))
     change.gk("approve", "--base", "HEAD^", **as_person("first"))
     change.blocks(naming="not signed")
+
+
+@only_signed
+def test_only_a_signature_speaks_in_a_signers_name(change):
+    answer(change, "second")
+    change.gk("evidence", "add", "-", "--key", "review", "--fail", stdin="no", **as_person("first"))
+    change.merges()
+    answer(change, "first", "--reject", "No.")
+    answer(change, "first", "--withdraw")
+    rewrite(change.records("review")[-1], note="under the signature of another record")
+    change.git("add", "-A")
+    change.git("commit", "-q", "--amend", "--no-edit")
+    change.blocks(naming="rejected by first")
+
+
+def rewrite(path, without=(), **fields):
+    record = {name: value for name, value in json.loads(path.read_bytes()).items() if name not in without}
+    record |= fields
+    record["id"] = id_of(record)
+    path.unlink()
+    path.with_name(name_of(record, path.name.partition("-")[0]).file).write_bytes(serialise(record))
+
+
+def test_neither_a_command_nor_a_damaged_record_answers_a_rejection(repo):
+    repo.add("tests", b"no", "--fail")
+    repo.write("src/app.py", "x = 2\n")
+    repo.add()
+    repo.records()[-1].write_text("{")
+    repo.write("src/app.py", "x = 3\n")
+    repo.gk("evidence", "run", "--key", "tests", "true")
+    repo.blocks(naming="rejected by test@example.com")
+
+
+@pytest.mark.parametrize(
+    ("formats", "code", "is_answered"),
+    [((1, 1), 2, True), ((1, 1), 1, False), ((2, 1), 2, False), ((1, 2), 2, False)],
+)
+def test_what_answers_a_rejection_without_naming_it(repo, formats, code, is_answered):
+    """A record of format 1 names only those of its own code, and no maker."""
+    repo.add("tests", b"no", "--fail")
+    repo.write("src/app.py", f"x = {code}\n")
+    repo.add()
+    nothing = {"digest": digest(()), "failures": 0}
+    for path, version in zip(repo.records(), formats, strict=True):
+        rewrite(path, without=["by"], format=version, supersedes=[], earlier=nothing)
+    repo.gk("gate", code=0 if is_answered else 1)
+
+
+def test_an_agent_may_change_its_mind_within_one_run(audited):
+    by_agent(audited, "one", passed=False)
+    by_agent(audited, "one", passed=True)
+    audited.merges()
