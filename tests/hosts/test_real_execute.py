@@ -50,9 +50,10 @@ def test_a_writer_and_a_reviewer_reach_merge_in_a_clone(host, has_kit, repo, gk)
         Shell("gk evidence add .graphkit/tmp/notes.md --key notes"),
         Say('Wrote src/new.py.\n\n```json\n{"status": "ok"}\n```'),
     )
+    approval = Say('Sound.\n\n```json\n{"status": "ok", "result": "approved"}\n```')
 
     done, ran = gk(
-        lambda request: Say("Sound.") if "Do review." in request else writer(request),
+        lambda request: approval if "Do review." in request else writer(request),
         "execute",
         "--host",
         host,

@@ -56,7 +56,7 @@ def test_a_diamond_completes_and_its_report_passes_the_gate(repo, run_diamond):
     result, requests = run_diamond(
         scouter=answer("Two parts", items=parts),
         worker=answer("Tabs are dropped"),
-        synthesizer=answer("One finding: it's `tabs`\n$HOME"),
+        synthesizer=answer("One finding: it's `tabs`\n$HOME", result="approved"),
     )
 
     assert result["status"] == "done", result
