@@ -11,10 +11,13 @@ from gkgate.cli.run import input_option
 from gkgate.evidence.verdict import Verdict
 from gkgate.git.project import find_root
 from gkgate.hosts.workflow_steps import perform_for_workflow
+from gkgate.memory.runs import leave_lessons
 from gkgate.report.scorecard import scorecard_text
 from gkgate.report.terminal import printable
+from gkgate.run.active import active_run
 from gkgate.run.commands import run_commands
 from gkgate.run.resume import resume_run
+from gkgate.run.run import Run
 
 
 @click.command("resume")
@@ -39,9 +42,13 @@ def resume_command(
     Nodes that failed, or whose evidence is gone, stale or replaced, run again with their dependents.
     So do the nodes whose work was rejected, and they are told why.
     """
+    root = find_root()
+    active = active_run(root)
     found = resume_run(
-        find_root(), run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs, message=message
+        root, run_id, from_node=from_node, dry_run=dry_run, force=force, inputs=inputs, message=message
     )
+    if active and found.run:  # the resume has ended it
+        leave_lessons(Run(root, active.folder))
     data: dict[str, object] = {
         "resumed": bool(found.run),
         "pending": found.pending,

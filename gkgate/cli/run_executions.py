@@ -10,7 +10,7 @@ from gkgate.execute.control import remove, stop
 from gkgate.execute.execution import find_execution, meant_execution
 from gkgate.execute.landing import execution_to_land, land, remove_landed
 from gkgate.git.project import find_root
-from gkgate.memory.runs import run_ended
+from gkgate.memory.runs import leave_lessons, run_ended
 from gkgate.report.executions import verdict_text
 from gkgate.report.terminal import printable
 from gkgate.run.lifecycle import end_run
@@ -62,6 +62,7 @@ def stop_command(run_id: str | None, as_json: bool) -> None:
         return emit(as_json, data, said if stopped else f"{execution.id} had ended")
     run = find_run(root, run_id)  # one that a kit drives
     end_run(run, "stopped")
+    leave_lessons(run)
     run_ended(root)
     return emit(as_json, {"id": run.id, "stopped": True}, f"stopped {run.id}")
 

@@ -71,7 +71,7 @@ def test_a_diamond_completes_and_its_report_passes_the_gate(repo, run_diamond):
     assert "Tabs are dropped" in synthesizer
     repo.merges()
     (report,) = (path for path in repo.path.glob(".graphkit/evidence/report/*") if len(path.stem) == 64)
-    assert report.read_text() == "One finding: it's `tabs`\n$HOME\n"
+    assert report.read_text() == "One finding: it's `tabs`\n$HOME\n\nResult: approved\n"
 
 
 def test_an_agent_that_dies_fails_the_workflow(repo, run_diamond):

@@ -147,6 +147,15 @@ def test_a_new_run_shows_the_reviewer_its_standing_findings_and_the_builder_the_
     assert verdict(repo).merge
 
 
+@pytest.mark.parametrize("verb", ["resume", "stop"])
+def test_a_run_leaves_its_lesson_however_it_ends(repo, verb):
+    run = start(repo, NODES, evidence=REQUIRED)
+    build(repo)
+    reply(repo, one(repo), "The parser drops tabs.", result="rejected")
+    repo.gk("run", verb, run)
+    assert "drops tabs" in repo.gk("memory", "recall", "parser")
+
+
 @pytest.mark.parametrize("block", [{}, {"items": [{"title": "One", "body": "Mend the door"}]}])
 def test_a_reply_that_is_only_its_block_is_evidence(repo, block):
     start(repo, {"plan": READS | {"evidence": ["review"]}}, evidence=REQUIRED)
