@@ -4,7 +4,7 @@ import { editView } from "./edit/view.js";
 import { showApprovals } from "./run/approvals.js";
 import { isLive, runs } from "./run/runs.js";
 import { runView } from "./run/view.js";
-import { read } from "./common/api.js";
+import { expected, read } from "./common/api.js";
 import { fill, h, redraw } from "./common/dom.js";
 import { address, go, here } from "./common/place.js";
 import { verdictView } from "./verdict/view.js";
@@ -30,8 +30,8 @@ function drawPicker() {
 }
 
 async function findGraphs() {
-  const { files } = await read("project");
-  if (String(files) === String(project.files)) return;
+  const { files } = await read("project").catch(expected);
+  if (!files || String(files) === String(project.files)) return;
   project.files = files;
   drawPicker();
 }

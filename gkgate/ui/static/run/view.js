@@ -3,7 +3,7 @@
 import { Canvas } from "../canvas/canvas.js";
 import { around } from "../canvas/geometry.js";
 import { navigate } from "../canvas/keys.js";
-import { change, inOrder, poller, read } from "../common/api.js";
+import { change, expected, inOrder, poller, read } from "../common/api.js";
 import { fill, h, redraw } from "../common/dom.js";
 import { button, failureNote, iconButton, trail } from "../common/parts.js";
 import { address, go } from "../common/place.js";
@@ -182,7 +182,7 @@ export function runView(project) {
       );
       if (id) noticed.add(id);
       else drawList();
-      runs.refresh();
+      runs.refresh().catch(expected); // the list shows a failure that lasts
       watch.start();
     },
     hide() {
