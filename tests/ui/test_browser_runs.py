@@ -369,17 +369,17 @@ def test_new_run_warns_of_a_nested_graphs_unsaved_changes(repo, ui, page):
     expect(page.locator("dialog")).to_contain_text("unsaved changes")
 
 
-def test_a_run_whose_branch_was_changed_after_merge_is_block_until_it_is_continued(repo, ui, page):
+def test_a_run_whose_branch_was_changed_after_merge_is_not_merge_until_it_is_continued(repo, ui, page):
     commit_graph(repo, {"build": {"objective": "WRITE made.txt"}}, tests="test -f made.txt")
     start_run(page, ui, "Mend it")
     run_is(page, "MERGE")
     (execution,) = executions(repo.path)
     (execution.root / "made.txt").write_text("by hand\n")
     repo.git("-C", str(execution.root), "commit", "-qam", "By hand")
-    run_is(page, "BLOCK")
-    expect(page.locator(".panel .note")).to_contain_text("it was MERGE, but now the gate blocks on tests")
-    assert [each["status"] for each in ui.read("runs")] == ["blocked"]
+    run_is(page, "Edited")
+    expect(page.locator(".panel .note")).to_contain_text("its branch has new commits")
     tab(page, "Verdict")
+    expect(page.locator("h1")).to_have_text("BLOCK")
     continue_run(page)
     run_is(page, "MERGE")
 

@@ -2,14 +2,12 @@
 
 import os
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from gkgate.base.errors import GkError
 from gkgate.base.files import Disk, inside
-from gkgate.execute.execution import Execution, execution_of, executions, find_execution
-from gkgate.execute.final_gate import run_verdict
+from gkgate.execute.execution import Execution, execution_of, executions
 from gkgate.execute.logs import read_log
 from gkgate.execute.run_rows import RunRow, execution_row, listed_runs, past_row
 from gkgate.execute.transcript import attempts, read_attempt
@@ -43,8 +41,6 @@ def runs(canvas: Canvas) -> list[RunRow]:
             if "branch" not in row:
                 _keep_inside(root, ledger.run_folder(root, row["id"]))
             listed.append(row)
-            if row["stage"] == "ready" and row["id"] in executed:
-                row |= _block_since_merge(executed[row["id"]])
             if row["status"] in ("active", "running", "waiting"):
                 found = executed[row["id"]].run() if row["id"] in executed else find_run(root, row["id"])
                 row["approvals"] = [] if found.ended else retrace(found).approvals
@@ -64,30 +60,10 @@ def run(canvas: Canvas, id: str) -> dict[str, Any]:
     if execution:
         checked_out = git_line(canvas.root, "branch", "--show-current")
         shown |= execution_row(execution) | {"activity": _activity(execution), "checked_out": checked_out}
-        if shown["stage"] == "ready":
-            shown |= _block_since_merge(execution)
     else:
         summary = {"id": id, "status": status_of(None, found), "started_at": found.meta["started_at"]}
         shown |= past_row(canvas.root, PastRun(found.folder, summary))
     return shown
-
-
-def _block_since_merge(execution: Execution) -> RunRow:
-    """Fields for the row of a run that ended as MERGE, if a later commit to its branch has made it BLOCK."""
-    tip = git_line(execution.checkout, "rev-parse", f"refs/heads/{execution.branch}")
-    reason = _reason_to_block(execution.checkout, execution.id, (tip, execution.facts["pick_ups"]))
-    if not reason:
-        return {}
-    return {"status": "blocked", "stage": "blocked", "reason": f"it was MERGE, but now {reason}"}
-
-
-@lru_cache(maxsize=256)
-def _reason_to_block(checkout: Path, run_id: str, version: tuple[str | None, int]) -> str:
-    """`version` keeps a page that asks every second from judging a branch that has not moved."""
-    try:
-        return run_verdict(find_execution(checkout, run_id)).reason
-    except GkError as error:
-        return f"the gate cannot judge it: {error.message}"
 
 
 def status_of(execution: Execution | None, found: Run) -> str:

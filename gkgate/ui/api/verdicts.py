@@ -18,7 +18,7 @@ from gkgate.execute.execution import Execution
 from gkgate.execute.final_gate import run_verdict
 from gkgate.execute.local_files import uncommitted
 from gkgate.execute.run_acceptance import answer_gate
-from gkgate.execute.run_rows import is_landed
+from gkgate.execute.run_rows import execution_row
 from gkgate.git.project import GRAPH_FILE, STATE_DIR
 from gkgate.git.repository import require_repository
 from gkgate.report import scorecard
@@ -58,7 +58,7 @@ def verdict(canvas: Canvas, file: str, run: str = "", in_full: str = "") -> dict
         "questions": [{"id": id, "text": text} for id, text in _questions(judged).items()],
     }
     if run:
-        return shown | {"due": [], "run": _about_run(canvas, run, judged.verdict)}
+        return shown | {"due": [], "run": _about_run(canvas, run)}
     return shown | {"due": _due(gate), "run": None}
 
 
@@ -91,16 +91,15 @@ def _questions(judged: _Judged) -> dict[str, str]:
     return {each.id: each.text for each in judged.verdict.questions}
 
 
-def _about_run(canvas: Canvas, run_id: str, answer: RunVerdict) -> dict[str, Any]:
+def _about_run(canvas: Canvas, run_id: str) -> dict[str, Any]:
     execution, found = named_run(canvas, run_id)
     status = status_of(execution, found)
     about = {"graph": found.meta["graph"], "task": found.task}
     if not execution:
         return about | {"id": found.id, "status": status, "reason": "", "branch": None, "takes_answer": True}
-    if status == "merged" and is_landed(execution):
-        status = "landed"
-    elif status == "merged" and not answer.merge:  # its branch has changed since
-        status = "blocked"
+    stage = execution_row(execution)["stage"]
+    if stage in ("landed", "edited"):
+        status = stage
     return about | {
         "id": execution.id,
         "status": status,

@@ -53,6 +53,9 @@ function standing(run, landing) {
   if (reason && ["failed", "blocked", "stopped", "merged"].includes(status)) {
     return note(status === "stopped" ? "idle" : "bad", reason, hintFor(run));
   }
+  if (stage === "edited") {
+    return note("warn", "It was MERGE, but its branch has new commits.", "Continue gates them.");
+  }
   if (stage !== "ready") return null;
   if (run.pull_request) return note("good", "Its work is ready.", "Merge its pull request to take it.");
   const how = run.checked_out

@@ -25,8 +25,8 @@ poller(runs.refresh, 1500, (failure) => announce(runs.all ?? [], failure)).start
 export const isLive = ({ status }) => ["running", "waiting", "active"].includes(status);
 
 /** A kit's run is continued by its host. */
-export const canContinue = ({ branch, status }) =>
-  Boolean(branch) && ["interrupted", "stopped", "failed", "blocked"].includes(status);
+export const canContinue = (run) =>
+  Boolean(run.branch) && ["interrupted", "stopped", "failed", "blocked", "edited"].includes(runState(run));
 
 export const nameOf = ({ id, graph, task }) => [graph ?? id, task].filter(Boolean).join(" · ");
 
@@ -40,6 +40,7 @@ const STATES = new Map(
     interrupted: ["Interrupted", "warn", "pause"],
     merged: ["MERGE", "good", "check"],
     landed: ["Landed", "good", "check"],
+    edited: ["Edited", "warn", "alert"],
     blocked: ["BLOCK", "bad", "cross"],
     done: ["Done", "good", "check"],
     ok: ["Passed", "good", "check"],
@@ -63,7 +64,7 @@ export const toneOf = (state) => lookOf(state)[1];
 export const statePill = (state) => pill(...lookOf(state));
 
 export function runState({ status, stage, state, approvals }) {
-  if (stage === "landed") return stage;
+  if (stage === "landed" || stage === "edited") return stage;
   if (status === "active" && state === "failed") return state; // its host has yet to end it
   if (status === "active" && approvals?.length) return "waiting";
   return status;
