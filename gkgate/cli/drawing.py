@@ -18,7 +18,7 @@ from gkgate.evidence.verdict import KeyVerdict
 from gkgate.execute.execution import Execution, shown_run
 from gkgate.formats.document import MAX_BYTES
 from gkgate.formats.findings import raise_errors
-from gkgate.git.project import find_root, local_dir
+from gkgate.git.project import RUNS_DIR, find_root, local_dir
 from gkgate.git.snapshot import at_worktree
 from gkgate.graph.load import Loaded, check_graph, read_graph
 from gkgate.graph.lowering.build import graph_sha256
@@ -28,7 +28,7 @@ from gkgate.report.diagram.elements import SIGNATURE, Diagram
 from gkgate.report.diagram.placement import lay_out
 from gkgate.report.diagram.run_state import latest_run, with_run
 from gkgate.report.terminal import printable
-from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.active import active_run
 from gkgate.run.ledger import SNAPSHOT
 from gkgate.run.run import Run
 

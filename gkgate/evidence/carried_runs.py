@@ -13,7 +13,7 @@ from gkgate.evidence.change import Change, change_to_merge, question_id
 from gkgate.evidence.policy import undeclared_rule
 from gkgate.evidence.verdict import KeyVerdict, Question
 from gkgate.git.diffs import diff_digest
-from gkgate.git.project import RUNS_DIR as RUNS_DIR
+from gkgate.git.project import RUNS_DIR
 from gkgate.git.snapshot import Snapshot, added_names
 
 NOT_ENDED = "not ended"

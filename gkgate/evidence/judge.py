@@ -46,9 +46,9 @@ def judge(
     if change is None:
         return verdict
 
-    runs = carried_runs(snapshot, change)
+    runs = [] if terms.is_for_run else carried_runs(snapshot, change)
     uncovered = _uncovered(change, [each.rule for each in verdicts])
-    if bench.is_whole and not terms.is_for_run:
+    if bench.is_whole:
         verdicts += failed_run(runs, change)
     return verdict._replace(
         keys=verdicts, base=change.name, uncovered=uncovered, runs=tuple((run.id, run.status) for run in runs)

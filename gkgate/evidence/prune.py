@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
-from gkgate.evidence.carried_runs import RUNS_DIR
 from gkgate.evidence.content import graphkit_marker, plain_bytes
 from gkgate.evidence.judge import judge
 from gkgate.evidence.policy import Policy, Rule
@@ -16,7 +15,7 @@ from gkgate.evidence.rejections import rejections_in
 from gkgate.evidence.signing import Keyring
 from gkgate.evidence.store import Store
 from gkgate.git.process import git_line
-from gkgate.git.project import own_folder
+from gkgate.git.project import RUNS_DIR, own_folder
 from gkgate.git.repository import require_repository
 from gkgate.git.snapshot import Snapshot, Worktree, added_names, at_commit
 from gkgate.git.trees import EMPTY_TREE, TREE

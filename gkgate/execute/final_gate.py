@@ -38,7 +38,7 @@ def run_verdict(execution: Execution) -> RunVerdict:
     keys = [
         each._replace(reason=each.reason.replace(facts["start"], "the base")) for each in verdict.gate.keys
     ]
-    gate = verdict.gate._replace(keys=keys, subject=execution.branch, base=facts["start"][:10], runs=())
+    gate = verdict.gate._replace(keys=keys, subject=execution.branch, base=facts["start"][:10])
     unseen = _unseen_passes(execution, gate)
     if unseen and facts["verdict"] != "MERGE":
         verdict.objections.append(f"gk has not itself run the command of {some(unseen)}")

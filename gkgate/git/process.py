@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gkgate.base.environment import clean_environment
@@ -47,6 +47,18 @@ def start_reading_worktree(root: Path) -> None:
     """On a large repository these take longer than all imports, so a command starts them first."""
     start_early(root, STATUS)
     start_early(root, list_untracked(root))
+
+
+@contextmanager
+def reading_worktree(root: Path) -> Iterator[None]:
+    """The same, for a command that goes on afterwards and must not then be given an old answer."""
+    with suppress(GkError):  # whoever reads it meets the same fault
+        start_reading_worktree(root)
+    try:
+        yield
+    finally:
+        while _started_early:
+            _started_early.popitem()[1].communicate()
 
 
 def _environment(cwd: Path) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gkgate.git.project import RUNS_DIR as RUNS_DIR
+from gkgate.git.project import RUNS_DIR
 
 POINTER = f"{RUNS_DIR}/.active"
 

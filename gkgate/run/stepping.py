@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from typing import NamedTuple
 
 from gkgate.base.errors import GkError, some
@@ -46,22 +47,29 @@ def advance(run: Run, on_output: OnOutput, wanted: Callable[[Dispatch], bool] = 
     # A command of this run that calls gk must not wait for itself.
     if os.environ.get("GK_RUN") == run.id or not any(map(wanted, steps.ready)):
         return steps
+    from gkgate.git.process import reading_worktree  # most calls of `gk run next` start no program
+
+    with locked(run.folder / ledger.META):  # so that two callers do not both run a command
+        while dispatch := next(filter(wanted, run.steps().ready), None):
+            with reading_worktree(run.root) if dispatch["kind"] == "record" else nullcontext():
+                _do(run, dispatch, on_output)
+    return run.steps()
+
+
+def _do(run: Run, dispatch: Dispatch, on_output: OnOutput) -> None:
     # These take longer to import than all the rest of `gk run next`.
     from gkgate.run.node_checks import RunShell
     from gkgate.run.perform import perform
 
     shell = RunShell(run.root, run.id, run.inputs, run.timeout, on_output, runs_masker=run.masker)
-    with locked(run.folder / ledger.META):  # so that two callers do not both run a command
-        while dispatch := next(filter(wanted, run.steps().ready), None):
-            began = time.monotonic()
-            code = None
-            if dispatch["kind"] == "record":
-                code = ledger.code_seen(run.all_events(), dispatch["node"], "code")
-            outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news, code=code))
-            run.finish(dispatch, outcome, {"duration_ms": round((time.monotonic() - began) * 1000)})
-            if dispatch["kind"] == "hook" and outcome["status"] == "fail":
-                shell.warn(f"the hook `{dispatch['command']}` failed")
-    return run.steps()
+    began = time.monotonic()
+    code = None
+    if dispatch["kind"] == "record":
+        code = ledger.code_seen(run.all_events(), dispatch["node"], "code")
+    outcome = with_briefs(run, dispatch, perform(shell, dispatch, run.is_news, code=code))
+    run.finish(dispatch, outcome, {"duration_ms": round((time.monotonic() - began) * 1000)})
+    if dispatch["kind"] == "hook" and outcome["status"] == "fail":
+        shell.warn(f"the hook `{dispatch['command']}` failed")
 
 
 def mark_started(run: Run, name: str, dispatch_id: str | None) -> Dispatch:

@@ -4,11 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from gkgate.base.errors import GkError
+from gkgate.git.project import RUNS_DIR
 from gkgate.graph.load import Loaded
 from gkgate.graph.lowering.build import graph_sha256
 from gkgate.report.diagram.elements import Badge, Diagram, Tone
 from gkgate.run import ledger
-from gkgate.run.active import RUNS_DIR, active_run
+from gkgate.run.active import active_run
 from gkgate.run.run import Run
 from gkgate.run.schedule.outcome import clip
 

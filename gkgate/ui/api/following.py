@@ -12,10 +12,11 @@ from gkgate.execute.logs import read_log
 from gkgate.execute.run_rows import RunRow, execution_row, listed_runs, past_row
 from gkgate.execute.transcript import attempts, read_attempt
 from gkgate.git.process import git_line
+from gkgate.git.project import RUNS_DIR
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.graph.plan import APPROVAL
 from gkgate.run import ledger
-from gkgate.run.active import POINTER, RUNS_DIR, active_run
+from gkgate.run.active import POINTER, active_run
 from gkgate.run.history import INDEX, PastRun
 from gkgate.run.run import Run, find_run
 from gkgate.ui.canvas import Canvas
