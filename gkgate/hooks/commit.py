@@ -49,7 +49,7 @@ def check_commit(repository: Repository, named: Sequence[str]) -> CommitCheck:
     warnings = [
         f"this commit deletes {path}, so its key has no command, scope or signers"
         for path, folder in criteria.items()
-        if not index.entry(path) and repository.top / folder in views
+        if path.endswith(".md") and not index.entry(path) and repository.top / folder in views
     ]
     return CommitCheck(check_files(list(dict.fromkeys(targets)), views), warnings)
 
