@@ -25,7 +25,7 @@ from gkgate.github.acceptance import Memo, acceptance_of
 from gkgate.github.checkout import Checkout, open_checkout
 from gkgate.github.events import subject_of
 from gkgate.github.job import JobLog, judge_subject
-from gkgate.github.job_results import JobResults, prepare_cache
+from gkgate.github.job_results import JobResults, prepare_cache, reuses_failed_trials
 from gkgate.github.runner import Inputs, Trigger, add_summary, read_event, read_inputs, set_outputs
 from gkgate.masking import Masker
 from gkgate.report import markdown
@@ -141,7 +141,9 @@ class _Action:
     def _judge(self) -> Verdict:
         inputs, trigger = self._inputs, self._trigger
         with self._checkout() as checkout, interruptible():
-            self._results = JobResults(self._folder / "results", checkout.repository.prefix, inputs.cache)
+            project = checkout.repository.prefix
+            with_failures = reuses_failed_trials(inputs, trigger)
+            self._results = JobResults(self._folder / "results", project, inputs.cache, with_failures)
             if "pull_request" in trigger.payload:
                 self._read_pull_request(self._results)
             log = JobLog(self._log.progress, self._on_output, lambda: self._masker)

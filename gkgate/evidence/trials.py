@@ -81,5 +81,5 @@ class Trials:
         return trial
 
     def _is_due_again(self, trial: Trial) -> bool:
-        """An earlier failure is shown, but running again must clear a flake. In CI, Re-run forgets it."""
+        """An earlier failure is shown, but running again must clear a flake. CI is shown none that is due."""
         return not self._terms.in_ci and self._terms.is_due(trial.record)

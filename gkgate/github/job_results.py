@@ -3,7 +3,8 @@
 The cache is that of actions/cache. A pull request reads its own entries and its base's, and writes only its
 own, so nothing that it makes can reach the default branch.
 
-The replay of a retired test is meant to fail, so a pull request also keeps the failures of its trials.
+The replay of a retired test is meant to fail, so a pull request also keeps the failures of its trials, for
+the run that the accepting label starts.
 """
 
 import json
@@ -18,7 +19,7 @@ from gkgate.evidence.record import Record, sha256
 from gkgate.evidence.results import Results
 from gkgate.git.repository import Repository
 from gkgate.github.acceptance import Memo
-from gkgate.github.runner import Inputs, Trigger, read_event, read_inputs
+from gkgate.github.runner import Inputs, Trigger
 from gkgate.harness.roll_call import coverage_shortfalls, without_details
 from gkgate.runners.cases import Case
 
@@ -74,16 +75,18 @@ def _job_identity(environment: Mapping[str, str]) -> list[str | None]:
     return [*(environment.get(name) for name in ("GITHUB_JOB", "GITHUB_ACTION", "GK_MATRIX")), *tools]
 
 
-def _repeats_failures() -> bool:
-    """Re-run must clear a flake. The job that gathers a matrix's results could not run anything again."""
-    return read_event(os.environ).attempt > 1 and read_inputs(os.environ).records is None
+def reuses_failed_trials(inputs: Inputs, trigger: Trigger) -> bool:
+    """A label brings no new code, and the job that gathers a matrix's results could run nothing again."""
+    is_label = trigger.payload.get("action") in ("labeled", "unlabeled") and trigger.attempt <= 1
+    return is_label or inputs.records is not None
 
 
 class JobResults(Results):
     """They lie in a folder of the job's. What a clone has stored for itself counts for nothing here."""
 
-    def __init__(self, folder: Path, project: str, cache: Path | None) -> None:
+    def __init__(self, folder: Path, project: str, cache: Path | None, with_failures: bool) -> None:
         super().__init__(folder, project)
+        self._with_failures = with_failures
         self._cache = Results(cache) if cache else None
         # Listed before any command runs, so that none can add a pass of its own making.
         self._cached = self._cache.names() if self._cache else []
@@ -95,7 +98,7 @@ class JobResults(Results):
         if name in self._own:
             return self._own[name]
         result = self._cache.read(name) if self._cache and name in self._in_cache else None
-        if result is None or (result["outcome"] != "pass" and _repeats_failures()):
+        if result is None or (result["outcome"] != "pass" and not self._with_failures):
             return None
         self._reused.add(name)
         return result

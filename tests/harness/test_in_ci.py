@@ -33,13 +33,14 @@ def test_the_label_runs_no_failed_replay_again(repo, cache):
     assert "running" not in pull_request(repo, **LABELLED).run(cache=cache).log
 
 
-def test_rerun_clears_a_flake_of_the_replay(repo, cache, tmp_path):
+@pytest.mark.parametrize("event", [RERUN, {}])
+def test_rerun_or_a_push_clears_a_flake_of_the_replay(repo, cache, tmp_path, event):
     flake = tmp_path / "flake"
     start(repo, f"test ! -e {flake}")
     flake.touch()
     pull_request(repo).run(cache=cache, code=1)
     flake.unlink()
-    assert "running" in pull_request(repo).run(cache=cache, event=RERUN).log
+    assert "running" in pull_request(repo).run(cache=cache, event=event).log
     assert "running" not in pull_request(repo).run(cache=cache).log
 
 
