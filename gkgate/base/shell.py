@@ -95,7 +95,10 @@ def _end_of_parsed_lines(root: "Node", text: bytes) -> int:
 def _insertions(node: "Node", manages_its_jobs: bool) -> Iterator[Insertion]:
     """Of those at one position, the one that must come first is given first."""
     children = node.named_children
-    stages = [child for child in children if child.type != "comment"] if node.type == "pipeline" else []
+    if node.type == "pipeline":
+        stages = [child for child in children if child.type != "comment"]
+    else:
+        stages = []
     yield from _substitution_report(node)
     for child in children:
         is_job = _is_in_background(child) and not manages_its_jobs and not _has_here_document(child)
@@ -167,7 +170,10 @@ def _may_hide_failure(statement: "Node") -> bool:
 
 def _last_command(stage: "Node") -> "Node":
     """The parser takes `a && b 2>&1` and `! b` for the first stage of a pipe. To bash, only `b` is."""
-    inner = stage.child_by_field_name("body") if stage.type == "redirected_statement" else stage
+    if stage.type == "redirected_statement":
+        inner = stage.child_by_field_name("body")
+    else:
+        inner = stage
     if inner is not None and inner.type in _COMPOUND:
         return _last_command(inner.named_children[-1])
     return stage

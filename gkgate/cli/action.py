@@ -85,7 +85,9 @@ class _Action:
 
     @cached_property
     def _pull_request(self) -> "PullRequest | None":
-        api, payload, inputs = os.environ.get("GITHUB_API_URL"), self._trigger.payload, self._inputs
+        api = os.environ.get("GITHUB_API_URL")
+        payload = self._trigger.payload
+        inputs = self._inputs
         if not api or not self._token or "pull_request" not in payload:
             return None
         from gkgate.github.pull_request import PullRequest  # urllib is slow to import
@@ -155,7 +157,8 @@ class _Action:
         return verdict._replace(how_to_accept=self._how_to_accept())
 
     def _read_pull_request(self, results: JobResults) -> None:
-        api, request = self._pull_request, self._trigger.payload["pull_request"]
+        api = self._pull_request
+        request = self._trigger.payload["pull_request"]
         self._last_memo = (api and api.memo()) or results.memo()
         self._acceptance = acceptance_of(self._trigger, self._inputs.label, self._last_memo, api)
         base = api and api.base()
@@ -163,7 +166,9 @@ class _Action:
             request["base"] = base
 
     def _how_to_accept(self) -> str:
-        again = " If it is on already, take it off and add it again." if self._acceptance.by_question else ""
+        again = ""
+        if self._acceptance.by_question:
+            again = " If it is on already, take it off and add it again."
         return f"A maintainer does so by adding the label `{self._inputs.label}`.{again}"
 
     def _on_output(self, due: DueCommand, chunk: bytes) -> None:
@@ -174,7 +179,8 @@ class _Action:
         """`questions` are those of this report, each with whoever has accepted it."""
         accepted = {**self._acceptance.by_question, **{asked: who for asked, who in questions.items() if who}}
         head = self._trigger.payload.get("pull_request", {}).get("head", {}).get("sha", "")
-        now, last = (self._trigger.run_id, iso(time.time())), self._last_memo or Memo()
+        now = (self._trigger.run_id, iso(time.time()))
+        last = self._last_memo or Memo()
         listed = {asked: last.listed.get(asked, now) for asked in questions}
         return Memo((self._trigger.run_id, self._began), head, listed, accepted, last.since or now[1])
 
@@ -213,7 +219,10 @@ class _Action:
                 findings_as(form, findings, self._inputs.root) for form in ("markdown", "github")
             )
         else:
-            hint = f"{error.hint}. {self._how_to_accept()}" if error.code == "BASE_INVALID" else error.hint
+            if error.code == "BASE_INVALID":
+                hint = f"{error.hint}. {self._how_to_accept()}"
+            else:
+                hint = error.hint
             said = "\n".join(filter(None, (error.message, hint)))
             text = f"## ❌ gk gate: no verdict\n\n{markdown.block(said.splitlines())}"
             annotations = workflow_command("error", said, title=f"gk: {error.code}")
@@ -251,7 +260,8 @@ class _Log:
             name = (due.rule.key, due.purpose)
             *lines, rest = (self._unfinished.get(name, b"") + chunk).split(b"\n")
             if len(rest) > _MAX_LINE_BYTES:
-                lines, rest = [*lines, rest], b""
+                lines = [*lines, rest]
+                rest = b""
             self._unfinished[name] = rest
             for line in (each.decode(errors="replace").rstrip("\r") for each in lines):
                 request = _ADD_MASK.match(line)

@@ -34,7 +34,10 @@ def compile_command(file: str | None, output: Path | None, only_check: bool, as_
     names = [os.path.relpath(script.path) for script in scripts]
     if only_check:
         check(scripts)
-        text = f"up to date: {', '.join(names)}" if names else "the project has no compiled workflow"
+        if names:
+            text = f"up to date: {', '.join(names)}"
+        else:
+            text = "the project has no compiled workflow"
         return emit(as_json, {"checked": names}, printable(text))
     write(scripts[0])
     data = {"compiled": str(scripts[0].path), "topology": scripts[0].topology}

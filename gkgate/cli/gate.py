@@ -51,7 +51,9 @@ def gate_command(file: str | None, form: str, as_json: bool, verbose: bool, **op
     try:
         verdict = _judge(root, path, form == "matrix", **options)
     except GkError as error:
-        session = pointed_id(root) if error.code == "GRAPH_FILE_NOT_FOUND" and file is None else None
+        session = None
+        if error.code == "GRAPH_FILE_NOT_FOUND" and file is None:
+            session = pointed_id(root)
         if session:
             error.hint = f"the gate ignores the active session graph unless you name it: gk gate {session}"
         if "findings" in error.details and form not in ("text", "json", "matrix"):
@@ -83,7 +85,8 @@ def _warn_of_silent_hooks(root: Path) -> None:
 
 
 def _check_usage(form: str, options: dict[str, Any]) -> None:
-    runs, has_revision = options["run"] or options["rerun"], options["revision"] is not None
+    runs = options["run"] or options["rerun"]
+    has_revision = options["revision"] is not None
     clashes = {
         "--staged or --rev": options["staged"] and has_revision,
         "--run or --rerun": options["run"] and options["rerun"],

@@ -102,7 +102,10 @@ def _session_entry(root: Path, session: Session) -> dict[str, Any]:
 def show_command(session_id: str | None, as_json: bool) -> None:
     """Print a session graph; without ID, the active one."""
     root = find_root()
-    session = active_session(root) if session_id is None else find_session(root, session_id)
+    if session_id is None:
+        session = active_session(root)
+    else:
+        session = find_session(root, session_id)
     if session is None:
         raise GkError("NO_ACTIVE_GRAPH", "no session graph is active", "give an id from `gk graph list`")
     files = Disk(root)

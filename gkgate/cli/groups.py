@@ -13,7 +13,10 @@ class UnknownCommand(click.UsageError):
     def __init__(self, name: str, known: list[str], ctx: click.Context) -> None:
         match = closest(name, known)
         super().__init__(f"No such command '{name}'." + (f" Did you mean '{match}'?" if match else ""), ctx)
-        self.code = f"UNKNOWN_{str(ctx.info_name).upper()}_SUBCOMMAND" if ctx.parent else "UNKNOWN_COMMAND"
+        if ctx.parent:
+            self.code = f"UNKNOWN_{str(ctx.info_name).upper()}_SUBCOMMAND"
+        else:
+            self.code = "UNKNOWN_COMMAND"
 
 
 class Group(click.Group):

@@ -169,7 +169,10 @@ def new_command(folder: str | None, target: str | None, as_json: bool) -> None:
         raise GkError("MISSING_DIR", "gk new needs a folder", "for example: gk new --dir my-project")
     host = host_named(target or "claude")
     root = Path(folder).resolve()
-    held = sorted(path.name for path in root.iterdir() if path.name != ".git") if root.exists() else []
+    if root.exists():
+        held = sorted(path.name for path in root.iterdir() if path.name != ".git")
+    else:
+        held = []
     if held:
         hint = "name a new folder, or run `gk kit install` inside this one"
         raise GkError("DIR_NOT_EMPTY", f"{folder} is not empty: it holds {some(held)}", hint)

@@ -73,7 +73,10 @@ def run(arguments: list[str]) -> int:
         return status if isinstance(status, int) else 0
     except click.UsageError as error:
         if as_json:
-            code = "MISSING_ARG" if isinstance(error, click.MissingParameter) else "BAD_USAGE"
+            if isinstance(error, click.MissingParameter):
+                code = "MISSING_ARG"
+            else:
+                code = "BAD_USAGE"
             emit_failure(True, GkError(getattr(error, "code", code), error.format_message()))
         else:
             error.show()

@@ -29,7 +29,9 @@ _NAMED = 10  # malformed files that get a warning of their own
 def report_malformed(malformed: list[Malformed], as_json: bool) -> dict[str, Any]:
     """Warns people, and gives the keys that tell programs."""
     if malformed and not as_json:
-        rest = f", the first {_NAMED} named here and all by --json" if len(malformed) > _NAMED else ""
+        rest = ""
+        if len(malformed) > _NAMED:
+            rest = f", the first {_NAMED} named here and all by --json"
         warn(f"skipped {counted(len(malformed), 'malformed file')}{rest}")
         for file, reason in malformed[:_NAMED]:
             warn(f"{file}: {reason}")

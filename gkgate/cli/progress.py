@@ -16,11 +16,14 @@ _PURPOSES = {
 
 def progress_line(due: DueCommand, record: Record | None) -> str:
     if record is None:
-        word, rest = click.style("running", dim=True), due.rule.command
+        word = click.style("running", dim=True)
+        rest = due.rule.command
     elif record["outcome"] == "pass":
-        word, rest = click.style("passed ", fg="green"), f"{record['command']['milliseconds'] / 1000:.1f} s"
+        word = click.style("passed ", fg="green")
+        rest = f"{record['command']['milliseconds'] / 1000:.1f} s"
     else:
-        word, rest = click.style("failed ", fg="red"), ending(record["command"])
+        word = click.style("failed ", fg="red")
+        rest = ending(record["command"])
     return f"{word} {printable(f'{due.rule.key}{_PURPOSES[due.purpose]}: {rest}')}"
 
 

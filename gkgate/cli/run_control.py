@@ -91,7 +91,9 @@ def commands_command(must_fail: bool) -> int:
         click.echo("The gate has no command for this change, so nothing was run.")
         return 0
     if not failing:
-        but = " One of them must fail now: no test shows the bug yet." if must_fail else ""
+        but = ""
+        if must_fail:
+            but = " One of them must fail now: no test shows the bug yet."
         click.echo(printable(f"These pass: {some(each.key for each in commands)}.{but}"))
     return 0 if bool(failing) == must_fail else 1
 

@@ -80,7 +80,10 @@ def rm_command(run_id: str | None, landed: bool, force: bool, as_json: bool) -> 
         removed, kept = remove_landed(find_root())
         for reason in kept.values():
             warn(reason)
-        said = f"removed {some(removed, 20)}" if removed else "no landed run was removed"
+        if removed:
+            said = f"removed {some(removed, 20)}"
+        else:
+            said = "no landed run was removed"
         return emit(as_json, {"removed": removed, "kept": list(kept)}, said)
     execution = find_execution(find_root(), run_id)
     branches = remove(execution, force)

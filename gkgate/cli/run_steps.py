@@ -175,7 +175,9 @@ def node_command(
 ) -> None:
     """Record how a dispatch of NODE went, and run the node's checks."""
     run = current_run(find_root())
-    reply = _read(output, "--output").decode("utf-8-sig", "replace") if output else ""
+    reply = ""
+    if output:
+        reply = _read(output, "--output").decode("utf-8-sig", "replace")
     if advisor_fired is not None:
         event = report_advisor(run, node, advisor_fired, streak, reply or options["notes"] or "")
         return emit(as_json, {"run": run.id, "event": event}, f"noted the advisor of {printable(node)}")

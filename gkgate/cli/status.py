@@ -44,11 +44,17 @@ def status_command(run_id: str | None, as_json: bool) -> None:
         "gate_error": None,
     }
     try:
-        verdict = run_verdict(execution) if execution and is_committed else judge_run(run)
+        if execution and is_committed:
+            verdict = run_verdict(execution)
+        else:
+            verdict = judge_run(run)
         data["coverage"] = verdict.gate.to_json()
         data["verdict"] = verdict.word
         data["reason"] = verdict.reason
-        text = verdict_text(verdict) if is_committed else coverage_text(verdict, is_person_reading())
+        if is_committed:
+            text = verdict_text(verdict)
+        else:
+            text = coverage_text(verdict, is_person_reading())
     except GkError as error:
         data["gate_error"] = error.message
         text = f"the gate cannot judge: {printable(error.message)}"

@@ -155,5 +155,8 @@ def show_command(name: str, as_json: bool) -> None:
 
 
 def _parameter_row(name: str, spec: dict[str, Any]) -> list[str]:
-    need = "required" if spec["required"] else f"default {json.dumps(spec['default'], ensure_ascii=False)}"
+    if spec["required"]:
+        need = "required"
+    else:
+        need = f"default {json.dumps(spec['default'], ensure_ascii=False)}"
     return [f"  {name}", visible(need), visible(spec["description"])]

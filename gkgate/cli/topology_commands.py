@@ -12,7 +12,8 @@ from gkgate.report.terminal import table
 @json_option
 def inspect_command(topology: str, as_json: bool) -> None:
     """Show the settings that a topology reads."""
-    about, keys = description(topology), settings(topology)
+    about = description(topology)
+    keys = settings(topology)
     rows = table([[f"  {key}", meaning] for key, meaning in keys.items()])
     lines = [f"{click.style(topology, bold=True)}: {about}", ""]
     if rows:

@@ -31,7 +31,9 @@ def validate_command(files: tuple[str, ...], staged: bool, form: str, as_json: b
         return 1 if errors_in(result.findings) else 0
     if errors_in(result.findings):
         raise invalid(result.findings)
-    warnings = f", with {counted(len(result.findings), 'warning')}" if result.findings else ""
+    warnings = ""
+    if result.findings:
+        warnings = f", with {counted(len(result.findings), 'warning')}"
     summary = f"{click.style('valid', fg='green', bold=True)}{warnings}: {printable(', '.join(result.files))}"
     data = {
         "valid": True,

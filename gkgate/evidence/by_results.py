@@ -31,7 +31,9 @@ class ByResults:
     @cached_property
     def _slot(self) -> Slot | None:
         code = self._code
-        return Slot(self.rule, fingerprint(self.rule, code).hex()) if code and self.rule.command else None
+        if code and self.rule.command:
+            return Slot(self.rule, fingerprint(self.rule, code).hex())
+        return None
 
     @cached_property
     def result(self) -> Record | None:
@@ -53,7 +55,8 @@ class ByResults:
 
     def earlier(self) -> KeyVerdict | None:
         """It can only be stale, but it says what has changed since."""
-        code, results = self._code, self.terms.results
+        code = self._code
+        results = self.terms.results
         if not self._decides or code is None or results is None:
             return None
         rule = self.rule
@@ -82,7 +85,10 @@ class ByResults:
         maker = "run here"
         if self.terms.in_ci:
             trust = "rerun" if is_new else "reused"
-            maker = "run by CI" if is_new else f"reused from CI run {result.get('ci_run', '')}".strip()
+            if is_new:
+                maker = "run by CI"
+            else:
+                maker = f"reused from CI run {result.get('ci_run', '')}".strip()
         stored = json.dumps(result).encode()
         proof = Proof(f"(result {result['id']})", sha256(stored), len(stored))
         verdict = KeyVerdict(self.rule, "ok", trust=trust, maker=maker, proof=proof)

@@ -181,7 +181,8 @@ class _Runner:
 
     def _record_replays(self, verdict: Verdict) -> bool:
         """CI cannot replay what only the author can run, so the author's record says how that went."""
-        change, terms = self.gate.terms.change, self.gate.terms
+        change = self.gate.terms.change
+        terms = self.gate.terms
         has_recorded = False
         for each in verdict.keys:
             if change and each.record and each.state == "missing" and each.rule.is_committed:

@@ -30,17 +30,25 @@ def fix_for(verdict: KeyVerdict, policy: Policy | None, change: Change | None, i
 
 def _own_fix(verdict: KeyVerdict, policy: Policy | None, change: Change | None) -> str:
     rule = verdict.rule
-    graph = shlex.quote(policy.file) if policy and policy.file != GRAPH_FILE else ""
+    graph = ""
+    if policy and policy.file != GRAPH_FILE:
+        graph = shlex.quote(policy.file)
     if verdict.state == "no-match":
         criterion = policy.loaded.criteria.get(rule.key) if policy else None
-        return f"correct its criterion in {criterion.file}" if criterion else "commit the project's files"
+        if criterion:
+            return f"correct its criterion in {criterion.file}"
+        return "commit the project's files"
     if rule.is_review:
         who = " or ".join(rule.signers) or "somebody who did not write the change"
         return f"ask {who} to review it"
     if rule.command and (change or not rule.is_committed):
-        base = f"--base {shlex.quote(change.name)}" if change and change.is_named else ""
+        base = ""
+        if change and change.is_named:
+            base = f"--base {shlex.quote(change.name)}"
         run = " ".join(filter(None, ("gk gate", graph, "--run", base)))
-        return f"mend the failure, then {run}" if verdict.state == "failed" else run
+        if verdict.state == "failed":
+            return f"mend the failure, then {run}"
+        return run
     options = f"--key {shlex.quote(rule.key)}" + (f" --graph {graph}" if graph else "")
     if rule.command:
         return f"gk evidence run {options}"

@@ -124,7 +124,9 @@ def run_gate(
     if plain and isinstance(snapshot, Worktree):
         unseen = ignored(root, plain)
         verdict = verdict.with_notes(*(f"git ignores {path}, so CI will not see it" for path in unseen))
-    return verdict.with_notes(f"only {', '.join(keys)} judged") if keys else verdict
+    if keys:
+        return verdict.with_notes(f"only {', '.join(keys)} judged")
+    return verdict
 
 
 def _lacks_a_replay_record(verdict: Verdict) -> bool:

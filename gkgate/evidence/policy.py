@@ -40,7 +40,9 @@ class Rule(NamedTuple):
     @property
     def declared_key(self) -> str:
         """The key as the graph has it."""
-        return self.key.removesuffix(f":{self.package}") if self.package else self.key
+        if self.package:
+            return self.key.removesuffix(f":{self.package}")
+        return self.key
 
     @property
     def is_review(self) -> bool:
@@ -84,7 +86,9 @@ class Policy(NamedTuple):
         return posixpath.normpath(self.loaded.graph["outputs"]["evidence_dir"])
 
     def description(self, key: str) -> str:
-        return self.loaded.criteria[key].body if key in self.loaded.criteria else ""
+        if key in self.loaded.criteria:
+            return self.loaded.criteria[key].body
+        return ""
 
     def declared_key(self, key: str) -> str:
         """`key` without the package that `each: package` adds to it."""
@@ -95,7 +99,10 @@ class Policy(NamedTuple):
 
     def rule(self, key: str) -> Rule:
         if key not in self.rules:
-            known = f"its keys: {some(self.rules, 10)}" if self.rules else "add it to evidence.required_keys"
+            if self.rules:
+                known = f"its keys: {some(self.rules, 10)}"
+            else:
+                known = "add it to evidence.required_keys"
             message = f"{self.file} does not declare the evidence key '{key}'"
             details = {"key": key, "declared": list(self.rules)}
             raise GkError("EVIDENCE_KEY_NOT_DECLARED", message, did_you_mean(key, self.rules, known), details)
@@ -166,7 +173,10 @@ def _keys_before_a_writer(graph: Graph) -> set[str]:
 
 
 def _may_write(node: Node) -> bool:
-    constraints = node["constraints"] if isinstance(node["constraints"], list) else [node["constraints"]]
+    if isinstance(node["constraints"], list):
+        constraints = node["constraints"]
+    else:
+        constraints = [node["constraints"]]
     if "run" in node or any(each.get("no_write") for each in constraints):
         return False
     return not node["tools"] or any(_WRITING_TOOL.search(tool) for tool in node["tools"])

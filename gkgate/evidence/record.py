@@ -195,7 +195,10 @@ def parse(raw: bytes, key: str, name: Name) -> Record:
     if type(version) is int and version > FORMAT:
         raise Unreadable(f"has format {version}, which needs a newer gk")
     # The schema is checked on plain ASCII: a file name that is not UTF-8 is valid here, but not to it.
-    plain = json.loads(re.sub(rb"\\ud[89a-f]", rb"\\u004", raw)) if b"\\ud" in raw else record
+    if b"\\ud" in raw:
+        plain = json.loads(re.sub(rb"\\ud[89a-f]", rb"\\u004", raw))
+    else:
+        plain = record
     if not load_schema("record").accepts(plain):
         raise Unreadable("is not in the record format")
     if record["id"] != id_of(record) or name_of(record, name.stamp) != name:

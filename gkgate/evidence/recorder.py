@@ -173,7 +173,10 @@ class _PendingRun:
         # Outside git there is nowhere else to keep it.
         is_committed = may_commit and (rule.is_committed or results is None)
         self._draft = Draft(root, files, rule, origin, masker) if is_committed else None
-        self._record = self._draft.record if self._draft else new_record(files, rule, origin, masker)
+        if self._draft:
+            self._record = self._draft.record
+        else:
+            self._record = new_record(files, rule, origin, masker)
         as_run = rule._replace(command=command) if rule.command else rule
         self._slot = Slot(as_run, self._record["fingerprint"] or "", tuple(only))
         if results:
@@ -185,7 +188,9 @@ class _PendingRun:
             results.forget(self._slot)
 
     def finish(self, witnessed: Witnessed) -> Recorded:
-        rule, record, finished = self._rule, self._record, witnessed.finished
+        rule = self._rule
+        record = self._record
+        finished = witnessed.finished
         cases = self._masked_cases(witnessed)
         ran = record["command"] = self._ran(witnessed, cases)
         has_passed = finished.passed and "edited" not in ran and self._is_clean(ran.get("tests"))
@@ -303,7 +308,10 @@ def _advice(
 
 
 def _untracked_in_scope(snapshot: Files, rule: Rule) -> list[str]:
-    untracked = snapshot.status.untracked if isinstance(snapshot, Worktree) else []
+    if isinstance(snapshot, Worktree):
+        untracked = snapshot.status.untracked
+    else:
+        untracked = []
     return [path for path in untracked if in_scope(rule, snapshot, path)]
 
 
@@ -354,7 +362,9 @@ def _read_source(source: Path | BinaryIO, limit: int) -> bytes:
 
 def _suffix(source: Path | BinaryIO, data: bytes, rule: Rule) -> str:
     if isinstance(source, Path):
-        return source.suffix if re.fullmatch(r"\.[A-Za-z0-9]{1,12}", source.suffix) else ".bin"
+        if re.fullmatch(r"\.[A-Za-z0-9]{1,12}", source.suffix):
+            return source.suffix
+        return ".bin"
     if rule.kind == "json":
         return ".json"
     return ".bin" if b"\0" in data else ".txt"

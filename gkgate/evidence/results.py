@@ -101,7 +101,8 @@ class Results:
 
     def keep(self, name: str, result: Record, cases: list[Case] | None) -> None:
         """This object has the result even if storing it raises OSError."""
-        self._known[name], self._cases[name] = result, cases
+        self._known[name] = result
+        self._cases[name] = cases
         if not self._is_trimmed:
             self._is_trimmed = True
             self._trim()

@@ -48,10 +48,12 @@ def fingerprint(rule: Rule, snapshot: Snapshot) -> bytes:
 
 def _with_files_outside(tree: bytes, snapshot: Snapshot) -> bytes:
     """For a project in a subfolder: adds the committed lock files above it and the targets of its links."""
-    repository, prefix = snapshot.repository, snapshot.repository.prefix
+    repository = snapshot.repository
+    prefix = snapshot.repository.prefix
     paths = {"../" * depth + name for depth in range(1, prefix.count("/") + 1) for name in _LOCK_FILES}
     paths |= {_written_target(snapshot, path, blob) for path, blob in repository.trees.symlinks(tree)}
-    whole, outside = repository.whole_tree(snapshot.head), {}
+    whole = repository.whole_tree(snapshot.head)
+    outside = {}
     for path in paths:
         entry = repository.trees.find(whole, posixpath.normpath(prefix + path))
         if entry and path.startswith("../"):

@@ -41,7 +41,9 @@ def left_out(rule: Rule, snapshot: Snapshot, source: str | None = None) -> tuple
 
 
 def source_changed(snapshot: Snapshot, record: Record) -> bool:
-    entry = snapshot.entry(record["source"]["path"]) if "source" in record else None
+    entry = None
+    if "source" in record:
+        entry = snapshot.entry(record["source"]["path"])
     return entry is not None and entry_text(entry) != record["source"]["entry"]
 
 
@@ -205,7 +207,8 @@ def remember(snapshot: Snapshot, tree: bytes, leave_out: tuple[str, ...]) -> dic
 
 def changed_since(rule: Rule, snapshot: Snapshot, record: Record) -> list[str]:
     """Files in the record's scope that differ now; folders, where this clone lacks the old tree."""
-    repository, trees = snapshot.repository, snapshot.repository.trees
+    repository = snapshot.repository
+    trees = snapshot.repository.trees
     source = (record["source"]["path"],) if "source" in record else ()
     leave_out = left_out(rule, snapshot, *source)
     if rule.package:

@@ -21,7 +21,9 @@ def is_view(data: bytes) -> bool:
 
 def _scalar(value: object) -> str:
     text = str(value)
-    return text if type(value) is int or re.fullmatch(r"\w(?:[\w./:-]*\w)?", text) else json.dumps(text)
+    if type(value) is int or re.fullmatch(r"\w(?:[\w./:-]*\w)?", text):
+        return text
+    return json.dumps(text)
 
 
 def _render(record: Record) -> bytes:
@@ -56,7 +58,10 @@ def write_view(root: Path, rule: Rule, record: Record) -> None:
     in_git = tracked(root, rule.view, f"{rule.folder}/.gitignore")
     pattern = literal_pattern(rule.key)
     with locked(root / rule.folder):
-        text = rules.read_text(errors="replace") if os.path.lexists(rules) else _IGNORE_HEADER
+        if os.path.lexists(rules):
+            text = rules.read_text(errors="replace")
+        else:
+            text = _IGNORE_HEADER
         if f"{rule.folder}/.gitignore" in in_git or not text.startswith(_IGNORE_HEADER):
             return
         is_ours = not os.path.lexists(view) or (not view.is_symlink() and is_view(view.read_bytes()))

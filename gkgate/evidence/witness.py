@@ -94,7 +94,10 @@ def witness(
 ) -> Witnessed:
     """`rule` says where the command runs and how it reports. `only` limits it to those test files."""
     cwd = place.root / rule.cwd if rule else place.root
-    env = {**env, "GK_PACKAGE": rule.package} if rule and rule.package else dict(env)
+    if rule and rule.package:
+        env = {**env, "GK_PACKAGE": rule.package}
+    else:
+        env = dict(env)
     env |= place.environment(command, cwd, env)
     is_in_checkout = isinstance(place, InCheckout)
     asking: AbstractContextManager[Collection | None] = nullcontext()

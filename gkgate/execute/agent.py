@@ -132,14 +132,19 @@ def ask(
 
 
 def _read(host: str, root: Path, folder: Path, finished: Finished) -> headless.HostResult:
-    errors = (folder / STDERR).read_text(errors="replace") if (folder / STDERR).exists() else ""
+    errors = ""
+    if (folder / STDERR).exists():
+        errors = (folder / STDERR).read_text(errors="replace")
     if errors:
         errors = Masker(root).mask(errors[-20_000:])  # before it is cut, so that no half of a secret is left
     with open(folder / STDOUT, encoding="utf-8-sig", errors="replace") as stdout:
         if host != COMMAND:
             return headless.read_outcome(host_named(host), stdout, finished.exit, errors)
         is_whole = finished.output.size <= KEPT_BYTES
-        text = stdout.read() if is_whole else finished.output.masked(Masker(root).mask)
+        if is_whole:
+            text = stdout.read()
+        else:
+            text = finished.output.masked(Masker(root).mask)
     error = ""
     if finished.exit:
         error = f"The command exited {finished.exit}.\n\n{errors[-2000:].strip() or 'It printed no error.'}"
@@ -164,7 +169,10 @@ def trim(log: Path) -> None:
 
 def status_instructions(path: Path, task: Task) -> str:
     example = json.dumps({"state": "working", "summary": "..."})
-    ending = "" if task["purpose"] == "curator" else ' A line whose state is "failed" fails this step.'
+    if task["purpose"] == "curator":
+        ending = ""
+    else:
+        ending = ' A line whose state is "failed" fails this step.'
     return f"\n\n## Progress\n\nYou may report progress by adding lines like {example} to {path}.{ending}"
 
 

@@ -111,7 +111,9 @@ class Attempt:
         runs_criteria = _runs_criteria(context.run, dispatch)
         context.pool.prepare(worktree, base, self.stop, afresh=runs_criteria)
         earlier = context.branch.kept(worktree.job) if self.may_write else None
-        rejected = earlier if earlier and _was_rejected(context.run, dispatch["node"], earlier) else None
+        rejected = None
+        if earlier and _was_rejected(context.run, dispatch["node"], earlier):
+            rejected = earlier
         if rejected:
             earlier = None
         conflicts = worktree.restore(earlier) if earlier else []
@@ -204,7 +206,9 @@ class Attempt:
         node = self.context.run.node(self.dispatch["node"])
         must_say = is_model or (not self.status.ending and lacks_block(node, reply))
         fault = verdict_fault(node, outcome, must_say=must_say)
-        return try_again(f"{fault} It was:\n\n{outcome['output']}") if fault else outcome
+        if fault:
+            return try_again(f"{fault} It was:\n\n{outcome['output']}")
+        return outcome
 
     def _own_code(self, root: Path) -> dict[str, str]:
         """The variables under which the tests that an agent runs see its code, and not the checkout's."""
@@ -219,7 +223,9 @@ class Attempt:
     ) -> Outcome:
         """Commit the work, and put it through the build loop's checks."""
         context, dispatch = self.context, self.dispatch
-        said = outcome["output"] if dispatch["kind"] == "agent" and _is_done(dispatch, outcome) else ""
+        said = ""
+        if dispatch["kind"] == "agent" and _is_done(dispatch, outcome):
+            said = outcome["output"]
 
         def message(changes: list[FileChange]) -> str:
             subject = commit_subject(said, changes, lambda text: context.mask(text, worktree.root))
@@ -473,7 +479,9 @@ def _route(run: Run, dispatch: Dispatch, outcome: Outcome) -> Route | None:
     if not node or dispatch["purpose"] != "work" or outcome.get("result") == APPROVAL:
         return None
     if outcome.get("retry") or complaint(dispatch, outcome):
-        return route_for(node, failure("")) if dispatch["attempt"] > node["retries"] else None
+        if dispatch["attempt"] > node["retries"]:
+            return route_for(node, failure(""))
+        return None
     return route_for(node, outcome)
 
 
@@ -497,7 +505,10 @@ def _finish(attempt: Attempt, outcome: Outcome, root: Path) -> None:
         context.branch.drop(job_of(dispatch))
     details["duration_ms"] = facts["duration_ms"] = attempt.milliseconds()
 
-    found = [] if outcome.get("printed") else secrets_in(context.pool.masker, outcome)
+    if outcome.get("printed"):
+        found = []
+    else:
+        found = secrets_in(context.pool.masker, outcome)
     if found and dispatch["kind"] == "agent":
         context.progress("warning", dispatch["job"], f"masked in its reply: {some(found)}")
     masked = outcome.copy()  # but for its result, which routes go by and the ledger sees to

@@ -141,7 +141,8 @@ class RunBranch:
 
     def _variant_of(self, commit: str, staging: list[str], names: list[str]) -> str:
         """`commit`, or a child of it if the git command `staging` changes any of these files in it."""
-        top, held = self.top, self.slim.of(commit)
+        top = self.top
+        held = self.slim.of(commit)
         worktrees.call(top, "read-tree", held)
         try:
             worktrees.on_paths(top, staging, names)
@@ -237,7 +238,10 @@ class RunBranch:
 
     def side_name(self, job: str) -> str:
         words = "-".join(re.findall("[a-z0-9]+", job.lower()))[:40]
-        unique = "" if words == job else "_" + hashlib.sha256(job.encode(errors="replace")).hexdigest()[:6]
+        if words == job:
+            unique = ""
+        else:
+            unique = "_" + hashlib.sha256(job.encode(errors="replace")).hexdigest()[:6]
         return f"{self.execution.branch}.{words}{unique}".replace(".lock", ".lock_")
 
     def kept(self, job: str) -> str | None:

@@ -55,14 +55,21 @@ def drive(context: RunContext, stop: Event) -> Ending:
         with context.pool.in_use():
             ending = _work(context, stop)
     except (GkError, OSError) as error:
-        ending = Ending("stopped") if stop.is_set() else Ending("failed", _error_text(error))
+        if stop.is_set():
+            ending = Ending("stopped")
+        else:
+            ending = Ending("failed", _error_text(error))
     return close(context, ending)
 
 
 def close(context: RunContext, ending: Ending) -> Ending:
     """End the run and commit its evidence and ledger, unless a node waits for an answer."""
-    run, verdict = context.run, ending.verdict
-    questions = {each.id: each.text for each in verdict.questions} if verdict and _asks(verdict) else {}
+    run = context.run
+    verdict = ending.verdict
+    if verdict and _asks(verdict):
+        questions = {each.id: each.text for each in verdict.questions}
+    else:
+        questions = {}
     if not ending.approvals:
         status = "blocked" if questions else ending.status
         if not run.ended:

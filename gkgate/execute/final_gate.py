@@ -22,7 +22,8 @@ from gkgate.run.run_verdict import RunVerdict, judge_run
 
 def run_verdict(execution: Execution) -> RunVerdict:
     """On what is committed, whatever lies in the run's worktree."""
-    run, facts = execution.run(), execution.facts
+    run = execution.run()
+    facts = execution.facts
     needed = [
         run.graph_file,
         *facts["definition"],
@@ -68,7 +69,10 @@ def run_commands(pool: WorktreePool, so_far: Verdict, stop: Event) -> tuple[str,
     passes: list[str] = []
 
     def on_command(due: DueCommand, record: Record | None) -> None:
-        name = due.rule.key if due.purpose == "change" else f"{due.rule.key} ({due.purpose})"
+        if due.purpose == "change":
+            name = due.rule.key
+        else:
+            name = f"{due.rule.key} ({due.purpose})"
         if record is None:
             pool.progress("gate", name, due.rule.command or "")
             return

@@ -178,7 +178,8 @@ def _resolve(context: RunContext, into: str, conflicts: list[str], stop: Event) 
 
 
 def _lay_over_merge(context: RunContext, work: Work) -> None:
-    top, resolved = context.branch.top, context.branch.slim.of(work.commit)
+    top = context.branch.top
+    resolved = context.branch.slim.of(work.commit)
     prefix = context.execution.facts["prefix"]
     not_code = tuple(f"{prefix}{folder}/" for folder in context.pool.shared.not_code)
     worktrees.call(top, "add", "--update")

@@ -152,7 +152,9 @@ class Excludes:
         self.file = file
         config = os.environ.get("XDG_CONFIG_HOME") or home() / ".config"
         own = git_line(checkout, "config", "--path", "core.excludesFile") or f"{config}/git/ignore"
-        text = (checkout / own).read_bytes() if os.path.isfile(checkout / own) else b""
+        text = b""
+        if os.path.isfile(checkout / own):
+            text = (checkout / own).read_bytes()
         file.write_bytes(b"\n".join([*map(str.encode, _NEVER_CODE), text, b""]))
 
     def add(self, names: Iterable[str]) -> None:

@@ -48,8 +48,14 @@ def pick_up(execution: Execution, resume: ResumeOptions, progress: OnProgress) -
     is_new = not run.ended and not run.events()
     is_stuck = _is_stuck(execution, run)
     takes_graph = resume.force or (not is_new and _notices_new_graph(execution, is_stuck, progress))
-    plan = load_plan(Disk(execution.checkout), run.graph_file, thorough=True) if takes_graph else run.plan
-    definition = definition_of(execution.checkout, plan) if takes_graph else RunDefinition([], [])
+    if takes_graph:
+        plan = load_plan(Disk(execution.checkout), run.graph_file, thorough=True)
+    else:
+        plan = run.plan
+    if takes_graph:
+        definition = definition_of(execution.checkout, plan)
+    else:
+        definition = RunDefinition([], [])
     _choose(execution, plan, definition, resume.choice)
     if not is_new:
         take_in_edits(branch, run, progress)
@@ -72,7 +78,8 @@ def context_for(branch: RunBranch, run: Run, progress: OnProgress) -> RunContext
 
 def _is_stuck(execution: Execution, run: Run) -> bool:
     """Whether it failed or is BLOCK. One that only waited for a person has nothing to mend."""
-    facts, ended = execution.facts, run.ended
+    facts = execution.facts
+    ended = run.ended
     if not ended or facts["questions"] or facts["is_accepted"]:
         return False
     return ended["status"] == "failed" or facts["verdict"] == "BLOCK"
@@ -141,7 +148,8 @@ def _take_mended_code(branch: RunBranch, definition: RunDefinition, progress: On
 
 def next_run(branch: RunBranch, run: Run, resume: ResumeOptions, progress: OnProgress) -> Run:
     """`run` itself where it can go on, else one that resumes it."""
-    ended, steps = run.ended, run.steps()
+    ended = run.ended
+    steps = run.steps()
     first, message = _what_to_tell(branch.execution, run, resume)
     is_changed = resume.force or resume.inputs or first or (message and steps.status == "failed")
     if not (ended or is_changed or steps.running):  # it is new, or has waited for an answer

@@ -162,7 +162,9 @@ class PooledWorktree:
             except GkError as error:
                 message = f"the work of {claim['job']} in {self.top} cannot be saved: {error.message}"
                 raise GkError("WORK_UNSAVED", message, "mend or delete that folder") from None
-        return (claim["job"], commit) if commit and commit != claim["base"] else None
+        if commit and commit != claim["base"]:
+            return (claim["job"], commit)
+        return None
 
 
 class WorktreePool:

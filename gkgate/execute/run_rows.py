@@ -110,7 +110,9 @@ def is_landed(execution: Execution) -> bool:
 
 def has_landed_on(execution: Execution, target: str) -> bool:
     """After a squash, the sign is the file that the branch's last commit ended the run with."""
-    checkout, facts, tip = execution.checkout, execution.facts, f"refs/heads/{execution.branch}"
+    checkout = execution.checkout
+    facts = execution.facts
+    tip = f"refs/heads/{execution.branch}"
     if git_line(checkout, "merge-base", "--is-ancestor", tip, target) is not None:
         return True
     ending = f"{facts['prefix']}{RUNS_DIR}/{facts['runs'][-1]}/{ledger.END}"

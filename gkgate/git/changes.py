@@ -203,7 +203,8 @@ def overlooked_files(repository: Repository) -> Overlooked:
     prefix = os.fsencode(repository.prefix)
     flagged: dict[bytes, bytes] = {}
     stored: Changes = {}
-    deleted, sparse = [], []
+    deleted = []
+    sparse = []
     listing = git(repository.root, "ls-files", "-v", "--stage", "-z", "--", *CODE)
     for line in re.findall(rb"\0([^HM\0][^\0]*)", b"\0" + listing):
         facts, _, path = line.partition(b"\t")

@@ -140,7 +140,9 @@ def git_side_by_side(cwd: Path, *calls: tuple[str, ...]) -> list[bytes]:
 def git_line(cwd: Path, *args: str) -> str | None:
     """The answer to a question that may have none, such as an unset config key."""
     done = try_git(cwd, *args)
-    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+    if done.returncode:
+        return None
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def split_paths(output: bytes) -> list[str]:

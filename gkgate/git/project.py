@@ -78,7 +78,9 @@ def locate_graph(argument: str | None) -> tuple[Path, str]:
 def split_project(graph: str) -> tuple[str, str]:
     """A graph's path as its project's folder and the rest. Unlike `locate_graph`, no change can alter it."""
     folder, _, name = os.path.normpath(graph).rpartition("/")
-    return (folder, name) if name == GRAPH_FILE else ("", os.path.normpath(graph))
+    if name == GRAPH_FILE:
+        return (folder, name)
+    return ("", os.path.normpath(graph))
 
 
 def own_folder(root: Path, path: str) -> Path:

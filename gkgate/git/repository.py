@@ -51,14 +51,19 @@ class Repository:
         try:
             content: bytes = self._database.read(oid.hex())[1]
         except KeyError:
-            return self.blobs[oid] if oid in self.blobs else self._read_unstored(oid) or self._fetch(oid)
+            if oid in self.blobs:
+                return self.blobs[oid]
+            return self._read_unstored(oid) or self._fetch(oid)
         return content
 
     def _read_unstored(self, oid: bytes) -> bytes | None:
         if oid not in self.unstored:
             return None
         path = self.root / os.fsdecode(self.unstored[oid])
-        content = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
+        if path.is_symlink():
+            content = os.fsencode(os.readlink(path))
+        else:
+            content = path.read_bytes()
         if blob_id(content) == oid:
             return content
         git(self.top, "hash-object", "-w", "--", str(path))  # git filters the file, or converts its line ends

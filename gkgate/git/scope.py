@@ -32,7 +32,9 @@ def _matcher(segment: str) -> Callable[[str], object]:
     """Git's glob syntax, put in fnmatch's terms."""
     glob = re.sub(r"\[:(\w+):\]", lambda found: _POSIX_CLASSES.get(found[1], found[0]), segment)
     glob = re.sub(r"\\([*?\[])|\\(.)|\[\^", lambda m: f"[{m[1]}]" if m[1] else m[2] or "[!", glob)
-    return re.compile(fnmatch.translate(glob)).match if re.search(r"[*?\[]", glob) else {glob}.__contains__
+    if re.search(r"[*?\[]", glob):
+        return re.compile(fnmatch.translate(glob)).match
+    return {glob}.__contains__
 
 
 def literal_pattern(path: str) -> str:
@@ -94,7 +96,8 @@ class Scope:
         return _State(winner, frozenset(() if settled else pending))
 
     def _enter(self, state: _State, folder: str) -> _State:
-        winner, steps = state.winner, set()
+        winner = state.winner
+        steps = set()
         for index, step in state.pending:
             segments = self.patterns[index].segments
             if segments[step] == _ANY_DEPTH:
@@ -126,10 +129,12 @@ class Scope:
 
     def _selected(self, trees: Trees, tree: bytes, state: _State) -> Iterator[tuple[Row, _State | None]]:
         """Rows in scope. A folder that is only partly in scope comes with the state inside it."""
-        tests, otherwise = self._tests(state), self._includes[state.winner]
+        tests = self._tests(state)
+        otherwise = self._includes[state.winner]
         encoding = sys.getfilesystemencoding()
         for row in trees.rows(tree):
-            mode, name = row[0], row[1].decode(encoding, "surrogateescape")
+            mode = row[0]
+            name = row[1].decode(encoding, "surrogateescape")
             if mode == TREE:
                 inner = self._enter(state, name)
                 if inner.pending or self._includes[inner.winner]:

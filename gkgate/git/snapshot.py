@@ -82,7 +82,8 @@ class Snapshot:
 
     def _resolve(self, path: str) -> Entry | None:
         """The entry at `path`, through symlinks as a checkout would follow them."""
-        pending, folder = path.split("/")[::-1], ""
+        pending = path.split("/")[::-1]
+        folder = ""
         links = 0
         while pending and links <= _MAX_LINKS:
             here = posixpath.normpath(posixpath.join(folder, pending.pop()))
@@ -106,9 +107,10 @@ class Snapshot:
     def _folder(self, folder: str) -> dict[bytes, Entry]:
         if folder not in self._folders:
             entry = self._resolve(folder + "/")
-            self._folders[folder] = (
-                self.repository.trees.entries(entry[1]) if entry and entry[0] == TREE else {}
-            )
+            if entry and entry[0] == TREE:
+                self._folders[folder] = self.repository.trees.entries(entry[1])
+            else:
+                self._folders[folder] = {}
         return self._folders[folder]
 
     def read(self, path: str, limit: int) -> bytes | None:
@@ -126,7 +128,9 @@ class Snapshot:
 
     def names(self, folder: str) -> list[str]:
         entry = self._resolve(f"{folder or '.'}/")
-        return self.repository.trees.names(entry[1]) if entry and entry[0] == TREE else []
+        if entry and entry[0] == TREE:
+            return self.repository.trees.names(entry[1])
+        return []
 
     def exists(self, path: str) -> bool:
         return self._resolve(path) is not None
@@ -176,20 +180,25 @@ class Worktree(Snapshot):
 
     def read(self, path: str, limit: int) -> bytes | None:
         content = self._disk.read(path, limit)
-        return super().read(path, limit) if content is None and self._is_sparse(path) else content
+        if content is None and self._is_sparse(path):
+            return super().read(path, limit)
+        return content
 
     def names(self, folder: str) -> list[str]:
         on_disk = self._names_on_disk(folder)
         if len(on_disk) > _MANY_NAMES and not self._is_sparse_checkout:
             return on_disk  # to ask git is then cheaper than to compare
         absent = set(super().names(folder)).difference(on_disk)
-        return [*on_disk, *absent] if absent and self._is_sparse_checkout else on_disk
+        if absent and self._is_sparse_checkout:
+            return [*on_disk, *absent]
+        return on_disk
 
     def _names_on_disk(self, folder: str) -> list[str]:
         """A large folder is listed again only if it has changed."""
         names, changed = self._large_folders.get(folder, ([], None))
         if changed is None or changed != self._last_change(folder):
-            changed, names = self._last_change(folder), self._disk.names(folder)
+            changed = self._last_change(folder)
+            names = self._disk.names(folder)
             if len(names) > _MANY_NAMES and changed and changed < time.time_ns() - _CLOCK_TICK_NS:
                 self._large_folders[folder] = (names, changed)
         return names
@@ -209,11 +218,16 @@ def added_names(files: Files, folder: str, sides: Iterable[Snapshot]) -> Collect
     if isinstance(files, Snapshot) and files.kind != "worktree" and files.entry(folder) in by_tree:
         return ()
     names = files.names(folder)
-    return set(names).difference(*(side.names(folder) for side in by_tree.values())) if by_tree else names
+    if by_tree:
+        return set(names).difference(*(side.names(folder) for side in by_tree.values()))
+    return names
 
 
 def at_commit(repository: Repository, revision: str) -> Snapshot:
-    commit = revision if repository.is_commit(revision) else repository.commit(revision)
+    if repository.is_commit(revision):
+        commit = revision
+    else:
+        commit = repository.commit(revision)
     return Snapshot(repository, repository.project_tree(commit), commit, "commit")
 
 
@@ -237,4 +251,6 @@ def at_worktree(root: Path) -> Worktree | Disk:
 def take_snapshot(root: Path, staged: bool = False, revision: str | None = None) -> Snapshot | Disk:
     if revision is not None:
         return at_commit(require_repository(root, "--rev"), revision)
-    return at_index(require_repository(root, "--staged")) if staged else at_worktree(root)
+    if staged:
+        return at_index(require_repository(root, "--staged"))
+    return at_worktree(root)

@@ -45,7 +45,9 @@ class Trees:
         return self._names[tree]
 
     def _raw(self, tree: bytes) -> bytes:
-        return self.built[tree] if tree in self.built else self._read_object(tree)
+        if tree in self.built:
+            return self.built[tree]
+        return self._read_object(tree)
 
     def symlinks(self, tree: bytes) -> list[tuple[str, bytes]]:
         """The path and blob of each symlink below `tree`."""
@@ -85,7 +87,10 @@ class Trees:
     def find(self, tree: bytes, path: str) -> Entry | None:
         entry: Entry | None = (TREE, tree)
         for name in filter(None, os.fsencode(path).split(b"/")):
-            entry = self.entries(entry[1]).get(name) if entry and entry[0] == TREE else None
+            if entry and entry[0] == TREE:
+                entry = self.entries(entry[1]).get(name)
+            else:
+                entry = None
         return entry
 
     def subtree(self, tree: bytes, path: str) -> bytes:

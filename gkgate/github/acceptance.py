@@ -49,7 +49,9 @@ class Labelling(NamedTuple):
 def acceptance_of(trigger: Trigger, label: str, memo: Memo | None, api: "PullRequest | None") -> Acceptance:
     """`memo` is the last report's. To take the label off withdraws all that it accepted."""
     payload = trigger.payload
-    event = payload.get("action") if (payload.get("label") or {}).get("name") == label else None
+    event = None
+    if (payload.get("label") or {}).get("name") == label:
+        event = payload.get("action")
     has_history = memo is not None and bool(memo.listed or memo.accepted)
     if event == "unlabeled" or not (has_history or event == "labeled"):
         return Acceptance()
@@ -60,7 +62,10 @@ def acceptance_of(trigger: Trigger, label: str, memo: Memo | None, api: "PullReq
     labelling = _labelling(trigger, label, event == "labeled", memo, api)
     if labelling is None or labelling.is_bot:
         return Acceptance(by_question=accepted)
-    who = f"{labelling.by} (label {label})" if labelling.by else f"the label {label}"
+    if labelling.by:
+        who = f"{labelling.by} (label {label})"
+    else:
+        who = f"the label {label}"
     if memo is None:
         return Acceptance(everything_by=who)
     seen = _seen_by(labelling, memo, trigger if event == "labeled" else None)

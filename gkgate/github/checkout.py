@@ -73,7 +73,9 @@ class Checkout:
             return None
         if not self.repository.has(bytes.fromhex(sha)):
             self._fetch(1, sha)
-        return sha if self.repository.is_commit(sha) else self.repository.find_commit(sha)
+        if self.repository.is_commit(sha):
+            return sha
+        return self.repository.find_commit(sha)
 
     def need(self, sha: str | None) -> str:
         commit = self.find(sha)
@@ -144,7 +146,8 @@ class Checkout:
                 self._switch("--merge", "--detach", before)
 
     def _switch(self, *target: str) -> None:
-        top, no_hooks = self.repository.top, ("-c", "core.hooksPath=/dev/null")
+        top = self.repository.top
+        no_hooks = ("-c", "core.hooksPath=/dev/null")
         git(top, *no_hooks, "checkout", "-q", *target, "--")
         if (top / ".gitmodules").exists():  # only those that the workflow checked out
             git(top, *no_hooks, "submodule", "update", "-q", "--recursive")

@@ -53,7 +53,8 @@ def _is_up_to_date(checkout: Checkout, merged_with: str, base: dict[str, str]) -
     """After a pull request gets a new base, GitHub's test merge may still be the one with the former."""
     if "ref" not in base or merged_with == base["sha"] or merged_with == checkout.tip(base["ref"]):
         return True
-    older, newer = checkout.find(base["sha"]), checkout.tip(base["ref"])
+    older = checkout.find(base["sha"])
+    newer = checkout.tip(base["ref"])
     is_on_branch = checkout.fork_point(newer, checkout.need(merged_with)) == merged_with
     return is_on_branch and (older is None or checkout.fork_point(merged_with, older) != merged_with)
 
@@ -66,7 +67,10 @@ def _merged(commit: str, before: str | None) -> Subject:
 def _branch(trigger: Trigger, checkout: Checkout) -> Subject:
     payload = trigger.payload
     is_push = trigger.name == "push" and not payload.get("deleted")
-    commit = checkout.need(payload["after"]) if is_push else checkout.repository.commit("HEAD")
+    if is_push:
+        commit = checkout.need(payload["after"])
+    else:
+        commit = checkout.repository.commit("HEAD")
     ref = payload["ref"] if is_push else trigger.ref
     default = payload.get("repository", {}).get("default_branch")
     # These events have the default branch's ref and secrets, whatever code the job has checked out.

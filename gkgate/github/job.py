@@ -34,7 +34,10 @@ def judge_subject(
     ci_run: str,
     log: JobLog,
 ) -> Verdict:
-    ran = results.gather(inputs.records) if inputs.records and inputs.records.is_dir() else set()
+    if inputs.records and inputs.records.is_dir():
+        ran = results.gather(inputs.records)
+    else:
+        ran = set()
     terms = Terms(ran=ran, rerun=inputs.rerun, merged=subject.merged, in_ci=True, results=results)
     gate = _open(subject, inputs, checkout, terms, acceptance)
     verdict = _settled(gate, subject, inputs, checkout, ci_run, log)
@@ -72,7 +75,10 @@ def _open(subject: Subject, inputs: Inputs, checkout: Checkout, terms: Terms, ac
     if subject.base is None or subject.start is None:
         return open_gate(judged, inputs.graph, terms, inputs.keys)
     base = at_commit(repository, subject.base)
-    start = base if subject.start == subject.base else at_commit(repository, subject.start)
+    if subject.start == subject.base:
+        start = base
+    else:
+        start = at_commit(repository, subject.start)
     if subject.merged:
         acceptance = Acceptance(everything_by="its pull request")
     change = Change(subject.base_name, base, start, judged, acceptance)

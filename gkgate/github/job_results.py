@@ -38,7 +38,10 @@ def prepare_cache(
     """Empty the cache's folder, and return the outputs with which action.yml restores and saves it."""
     # An entry is found only under the path that saved it. The workspace's is the same on every runner.
     has_git_folder = (inputs.workspace / ".git").is_dir()
-    path = ".git/gk-cache" if has_git_folder else f"{environment.get('RUNNER_TEMP', '')}/gk-cache"
+    if has_git_folder:
+        path = ".git/gk-cache"
+    else:
+        path = f"{environment.get('RUNNER_TEMP', '')}/gk-cache"
     shutil.rmtree(inputs.workspace / path, ignore_errors=True)
 
     tree = repository.whole_tree(workflow_commit)
@@ -97,14 +100,18 @@ class JobResults(Results):
     def read(self, name: str) -> Record | None:
         if name in self._own:
             return self._own[name]
-        result = self._cache.read(name) if self._cache and name in self._in_cache else None
+        result = None
+        if self._cache and name in self._in_cache:
+            result = self._cache.read(name)
         if result is None or (result["outcome"] != "pass" and not self._with_failures):
             return None
         self._reused.add(name)
         return result
 
     def cases(self, name: str) -> list[Case] | None:
-        return self._cache.cases(name) if self._cache and name not in self._own else super().cases(name)
+        if self._cache and name not in self._own:
+            return self._cache.cases(name)
+        return super().cases(name)
 
     def keep(self, name: str, result: Record, cases: list[Case] | None) -> None:
         self._own[name] = result
@@ -154,11 +161,14 @@ class JobResults(Results):
 
     def memo(self) -> Memo | None:
         file = self._cache.folder / _MEMO_FILE if self._cache else None
-        return Memo.from_json(file.read_bytes()) if file and file.is_file() else None
+        if file and file.is_file():
+            return Memo.from_json(file.read_bytes())
+        return None
 
     def _copy(self, name: str, target: Results) -> None:
         """Without output or messages: the runner masks no secret in an artifact or a cache."""
-        result, cases = self.read(name), self.cases(name)
+        result = self.read(name)
+        cases = self.cases(name)
         if result is not None:
             bare = cases and [without_details(case) for case in cases]
             output = coverage_shortfalls(result["command"]["output"])

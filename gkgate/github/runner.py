@@ -98,7 +98,8 @@ def _without_links(workspace: Path, folder: Path) -> Path:
 
 def read_event(environment: Mapping[str, str]) -> Trigger:
     try:
-        name, payload = environment["GITHUB_EVENT_NAME"], Path(environment["GITHUB_EVENT_PATH"]).read_bytes()
+        name = environment["GITHUB_EVENT_NAME"]
+        payload = Path(environment["GITHUB_EVENT_PATH"]).read_bytes()
         ref, sha = environment.get("GITHUB_REF", ""), environment.get("GITHUB_SHA", "")
         run, attempt = (int(environment.get(f"GITHUB_RUN_{part}") or 0) for part in ("ID", "ATTEMPT"))
         return Trigger(name, json.loads(payload), ref, sha, run, attempt)

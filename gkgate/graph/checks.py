@@ -376,7 +376,10 @@ def _misspelt_constraints(path: KeyPath, node: Node) -> Iterator[Problem]:
     """Free constraints are allowed, but `no_wrte` would silently let an agent write."""
     known = load_schema("graph").rules["$defs"]["constraints"]["properties"]
     written = node["constraints"]
-    maps = {path: written} if isinstance(written, dict) else {(*path, i): m for i, m in enumerate(written)}
+    if isinstance(written, dict):
+        maps = {path: written}
+    else:
+        maps = {(*path, i): m for i, m in enumerate(written)}
     for where, constraints in maps.items():
         for key in constraints:
             if key in known or key.startswith("x-"):

@@ -160,13 +160,17 @@ class Graph(TypedDict):
 def constraints_of(node: Node) -> dict[str, Any]:
     """The node's constraints as one map, whichever way they were written."""
     written = node["constraints"]
-    return written if isinstance(written, dict) else {k: v for item in written for k, v in item.items()}
+    if isinstance(written, dict):
+        return written
+    return {k: v for item in written for k, v in item.items()}
 
 
 def results_of(node: Node) -> dict[str, str]:
     """The node's results, each with its meaning if it has one."""
     written = node.get("results", {})
-    return written if isinstance(written, dict) else dict.fromkeys(written, "")
+    if isinstance(written, dict):
+        return written
+    return dict.fromkeys(written, "")
 
 
 def declared_keys(graph: Graph) -> list[str]:

@@ -11,8 +11,11 @@ from gkgate.graph.plan import PlanNode, waits_for
 
 
 def outline(loaded: Loaded) -> dict[str, Any]:
-    graph, planned = loaded.graph, lower_file(loaded).nodes
-    memory = memory_settings(graph["topology_config"]) if graph["topology"] == "memory-augmented" else None
+    graph = loaded.graph
+    planned = lower_file(loaded).nodes
+    memory = None
+    if graph["topology"] == "memory-augmented":
+        memory = memory_settings(graph["topology_config"])
     own = [
         name for name in graph["nodes"] if name in planned and not (memory and name == memory["curator_node"])
     ]

@@ -73,7 +73,9 @@ def _unreachable(files: Files, path: str) -> str:
     if leaves_project(path):
         return f"{path} is outside the project"
     try:
-        return "" if files.exists(posixpath.normpath(path)) else f"{path} does not exist"
+        if files.exists(posixpath.normpath(path)):
+            return ""
+        return f"{path} does not exist"
     except GkError as error:
         return error.message
 

@@ -31,9 +31,10 @@ def check_criterion_body(body: str, has_frontmatter: bool) -> Iterator[Problem]:
     """Settings that stand outside frontmatter."""
     if has_frontmatter:
         return
-    setting = (
-        re.search(_SETTING_ANYWHERE, body) if re.match(_RULE, body) else re.search(_COMMAND_HEADING, body)
-    )
+    if re.match(_RULE, body):
+        setting = re.search(_SETTING_ANYWHERE, body)
+    else:
+        setting = re.search(_COMMAND_HEADING, body)
     if setting:
         message = (
             f"'{setting[1]}:' has no effect: a Markdown formatter seems to have destroyed the frontmatter"

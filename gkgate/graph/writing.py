@@ -16,4 +16,6 @@ def _with_unwrapped_commands(value: Any, path: KeyPath) -> Any:
         return {key: _with_unwrapped_commands(item, (*path, key)) for key, item in value.items()}
     if isinstance(value, list):
         return [_with_unwrapped_commands(item, (*path, index)) for index, item in enumerate(value)]
-    return Unwrapped(value) if type(value) is str and is_command(path) else value
+    if type(value) is str and is_command(path):
+        return Unwrapped(value)
+    return value

@@ -70,7 +70,10 @@ class ToolLimits(NamedTuple):
 
     def within(self, other: "ToolLimits") -> "ToolLimits":
         """What both allow."""
-        tools = other.tools if self.tools is None else tuple(filter(other.allows, self.tools))
+        if self.tools is None:
+            tools = other.tools
+        else:
+            tools = tuple(filter(other.allows, self.tools))
         return ToolLimits(self.no_write or other.no_write, self.no_exec or other.no_exec, tools)
 
 

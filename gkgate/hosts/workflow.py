@@ -121,7 +121,10 @@ class Compiled(NamedTuple):
 
 def compiled(root: Path, graph_file: str, output: Path | None = None) -> Compiled:
     plan = load_plan(Disk(root), graph_file, thorough=True)
-    path = output.resolve() if output else inside(root, f"{WORKFLOWS_DIR}/{workflow_name(plan)}{SUFFIX}")
+    if output:
+        path = output.resolve()
+    else:
+        path = inside(root, f"{WORKFLOWS_DIR}/{workflow_name(plan)}{SUFFIX}")
     return Compiled(path, root / graph_file, compile_plan(root, plan), plan["topology"])
 
 

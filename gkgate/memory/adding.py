@@ -209,4 +209,6 @@ def _write(root: Path, fields: dict[str, Any], body: str) -> Note:
     if len(raw) > MAX_NOTE_BYTES:
         raise too_large("the note", MAX_NOTE_BYTES)
     note = parse_note(name, raw)  # write nothing that would not be read
-    return note if create(state_dir(root, "memory") / name, raw) else _write(root, fields, body)
+    if create(state_dir(root, "memory") / name, raw):
+        return note
+    return _write(root, fields, body)

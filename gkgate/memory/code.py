@@ -75,6 +75,8 @@ class WorkingCode:
         repository = require_repository(self.root, "--changed")
         worktree = self._worktree = Worktree(repository)
         base = repository.commit(base) if base else repository.default_branch()
-        fork = repository.merge_base(base, worktree.head) if base and worktree.head else None
+        fork = None
+        if base and worktree.head:
+            fork = repository.merge_base(base, worktree.head)
         before = repository.trees.without(repository.project_tree(fork or worktree.head), (STATE_DIR,))
         return list(repository.trees.differences(before, worktree.fingerprint()))

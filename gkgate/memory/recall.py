@@ -109,7 +109,10 @@ class _Search:
         return self._best(index, sorted(scored, key=lambda found: -found.score))
 
     def _hit(self, note: Note, why: Scored, linked_from: str | None = None) -> Hit:
-        changed = self.code.changed_under(note) if note.fields["fingerprints"] else []
+        if note.fields["fingerprints"]:
+            changed = self.code.changed_under(note)
+        else:
+            changed = []
         return Hit(note, why.times("code changed", STALE) if changed else why, changed, linked_from)
 
     def _best(self, index: NoteIndex, scored: list[Scored]) -> list[Hit]:

@@ -79,7 +79,10 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 def _stem(word: str) -> str:
     word = word.casefold()
-    script = "" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
+    if word.isascii():
+        script = ""
+    else:
+        script = unicodedata.name(word[0], "").partition(" ")[0]
     if script == "ARABIC" and len(word) > 4:  # its stemmer treats a word differently after the article
         word = word.removeprefix("\u0627\u0644")
     return _stemmer(_LANGUAGES.get(script, "english")).stemWord(_BASE_FORMS.get(word, word)) or word

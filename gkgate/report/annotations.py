@@ -195,13 +195,19 @@ def junit(annotations: Sequence[Annotation], suite_name: str) -> str:
     taken: dict[str, int] = {}
     for each in annotations:
         taken[each.title] = taken.get(each.title, 0) + 1  # GitLab drops a repeated name
-        name = each.title if taken[each.title] == 1 else f"{each.title} ({taken[each.title]})"
+        if taken[each.title] == 1:
+            name = each.title
+        else:
+            name = f"{each.title} ({taken[each.title]})"
         where = {"file": clean(each.file), "line": str(each.line)}
         case = ElementTree.SubElement(
             suite, "testcase", {"classname": suite_name, "name": clean(name)} | where
         )
         tag = {"error": "failure", "skipped": "skipped"}.get(each.level, "system-out")
-        headline = {} if tag == "system-out" else {"message": clean(each.message.partition("\n")[0])}
+        if tag == "system-out":
+            headline = {}
+        else:
+            headline = {"message": clean(each.message.partition("\n")[0])}
         ElementTree.SubElement(case, tag, headline).text = clean(each.message)
     ElementTree.indent(suites)
     return str(ElementTree.tostring(suites, encoding="us-ascii", xml_declaration=True), "ascii")

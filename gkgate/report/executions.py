@@ -50,7 +50,10 @@ def ending_text(facts: Mapping[str, Any], verdict: RunVerdict | None, is_for_per
         lines.append(verdict_text(verdict))
     elif status in ("failed", "blocked"):
         reason = printable(facts["reason"], keep_lines=True).split("\n")
-        shown = reason if len(reason) <= _REASON_LINES else [reason[0], "...", *reason[-_REASON_LINES:]]
+        if len(reason) <= _REASON_LINES:
+            shown = reason
+        else:
+            shown = [reason[0], "...", *reason[-_REASON_LINES:]]
         lines.append(f"{style(status.upper(), fg='red', bold=True)}  " + "\n".join(shown))
     elif status == "stopped":
         lines.append(style("STOPPED", fg="yellow", bold=True))

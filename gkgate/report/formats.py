@@ -54,7 +54,9 @@ def matrix(due: Sequence[DueCommand]) -> str:
 def _annotated(form: str, found: Sequence[Annotation], suite: str) -> str:
     if form == "junit":
         return annotations.junit(found, suite)
-    return annotations.sarif(found) if form == "sarif" else annotations.github(found)
+    if form == "sarif":
+        return annotations.sarif(found)
+    return annotations.github(found)
 
 
 def _prefix(folder: Path) -> str:

@@ -26,7 +26,9 @@ def text(value: str) -> str:
 def code(value: str) -> str:
     """A code span, outside tables."""
     ticks = "`" * (_longest_ticks(value) + 1)
-    return f"{ticks} {printable(value)} {ticks}" if "`" in value else f"`{printable(value)}`"
+    if "`" in value:
+        return f"{ticks} {printable(value)} {ticks}"
+    return f"`{printable(value)}`"
 
 
 def prose(value: str) -> str:
@@ -116,7 +118,8 @@ def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = Tr
         parts.append(_table(("", "Key", "Status", "Evidence"), rows))
     parts += [f"{text(line)}." for line in counted_keys]
     for each in keys:
-        title, details = f"**{text(each.label)}**", key_details(each, with_output)
+        title = f"**{text(each.label)}**"
+        details = key_details(each, with_output)
         if scorecard.explanation(each):
             parts += [f"{title}: {details[0]}", *details[1:]]
         elif details:
@@ -137,7 +140,10 @@ def verdict_markdown(verdict: Verdict, diagram: str = "", with_output: bool = Tr
 
 def findings_markdown(findings: Sequence[Finding]) -> str:
     errors = len(errors_in(findings))
-    title = f"## ❌ gk validate: {counted(errors, 'error')}" if errors else "## ✅ gk validate: valid"
+    if errors:
+        title = f"## ❌ gk validate: {counted(errors, 'error')}"
+    else:
+        title = "## ✅ gk validate: valid"
     rows = [
         (
             text(f"{found.file}:{found.line}:{found.column}"),
@@ -148,4 +154,6 @@ def findings_markdown(findings: Sequence[Finding]) -> str:
         )
         for found in findings
     ]
-    return f"{title}\n\n{_table(('Place', 'Level', 'Rule', 'Finding', 'Hint'), rows)}" if rows else title
+    if rows:
+        return f"{title}\n\n{_table(('Place', 'Level', 'Rule', 'Finding', 'Hint'), rows)}"
+    return title

@@ -32,7 +32,9 @@ def _lines(text: str) -> str:
 
 def steps_text(steps: "Steps", dispatches: Sequence[Mapping[str, Any]]) -> str:
     if not dispatches:
-        then = "\nnext: gk run end, then gk run resume" if steps.status == "failed" else ""
+        then = ""
+        if steps.status == "failed":
+            then = "\nnext: gk run end, then gk run resume"
         return f"{_word(steps.status)}: {_lines(steps.reason)}{then}"
     blocks = []
     for each in dispatches:
@@ -45,13 +47,18 @@ def steps_text(steps: "Steps", dispatches: Sequence[Mapping[str, Any]]) -> str:
 
 def line_text(line: Mapping[str, Any]) -> str:
     said = f" ({printable(line['result'])})" if line.get("result") else ""
-    check = f": {printable(line['output'].splitlines()[0])}" if line.get("retry") else ""
+    check = ""
+    if line.get("retry"):
+        check = f": {printable(line['output'].splitlines()[0])}"
     return f"recorded {printable(line.get('dispatch') or line['node'])} {_word(line['status'])}{said}{check}"
 
 
 def run_text(facts: Mapping[str, Any], execution: Mapping[str, Any] | None, is_for_person: bool) -> str:
     """`execution` is the row of the one that the run belongs to."""
-    state = f"ended as {_word(facts['ended'])}" if facts["ended"] else _word(facts["state"])
+    if facts["ended"]:
+        state = f"ended as {_word(facts['ended'])}"
+    else:
+        state = _word(facts["state"])
     if execution:
         state = _word(execution["stage"])
         facts = {**facts, "id": execution["id"], "tokens": 0, "cost_usd": 0, "resumes_chain": []}
@@ -111,7 +118,9 @@ def next_steps(row: Mapping[str, Any], is_for_person: bool = False) -> list[tupl
     if stage in ("accepted", "edited"):
         return [("take it", f"gk run land {run_id}"), ("or gate it", resume)]
     if stage == "ready":
-        return [] if row["pull_request"] else [("take it", f"gk run land {run_id}")]
+        if row["pull_request"]:
+            return []
+        return [("take it", f"gk run land {run_id}")]
     if row["questions"] and not is_for_person:  # an agent is never told how to accept
         return [("answer", "a person must accept this: tell the user")]
     if stage == "waiting":

@@ -75,7 +75,9 @@ def facts(each: KeyVerdict) -> str:
 
 def _duration(milliseconds: int) -> str:
     minutes, seconds = divmod(round(milliseconds / 1000), 60)
-    return f"{minutes} min {seconds} s" if minutes else f"{milliseconds / 1000:.1f} s"
+    if minutes:
+        return f"{minutes} min {seconds} s"
+    return f"{milliseconds / 1000:.1f} s"
 
 
 def test_counts(each: KeyVerdict) -> str:

@@ -12,7 +12,9 @@ def printable(text: str, keep_lines: bool = False) -> str:
     """Control characters spelt out, so that a file name cannot repaint the screen."""
     if keep_lines:
         return "\n".join(printable(line) for line in text.splitlines())
-    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def width(text: str) -> int:

@@ -26,7 +26,9 @@ def active_run(root: Path) -> ActiveRun | None:
         graph_file = graph_file_of(root, json.loads((folder / "meta.json").read_bytes())["graph_path"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
-    return None if (folder / "end.json").exists() else ActiveRun(name, folder, graph_file)
+    if (folder / "end.json").exists():
+        return None
+    return ActiveRun(name, folder, graph_file)
 
 
 def graph_file_of(root: Path, recorded: str) -> str:

@@ -16,7 +16,10 @@ def run_commands(root: Path) -> list[KeyVerdict]:
     The verdict at the end reuses the passes. It also judges the tests that the change retires.
     """
     active = active_run(root)
-    own = active.graph_file if active else os.environ.get("GK_GRAPH", GRAPH_FILE)
+    if active:
+        own = active.graph_file
+    else:
+        own = os.environ.get("GK_GRAPH", GRAPH_FILE)
     base = os.environ.get("GK_BASE") or None
     run = active.id if active else os.environ.get("GK_RUN")
     found = {}

@@ -64,7 +64,9 @@ def as_input(kind: str, value: Any) -> str | list[str]:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def map_texts(value: Any, change: Callable[[str], str]) -> Any:

@@ -178,7 +178,9 @@ def run_folder(root: Path, run_id: str, code: str = "RUN_NOT_FOUND") -> Path:
 def run_ids(root: Path) -> list[str]:
     """Oldest first."""
     folder = root / RUNS_DIR
-    return sorted(filter(RUN_ID.fullmatch, os.listdir(folder))) if folder.is_dir() else []
+    if folder.is_dir():
+        return sorted(filter(RUN_ID.fullmatch, os.listdir(folder)))
+    return []
 
 
 def read_bytes(folder: Path, name: str) -> bytes:

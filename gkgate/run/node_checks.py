@@ -89,7 +89,10 @@ class RunShell:
     def fault(self, command: str, ran: Finished) -> str:
         if ran.passed:
             return ""
-        how = f"timed out after {ran.seconds:.0f} s" if ran.timed_out else f"exited {ran.exit}"
+        if ran.timed_out:
+            how = f"timed out after {ran.seconds:.0f} s"
+        else:
+            how = f"exited {ran.exit}"
         return f"`{command}` {how}.\n\n{self.output(ran)}".strip()
 
 
@@ -167,7 +170,10 @@ def smoke_fault(shell: RunShell, dispatch: Dispatch) -> str:
     if not fault:
         return ""
     ran = server.result()
-    how = f"within {smoke['timeout']:g} s" if ran.timed_out or ran.stopped else f"before it exited {ran.exit}"
+    if ran.timed_out or ran.stopped:
+        how = f"within {smoke['timeout']:g} s"
+    else:
+        how = f"before it exited {ran.exit}"
     said = shell.output(ran)
     return f"The server `{smoke['command']}` did not answer {smoke['path']} {how}: {fault}.\n\n{said}".strip()
 

@@ -107,7 +107,10 @@ def _look_at_evidence(root: Path, dispatch: Dispatch) -> Outcome:
         if "+" in stamp:  # a plain file that is written again with the same words is new too
             stamp += f"@{os.stat(root / verdict.rule.view).st_mtime_ns}"
         stamps.append(stamp)
-        is_enough = verdict.satisfied if need == "pass" else verdict.state in _ENOUGH[need]
+        if need == "pass":
+            is_enough = verdict.satisfied
+        else:
+            is_enough = verdict.state in _ENOUGH[need]
         if not is_enough:
             faults.append(f"{verdict.key}: {verdict.reason or verdict.state}")
             if verdict.record and "command" in verdict.record:

@@ -44,7 +44,10 @@ def reply_format(task: Task) -> str:
     notes.append('`status` is "fail" if you could not do the task.')
     if task.get("results"):
         example["result"] = "..."
-        need = "is one of" if task.get("needs_result") or task.get("gives_verdict") else "may be one of"
+        if task.get("needs_result") or task.get("gives_verdict"):
+            need = "is one of"
+        else:
+            need = "may be one of"
         notes.append(f"`result` {need}: {', '.join(task['results'])}.")
     if "items" in task:
         example["items"] = [dict.fromkeys(("id", "title", "body", *task.get("item_fields", ())), "...")]
@@ -119,7 +122,10 @@ def read_output(task: Task, text: str) -> Outcome:
 def _outcome(said: dict[str, Any], output: str) -> Outcome:
     status = as_text(said.get("status", "ok")).lower()
     # In our own block an unknown word, such as "blocked", is no success; in other JSON it may mean anything.
-    has_failed = status not in _SUCCESSES if _FIELDS.issuperset(said) else status in _FAILURES
+    if _FIELDS.issuperset(said):
+        has_failed = status not in _SUCCESSES
+    else:
+        has_failed = status in _FAILURES
     outcome: Outcome = {"status": "fail" if has_failed else "ok", "output": output}
     if said.get("result"):
         outcome["result"] = as_text(said["result"]).strip()

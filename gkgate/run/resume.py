@@ -104,7 +104,9 @@ def _require_secrets(parent: Run, names: set[str]) -> None:
 
 def _current_plan(parent: Run, force: bool) -> Plan:
     copy = f"{RUNS_DIR}/{parent.id}/{ledger.SNAPSHOT}"
-    restore = f"; the graph as it ran is in {copy}" if (parent.root / copy).exists() else ""
+    restore = ""
+    if (parent.root / copy).exists():
+        restore = f"; the graph as it ran is in {copy}"
     try:
         plan = load_plan(Disk(parent.root), parent.graph_file)
     except GkError as error:

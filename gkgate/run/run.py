@@ -56,7 +56,9 @@ def current_run(root: Path) -> "Run":
 
 def find_run(root: Path, run_id: str | None) -> "Run":
     """The run with this id, else the active one."""
-    return Run(root, ledger.run_folder(root, run_id)) if run_id else current_run(root)
+    if run_id:
+        return Run(root, ledger.run_folder(root, run_id))
+    return current_run(root)
 
 
 class Run:
@@ -143,8 +145,12 @@ class Run:
 
     def with_printed(self, event: _Event) -> _Event:
         """The event with all that its program printed, where this machine still has that."""
-        whole = self._printed.read(event["printed"]) if is_outcome(event) and event.get("printed") else None
-        return event if whole is None else cast(_Event, {**event, "output": whole})
+        whole = None
+        if is_outcome(event) and event.get("printed"):
+            whole = self._printed.read(event["printed"])
+        if whole is None:
+            return event
+        return cast(_Event, {**event, "output": whole})
 
     def messages(self) -> list[str]:
         """What the agents were to be told at each resume."""
@@ -159,7 +165,8 @@ class Run:
     def held(self) -> Iterator[Scheduler]:
         """Keep other writers out, and give the scheduler as of the last line. It may be nested."""
         with self._lock, nullcontext() if self._is_held else locked(self.folder):
-            was_held, self._is_held = self._is_held, True
+            was_held = self._is_held
+            self._is_held = True
             try:
                 self._catch_up()
                 yield self._scheduler
@@ -275,7 +282,9 @@ class Run:
     def _for_committing(self, line: dict[str, Any]) -> dict[str, Any]:
         """Without what a program printed. Of a failure, gk's own first line about it stays."""
         is_printed = line.pop("printed", False) or line.get("retry") or line.get("kind") in _PRINTING
-        first_line = line.get("output", "").partition("\n")[0] if line["status"] == "fail" else ""
+        first_line = ""
+        if line["status"] == "fail":
+            first_line = line.get("output", "").partition("\n")[0]
         if not is_printed or line.get("output", "") == first_line:
             return line
         return line | {"output": first_line, "printed": self._printed.keep(line["output"])}

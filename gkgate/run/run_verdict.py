@@ -133,7 +133,8 @@ def _first_commit(run: Run, snapshot: Files) -> str | None:
 
 def _with_first_rules(run: Run, change: Change) -> Change:
     """Rules that the user had edited before the run began are not the run's change, committed or not."""
-    repository, tree = change.base.repository, run.start_point["tree"]
+    repository = change.base.repository
+    tree = run.start_point["tree"]
     if not tree or not repository.has(bytes.fromhex(tree)):
         return change
     first = change.base.with_tree(bytes.fromhex(tree))

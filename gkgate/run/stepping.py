@@ -119,7 +119,9 @@ def report(
         outcome = {**outcome, "output": details.get("notes") or ""}
     with run.held() as scheduler:
         asked = _open_dispatch(scheduler, name, dispatch_id)
-    fault = verdict_fault(node, outcome, must_say=must_say) if not asked or asked["purpose"] == "work" else ""
+    fault = ""
+    if not asked or asked["purpose"] == "work":
+        fault = verdict_fault(node, outcome, must_say=must_say)
     if fault:
         hint = "ask the reviewer for it, or else give --status fail"
         raise GkError("BAD_RESULT", f"nothing was recorded for '{name}'. {fault}", hint)
@@ -208,7 +210,10 @@ def _record_unasked(
         may_pass = scheduler.is_correctable(name) and not complaint(node["task"], outcome)
         if outcome["status"] == "fail" or may_pass:
             return Reported(run.write(event), [])
-    why = f"{dispatch_id} is no longer open" if dispatch_id else _why_not_open(scheduler, name)
+    if dispatch_id:
+        why = f"{dispatch_id} is no longer open"
+    else:
+        why = _why_not_open(scheduler, name)
     event["dispatch"] = ""
     return Reported(run.write(event), [f"{why}, so this line does not change the run"])
 

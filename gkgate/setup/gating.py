@@ -55,7 +55,10 @@ class Setup:
             message = "found no test, lint or type-check command in this project"
             raise GkError("NO_COMMAND_FOUND", message, 'name one with `gk setup --command "YOUR TESTS"`')
 
-        name = f"gk-{slug(repository.prefix)}.yml" if repository.prefix else "gk.yml"
+        if repository.prefix:
+            name = f"gk-{slug(repository.prefix)}.yml"
+        else:
+            name = "gk.yml"
         self._workflow = own_folder(repository.top, ".github/workflows") / name
         if needs_services and not self._workflow.exists():
             self._todo.append(f"copy the `services` that the tests need from your workflows to {name}")

@@ -333,7 +333,10 @@ def _poetry(project: _Project, lists: list[DependencyList], missing: list[str]) 
 
 
 def _pdm(project: _Project, lists: list[DependencyList], missing: list[str]) -> _Installer:
-    install = "pdm sync" if project.folder.has("pdm.lock") else "pdm install --frozen-lockfile"
+    if project.folder.has("pdm.lock"):
+        install = "pdm sync"
+    else:
+        install = "pdm install --frozen-lockfile"
     steps = [
         "pipx install 'pdm[locked]'",  # with the dependencies that it was released with
         "python -m venv .venv",

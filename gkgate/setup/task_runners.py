@@ -37,7 +37,10 @@ def _tox_environment(folder: SourceFolder, in_pyproject: Table) -> Table:
     except configparser.Error:
         return Table("tox.ini", {})  # tox could not use it either
     if not parser.has_section("testenv"):
-        settings = folder.manifest("tox.toml") if folder.has("tox.toml") else in_pyproject
+        if folder.has("tox.toml"):
+            settings = folder.manifest("tox.toml")
+        else:
+            settings = in_pyproject
         return settings.table("env_run_base")
     section = parser["testenv"]
     values = {key: re.split(r"\s*[,\n]\s*", section.get(key, "")) for key in ("extras", "dependency_groups")}

@@ -71,7 +71,8 @@ def why_due(
         if error.code == "UNKNOWN_PACKAGE":
             return "it is new"
         raise
-    trees, old_trees = new.repository.trees, old.repository.trees
+    trees = new.repository.trees
+    old_trees = old.repository.trees
     if before not in trees.built:
         trees.built |= old_trees.built
     inputs = _inputs(new, excluded_patterns, leave_out, command)
@@ -84,7 +85,10 @@ def _reason(inputs: "PackageInputs", package: Package, changed: list[str]) -> st
     shared = []
     for path in changed:
         piece = inputs.layout.piece_at(path)
-        owners = piece.owners if piece else inputs.layout.packages_at.get(path.rpartition("/")[0] or "/", [])
+        if piece:
+            owners = piece.owners
+        else:
+            owners = inputs.layout.packages_at.get(path.rpartition("/")[0] or "/", [])
         if any(owner.name == package.name for owner in owners):
             return "its files changed"
         if owners:

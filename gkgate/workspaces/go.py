@@ -109,7 +109,10 @@ def _packages_of_module(snapshot: Snapshot) -> Members:
     for package, files in sources.items():
         for name, entry in files.items():
             imports = scanner.mentions(join(package.folder, name), entry).imports
-            needs = package.test_dependencies if name.endswith("_test.go") else package.dependencies
+            if name.endswith("_test.go"):
+                needs = package.test_dependencies
+            else:
+                needs = package.dependencies
             needs += [by_name[path] for path in imports if path in by_name]
         package.dependencies = others(package, package.dependencies)
         package.test_dependencies = others(package, package.test_dependencies)

@@ -89,7 +89,9 @@ def _members(snapshot: Snapshot, base: str, patterns: list[str]) -> dict[str, Ta
             folders |= matching_folders(snapshot, base, pattern, hidden=False)
     found = {}
     for folder in sorted(folders):
-        manifest = _manifest(snapshot, folder) if folder != base and folder.startswith(base) else None
+        manifest = None
+        if folder != base and folder.startswith(base):
+            manifest = _manifest(snapshot, folder)
         if manifest:
             found[folder] = manifest
             if "workspaces" in manifest.values and snapshot.entry(".yarnrc.yml"):  # only yarn 2+ nests them

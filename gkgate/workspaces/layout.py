@@ -149,7 +149,9 @@ class Layout:
 
     def selection_of(self, folder: str) -> int:
         """Everything in a folder that was cut into pieces."""
-        return self._junctions[folder].everything if folder in self._junctions else 0
+        if folder in self._junctions:
+            return self._junctions[folder].everything
+        return 0
 
     def assemble(self, selection: int, stand_ins: Mapping[str, bytes]) -> bytes:
         """The tree of the selected pieces. `stand_ins` gives other blob ids to files in the root."""

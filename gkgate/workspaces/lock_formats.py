@@ -232,7 +232,10 @@ def read_cargo_lock(text: str, group: Members) -> LockFile:
     keyed = {}
     for name, version, block in blocks:
         is_member = name in folders and "\nsource = " not in block
-        key = member_id(folders[name]) if is_member else block.partition("\ndependencies")[0]
+        if is_member:
+            key = member_id(folders[name])
+        else:
+            key = block.partition("\ndependencies")[0]
         if key in keyed:
             raise ValueError("two local crates have one name")
         keys[name].append(key)

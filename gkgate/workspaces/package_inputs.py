@@ -86,6 +86,7 @@ class PackageInputs:
         reached = 0
         places = {unit: place for place, unit in enumerate(self._units)}
         for package in packages:
-            code, with_tests = self._uses.code[package], self._uses.with_tests[package]
+            code = self._uses.code[package]
+            with_tests = self._uses.with_tests[package]
             reached |= self._reached[with_tests] & ~(1 << places[code] | 1 << places[with_tests])
         return {unit.package for unit in compress(self._units, bits(reached)) if unit.package}

@@ -69,7 +69,8 @@ class Uses:
         if piece.entry[0] != TREE and not name.endswith(".go"):  # a Go file serves only its own package
             self._files_directly_in[folder] |= piece.whole
         for owner in piece.owners:
-            code, with_tests = self.code[owner], self.with_tests[owner]
+            code = self.code[owner]
+            with_tests = self.with_tests[owner]
             code.selection |= piece.without_tests
             with_tests.selection |= piece.whole
             for path, entry, is_test in piece.files:
@@ -105,7 +106,8 @@ class Uses:
                 self._importable[group.kind, name].append(package)
 
     def _add_package(self, package: Package) -> None:
-        code, with_tests = self.code[package], self.with_tests[package]
+        code = self.code[package]
+        with_tests = self.with_tests[package]
         with_tests.needs.add(self._common[package.kind])
         code.needs.update(self.code[other] for other in package.dependencies)
         with_tests.needs.update(self.code[other] for other in package.test_dependencies)

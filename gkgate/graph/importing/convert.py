@@ -24,7 +24,8 @@ class Imported(NamedTuple):
 
 
 def import_graph(root: Path, file: Path, project: str | None = None) -> Imported:
-    shown, data = os.path.relpath(file), read_json(file)
+    shown = os.path.relpath(file)
+    data = read_json(file)
     if data is None:
         raise GkError("FILE_NOT_FOUND", f"{shown} does not exist")
     called: list[str] = []

@@ -29,12 +29,16 @@ def record(value: Any) -> ForeignObject:
 
 
 def records(value: Any) -> list[ForeignObject]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return []
 
 
 def text(value: Any) -> str:
     # JavaScript can leave half a surrogate pair, which YAML cannot hold.
-    return normalize("NFC", value.encode(errors="replace").decode()).strip() if isinstance(value, str) else ""
+    if isinstance(value, str):
+        return normalize("NFC", value.encode(errors="replace").decode()).strip()
+    return ""
 
 
 def by_id(value: Any) -> dict[str, ForeignObject]:

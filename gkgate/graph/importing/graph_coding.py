@@ -48,7 +48,8 @@ def relate(
     for edge in edges:
         source, target = text(edge.get("source")), text(edge.get("target"))
         data = record(edge.get("data")) or edge
-        relation, remark = text(data.get("relation")) or text(edge.get("label")), text(data.get("notes"))
+        relation = text(data.get("relation")) or text(edge.get("label"))
+        remark = text(data.get("notes"))
         if source not in blocks or target not in blocks:
             notes.append(f"the edge from '{source}' to '{target}': one of its ends is gone")
         elif source in needs and target in needs:
@@ -73,7 +74,8 @@ def build_order(blocks: dict[str, ForeignObject], needs: dict[str, list[str]]) -
         raise GkError(
             "IMPORT_INVALID", f"the blocks need each other: {cycle}", "remove one of these edges"
         ) from None
-    ready, order = sorted(rank[key] for key in sorter.get_ready()), []
+    ready = sorted(rank[key] for key in sorter.get_ready())
+    order = []
     while ready:
         order.append(heapq.heappop(ready)[-1])
         sorter.done(order[-1])

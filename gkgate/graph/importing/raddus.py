@@ -174,7 +174,9 @@ class Raddus:
     def _choose(self, wanted: str | None) -> str:
         if wanted is None:
             selected = text(self.state.get("selectedProjectId"))
-            return selected if selected in self.projects else next(iter(self.projects))
+            if selected in self.projects:
+                return selected
+            return next(iter(self.projects))
         for key in self.projects:
             if wanted.casefold() in (key.casefold(), self._name(key).casefold()):
                 return key

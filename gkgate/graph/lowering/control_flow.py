@@ -11,7 +11,8 @@ def find_sleepers(builder: PlanBuilder) -> None:
     Where routes form a ring that nothing leads into, the node that others depend on starts it, or else
     the first in the file.
     """
-    nodes, followers = builder.nodes, builder.followers()
+    nodes = builder.nodes
+    followers = builder.followers()
     own = [
         (name, route["to"])
         for name in nodes
@@ -85,7 +86,8 @@ def _is_own(builder: PlanBuilder, name: str, route: Route) -> bool:
 
 def order_routes(builder: PlanBuilder) -> None:
     """Let each sleeper wait for those that may yet wake it, and mark the routes that lead back."""
-    nodes, followers = builder.nodes, builder.followers()
+    nodes = builder.nodes
+    followers = builder.followers()
     sources: dict[str, dict[str, None]] = {}
     for name, node in nodes.items():
         for route in node["routes"]:
@@ -135,7 +137,8 @@ def close_group(
     builder: PlanBuilder, followers: Edges, name: str, listed: list[str], rounds: int
 ) -> PlanNode:
     """Add the `loop` node, and keep `followers` true. Whatever followed a member waits for the last round."""
-    members, inside = list(listed), set(listed)
+    members = list(listed)
+    inside = set(listed)
     for member in members:  # grows by the steps that a topology added to the members
         for later in followers[member]:
             is_helper = later not in builder.graph["nodes"] and later not in inside
@@ -180,7 +183,8 @@ def _add_stop_conditions(builder: PlanBuilder, loop: PlanNode, group: LoopGroup,
     keys = list(dict.fromkeys(group.get("gate_evidence", ())))
     if keys:
         # Looking before the first round tells its evidence from what was there already.
-        members, start = loop["depend_on"], f"{name}:start"
+        members = loop["depend_on"]
+        start = f"{name}:start"
         before = {dep for each in members for dep in builder.nodes[each]["depend_on"]}.difference(members)
         look = support(builder, start, "evidence", keys=keys, need="presence")
         builder.add(start, "start", (), gate=look)["after"] = sorted(before)

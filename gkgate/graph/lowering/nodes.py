@@ -211,7 +211,9 @@ def _prompt(
 ) -> str:
     objective = node.get("objective", "").strip() or "Do what your role calls for at this step."
     loop = node.get("loop")
-    goal = loop.get("stop_when", loop.get("exit_condition")) if loop and loop["enabled"] else None
+    goal = None
+    if loop and loop["enabled"]:
+        goal = loop.get("stop_when", loop.get("exit_condition"))
     if APPROVAL in results:
         results[APPROVAL] = results[APPROVAL] or "you need a person's decision; make your reply the question"
     task = builder.graph["metadata"].get("task", "").strip()
@@ -234,7 +236,9 @@ def _prompt(
 
 def _constraint(key: str, value: Any) -> str:
     shown = ", ".join(map(str, value)) if isinstance(value, list) else value
-    return _CONSTRAINTS[key].format(shown) if key in _CONSTRAINTS else f"{key}: {shown}"
+    if key in _CONSTRAINTS:
+        return _CONSTRAINTS[key].format(shown)
+    return f"{key}: {shown}"
 
 
 def _eval_gate(builder: PlanBuilder, node: PlanNode, settings: EvalSettings) -> None:
@@ -269,7 +273,8 @@ def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
     """Say who records the node's evidence: the agent if it can and is alone, else gk."""
     task, keys = node["task"], node["evidence"]
     if task["kind"] == "command":
-        task["keys"], task["graph_file"] = keys, builder.file
+        task["keys"] = keys
+        task["graph_file"] = builder.file
         return
     by_gk = node["kind"] in ("each", "bracket") or task.get("gives_verdict") or not _can_record(task)
     if by_gk:
@@ -277,15 +282,22 @@ def add_evidence_duty(builder: PlanBuilder, node: PlanNode) -> None:
         if "agent" in task:
             node["record"]["maker"] = task["agent"]
     else:
-        task["keys"], task["graph_file"] = keys, builder.file
-    form = "JSON" if builder.graph["evidence"]["format"] == "json" else "Markdown"
+        task["keys"] = keys
+        task["graph_file"] = builder.file
+    if builder.graph["evidence"]["format"] == "json":
+        form = "JSON"
+    else:
+        form = "Markdown"
     lines = []
     for key in keys:
         criterion = builder.criteria.get(key)
         command = criterion.data.get("command") if criterion else None
         options = shlex.join(["--key", key, "--node", task["node"], "--graph", builder.file])
         if by_gk:
-            how = f"gk runs `{command}` when you finish" if command else "your reply is recorded as it is"
+            if command:
+                how = f"gk runs `{command}` when you finish"
+            else:
+                how = "your reply is recorded as it is"
         elif command:
             task.setdefault("proofs", []).append(key)
             how = f"after your last change, run `gk evidence run {options}`"

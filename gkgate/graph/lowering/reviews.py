@@ -157,7 +157,10 @@ def _needs_a_way_to_reject(builder: PlanBuilder, node: PlanNode, follows_work: b
 
 def _offer_verdicts(node: PlanNode) -> None:
     task = node["task"]
-    offered = ["rejected"] if set(task["results"]) - {APPROVAL} else list(_OFFERED)
+    if set(task["results"]) - {APPROVAL}:
+        offered = ["rejected"]
+    else:
+        offered = list(_OFFERED)
     task["results"] = [*task["results"], *offered]
     task["gives_verdict"] = True
     task["prompt"] += section("Your verdict", [f"- {each}: {_OFFERED[each]}" for each in offered])

@@ -72,7 +72,10 @@ def _in_text(text: str, values: Mapping[str, Any], in_command: bool = False) -> 
         if isinstance(value, list | dict) and not found["json"]:
             message = f"'{found['name']}' is used inside text, so it cannot be a list or a map"
             raise GkError("PARAM_INVALID", message, "give it as text")
-        words = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str):
+            words = value
+        else:
+            words = json.dumps(value, ensure_ascii=False)
         quoted = shell_word(words, text[: found.start()]) if in_command else words
         if quoted is None:
             name = found["name"]
@@ -104,7 +107,8 @@ def from_json(text: str, what: str, code: str) -> Any:
 
 
 def _depth(value: Any) -> int:
-    depth, level = 0, [value]
+    depth = 0
+    level = [value]
     while level := [item for item in level if isinstance(item, list | dict)]:
         level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
         depth += 1
@@ -129,7 +133,9 @@ def _open_quote(command: str) -> str | None:
     opened = [""]
     position = 0
     while token := _TOKEN.search(command, position):
-        inside, word, position = opened[-1], token[0], token.end()
+        inside = opened[-1]
+        word = token[0]
+        position = token.end()
         if inside in ("'", "#") and word[0] == "\\":  # it escapes nothing there
             position = token.start() + 1
         elif word == _CLOSES.get(inside):

@@ -33,11 +33,16 @@ class StoredTemplate(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return os.path.relpath(self.path) if self.origin == "project" else str(self.path)
+        if self.origin == "project":
+            return os.path.relpath(self.path)
+        return str(self.path)
 
     def load(self, root: Path) -> Document:
         # A repository may not link to files outside it; the user's own store may.
-        path = inside(root, str(self.path)) if self.origin == "project" else self.path
+        if self.origin == "project":
+            path = inside(root, str(self.path))
+        else:
+            path = self.path
         return load_template(self.shown, read_template(path, self.shown))
 
 
@@ -74,7 +79,10 @@ def find_template(root: Path, name: str) -> StoredTemplate:
         return known[name]
     close = get_close_matches(name[:MAX_NAME].lower(), known)
     close += [other for other in known if name.lower() in other and other not in close]
-    hint = f"did you mean '{close[0]}'?" if close else f"choose from {some(known, 12)}"
+    if close:
+        hint = f"did you mean '{close[0]}'?"
+    else:
+        hint = f"choose from {some(known, 12)}"
     details = {"closeMatches": close, "available": list(known)}
     raise GkError("TEMPLATE_NOT_FOUND", f"there is no template '{name}'", hint, details)
 
@@ -103,7 +111,10 @@ def pack(root: Path, path: str, name: str, origin: StoreName, force: bool, prepa
     refuse_errors("SOURCE_INVALID", source.findings)
 
     stored = StoredTemplate(name, origin, folders(root)[origin] / f"{name}{SUFFIX}")
-    text = _renamed(prepared, name) if prepared else _wrapped(_text(raw), source.graph, name)
+    if prepared:
+        text = _renamed(prepared, name)
+    else:
+        text = _wrapped(_text(raw), source.graph, name)
     template = load_template(stored.shown, text.encode())
     if origin == "project":
         state_dir(root, "templates")

@@ -60,7 +60,9 @@ def _is_started_by_gk() -> bool:
 
 
 def _context(event: str, text: str) -> HookReply:
-    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}} if text else {}
+    if text:
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": text}}
+    return {}
 
 
 def _at_start_or_stop(call: ToolCall) -> HookReply:
@@ -68,7 +70,9 @@ def _at_start_or_stop(call: ToolCall) -> HookReply:
         from gkgate.hosts.hook.session_start import opening_lines
 
         text = opening_lines(call)
-        return {"additional_context": text} if call.is_from_cursor else _context("SessionStart", text)
+        if call.is_from_cursor:
+            return {"additional_context": text}
+        return _context("SessionStart", text)
     if call.event in ("userpromptsubmit", "beforesubmitprompt"):
         from gkgate.hosts.hook.turn import begin_turn
 

@@ -13,7 +13,10 @@ from gkgate.run.active import active_run
 
 def remember_evidence(call: ToolCall) -> None:
     written = [path for path in call.files if path.suffix == ".md"]
-    attached = list(_attached_keys(call.command)) if "evidence" in call.command else []
+    if "evidence" in call.command:
+        attached = list(_attached_keys(call.command))
+    else:
+        attached = []
     if not written and not attached:
         return
     root = find_root(call.cwd)

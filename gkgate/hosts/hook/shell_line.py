@@ -54,7 +54,9 @@ class ShellCommand(NamedTuple):
     @property
     def program(self) -> str:
         """Without its folder, or the version that `uvx` and `npx` take."""
-        return os.path.basename(self.words[0]).partition("@")[0] if self.words else ""
+        if self.words:
+            return os.path.basename(self.words[0]).partition("@")[0]
+        return ""
 
 
 def commands(line: str, depth: int = 0) -> list[ShellCommand]:
@@ -103,7 +105,9 @@ def _split(line: str) -> list[tuple[list[str], list[str], list[str]]]:
 def _without_braces(word: str) -> list[str]:
     """`a{b,c}` stands for `ab` and `ac`."""
     found = re.fullmatch(r"""([^'"{$]*)\{([^'"{}]*,[^'"{}]*)\}([^'"]*)""", word[:_MAX_VALUE])
-    return [found[1] + each + found[3] for each in found[2].split(",")] if found else [word]
+    if found:
+        return [found[1] + each + found[3] for each in found[2].split(",")]
+    return [word]
 
 
 def _substitutions(word: str) -> list[str]:

@@ -49,7 +49,10 @@ def answer_stop(call: ToolCall) -> StopAnswer:
             return StopAnswer()
         standing = standing_of(worktree)
         turn = turn or _since_the_base(standing)
-        answer = StopAnswer() if _has_only_checked_out(worktree, turn) else _answer(standing, turn)
+        if _has_only_checked_out(worktree, turn):
+            answer = StopAnswer()
+        else:
+            answer = _answer(standing, turn)
         # Stored before the answer is given: a count that cannot be kept must not hold the agent for ever.
         after = turn_from(standing, turn)
         if answer.to_agent:
@@ -142,7 +145,10 @@ def _failing(results: Results, name: str) -> set[str]:
 
 
 def _finding(key: KeyVerdict) -> list[str]:
-    summary = "it has not run on this code" if key.waits_for == "a run" else key.reason or key.state
+    if key.waits_for == "a run":
+        summary = "it has not run on this code"
+    else:
+        summary = key.reason or key.state
     details = []
     if key.tests and key.state == "retired":
         details = [f"{each.case.id}: {each.cause}" for each in key.tests.retired[:_MAX_TESTS]]

@@ -88,12 +88,16 @@ def _fault(call: ToolCall, changed: list[Path], work: _Assignment) -> str | None
     limits = work.limits
     others = [path for path in changed if not _is_own_output(path, work)]
     if call.tool in WRITING:
-        return None if limits.writes or (changed and not others) else "change files"
+        if limits.writes or (changed and not others):
+            return None
+        return "change files"
     if call.tool == "Bash" and not limits.no_exec:
         return _shell_fault(call.command, others, work)
     # A host's own helpers, such as its to-do list or the tool that returns a result, are always allowed.
     is_limited = is_standard(call.tool) or call.tool.startswith("mcp__")
-    return f"use {call.tool}" if is_limited and not limits.allows(call.tool) else None
+    if is_limited and not limits.allows(call.tool):
+        return f"use {call.tool}"
+    return None
 
 
 def _shell_fault(command: str, changed: list[Path], work: _Assignment) -> str | None:

@@ -37,8 +37,12 @@ def try_again(output: str) -> Outcome:
 
 def as_meant(task: Task, outcome: Outcome) -> Outcome:
     """A result counts whatever its case, and the result `failed` is a failure whatever the status."""
-    said, known = outcome.get("result", ""), [*task.get("results", ()), FAILED, APPROVAL]
-    meant = said if said in known else next((each for each in known if each.lower() == said.lower()), "")
+    said = outcome.get("result", "")
+    known = [*task.get("results", ()), FAILED, APPROVAL]
+    if said in known:
+        meant = said
+    else:
+        meant = next((each for each in known if each.lower() == said.lower()), "")
     if meant == FAILED:
         return {**outcome, "status": "fail"}
     return {**outcome, "result": meant} if meant else outcome
@@ -72,13 +76,17 @@ def listing(parts: Sequence[PromptSection]) -> str:
 def digest(parts: Sequence[PromptSection]) -> str:
     """A listing of about HANDOVER characters at most. Short parts leave their share to long ones."""
     shown = parts[: HANDOVER // _SMALLEST_SHARE]
-    room, share = HANDOVER, HANDOVER
+    room = HANDOVER
+    share = HANDOVER
     for done, size in enumerate(sorted(len(text) for _, text in shown)):
         share = room // (len(shown) - done)
         if size > share:
             break
         room -= size
-    rest = [(f"{len(parts) - len(shown)} more", "Left out.")] if len(parts) > len(shown) else []
+    if len(parts) > len(shown):
+        rest = [(f"{len(parts) - len(shown)} more", "Left out.")]
+    else:
+        rest = []
     return listing([*((title, clip(text, share)) for title, text in shown), *rest])
 
 
@@ -99,7 +107,9 @@ def described(name: str, outcome: Outcome) -> PromptSection:
     label = outcome.get("result")
     if outcome["status"] == "fail" and not outcome.get("rejects"):
         label = "failed"
-    items = f"\n\nItems:\n\n{item_list(outcome['items'])}" if outcome.get("items") else ""
+    items = ""
+    if outcome.get("items"):
+        items = f"\n\nItems:\n\n{item_list(outcome['items'])}"
     return (f"{name} ({label})" if label else name), outcome["output"] + items
 
 

@@ -235,7 +235,8 @@ def _start(visit: NodeVisit) -> Program:
 
 
 def _curate(visit: NodeVisit, outcome: Outcome) -> Program:
-    run, index = visit.run, visit.node["curator"]
+    run = visit.run
+    index = visit.node["curator"]
     curator = run.plan["curators"][index]
     run.uncurated[index] += 1
     if run.uncurated[index] < curator["every"]:
@@ -247,7 +248,9 @@ def _curate(visit: NodeVisit, outcome: Outcome) -> Program:
         task, [("The step that just ended", digest([described(visit.node["id"], outcome)]))]
     )
     last = reply["output"].strip().rpartition("\n")[2]
-    text = last.removeprefix("INJECTION:").strip() if last.startswith("INJECTION:") else ""
+    text = ""
+    if last.startswith("INJECTION:"):
+        text = last.removeprefix("INJECTION:").strip()
     if reply["status"] == "ok" and text not in ("", "null"):
         run.injections.append(clip(text, 2000))
     elif not curator["may_be_silent"]:
@@ -424,13 +427,17 @@ def _last_outcome(visit: NodeVisit) -> Outcome:
     run = visit.run
     ran = [name for name in visit.node["depend_on"] if run.of[name].status == "ok"]
     states = [run.of[name] for name in ran if run.nodes[name]["kind"] not in ("start", "loop")]
-    return max(states, key=lambda state: state.finished).outcome if states else success("")
+    if states:
+        return max(states, key=lambda state: state.finished).outcome
+    return success("")
 
 
 def _end_graph(visit: NodeVisit) -> Program:
     """The outcome of the last of its nodes to finish."""
     yield []  # no dispatch is needed, but a program must be a generator
-    return _members_failure(visit) if _failed_members(visit) else _last_outcome(visit)
+    if _failed_members(visit):
+        return _members_failure(visit)
+    return _last_outcome(visit)
 
 
 def _end_round(visit: NodeVisit) -> Program:
@@ -475,7 +482,10 @@ def _stopped(visit: NodeVisit, reason: str) -> Outcome:
 
 def _until_dry(visit: NodeVisit) -> Outcome:
     node, state = visit.node, visit.state
-    state.dry_rounds = 0 if visit.run.of[node["sources"][0]].items else state.dry_rounds + 1
+    if visit.run.of[node["sources"][0]].items:
+        state.dry_rounds = 0
+    else:
+        state.dry_rounds = state.dry_rounds + 1
     if state.dry_rounds >= node["threshold"]:
         return _stopped(visit, "dry")
     if state.round + 1 >= node["rounds"]:

@@ -145,7 +145,9 @@ class Scheduler(RunState):
         return node["rounds"] == 1 and not (is_judged or outcome.get("final") or outcome.get("rejects"))
 
     def failure_of(self, name: str) -> str:
-        return f"{name} rejected the work" if self.of[name].outcome.get("rejects") else f"{name} failed"
+        if self.of[name].outcome.get("rejects"):
+            return f"{name} rejected the work"
+        return f"{name} failed"
 
     def failures(self) -> list[str]:
         """The failed nodes that no route, loop or calling graph takes care of."""
@@ -190,7 +192,9 @@ class Scheduler(RunState):
         if earlier and not state.woken and all(each.status == "skipped" for each in earlier):
             return "skipped"
         # A route may yet lead back, so the other dependents of its source wait until the detour is over.
-        return "held" if not state.woken and any(each.routed_to for each in earlier) else "start"
+        if not state.woken and any(each.routed_to for each in earlier):
+            return "held"
+        return "start"
 
     def _is_blocked(self, node: PlanNode, earlier: list[NodeState]) -> bool:
         """A failure stops all that depends on it, except where it was routed to and what waits for that."""
@@ -210,7 +214,8 @@ class Scheduler(RunState):
 
     def _start(self, node: PlanNode, state: NodeState) -> None:
         state.status = "running"
-        state.notes, state.inbox = state.inbox, []
+        state.notes = state.inbox
+        state.inbox = []
         state.runs += 1
         if node["kind"] != "loop":
             state.round = 0
@@ -242,7 +247,8 @@ class Scheduler(RunState):
         return None if wanted else proceed([])
 
     def _finish(self, node: PlanNode, outcome: Outcome) -> None:
-        name, state = node["id"], self.of[node["id"]]
+        name = node["id"]
+        state = self.of[node["id"]]
         self._detours.discard(name)
         if node["kind"] == "loop" and outcome.get("result") == AGAIN:
             return self._next_round(node, outcome)
@@ -278,11 +284,13 @@ class Scheduler(RunState):
         inbox = state.inbox + notes
         if state.status != "running":
             self._reopen([name])
-        state.woken, state.inbox = True, inbox
+        state.woken = True
+        state.inbox = inbox
 
     def _reopen(self, names: list[str]) -> None:
         """Make these nodes and their dependents pending. A sleeper that did run stays as it is."""
-        pending, seen = list(names), set(names)
+        pending = list(names)
+        seen = set(names)
         while pending:
             name = pending.pop()
             state = self.of[name]
