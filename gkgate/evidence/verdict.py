@@ -62,6 +62,12 @@ class DueCommand(NamedTuple):
     snapshot: Snapshot | None = None  # to check out elsewhere; None runs on the judged files
     only: tuple[str, ...] = ()  # test files
 
+    @property
+    def name(self) -> str:
+        if self.purpose == "change":
+            return self.rule.key
+        return f"{self.rule.key} ({self.purpose})"
+
 
 class KeyVerdict(NamedTuple):
     rule: Rule

@@ -69,10 +69,7 @@ def run_commands(pool: WorktreePool, so_far: Verdict, stop: Event) -> tuple[str,
     passes: list[str] = []
 
     def on_command(due: DueCommand, record: Record | None) -> None:
-        if due.purpose == "change":
-            name = due.rule.key
-        else:
-            name = f"{due.rule.key} ({due.purpose})"
+        name = due.name
         if record is None:
             pool.progress("gate", name, due.rule.command or "")
             return

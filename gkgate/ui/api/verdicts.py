@@ -203,7 +203,7 @@ def run_commands(canvas: Canvas, file: str) -> None:
     at_work: list[str] = []
 
     def progress(due: DueCommand, record: Record | None) -> None:
-        name = due.rule.key if due.purpose == "change" else f"{due.rule.key} ({due.purpose})"
+        name = due.name
         if record is None:
             at_work.append(name)
         elif name in at_work:
