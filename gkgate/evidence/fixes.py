@@ -4,7 +4,7 @@ import shlex
 
 from gkgate.evidence.change import Change
 from gkgate.evidence.policy import Policy
-from gkgate.evidence.record import is_rejection
+from gkgate.evidence.record import is_rejection, lacks_a_program
 from gkgate.evidence.verdict import KeyVerdict
 from gkgate.git.project import GRAPH_FILE
 
@@ -42,13 +42,7 @@ def _own_fix(verdict: KeyVerdict, policy: Policy | None, change: Change | None) 
         who = " or ".join(rule.signers) or "somebody who did not write the change"
         return f"ask {who} to review it"
     if rule.command and (change or not rule.is_committed):
-        base = ""
-        if change and change.is_named:
-            base = f"--base {shlex.quote(change.name)}"
-        run = " ".join(filter(None, ("gk gate", graph, "--run", base)))
-        if verdict.state == "failed":
-            return f"mend the failure, then {run}"
-        return run
+        return _run_the_gate(verdict, graph, change)
     options = f"--key {shlex.quote(rule.key)}" + (f" --graph {graph}" if graph else "")
     if rule.command:
         return f"gk evidence run {options}"
@@ -56,3 +50,15 @@ def _own_fix(verdict: KeyVerdict, policy: Policy | None, change: Change | None) 
         text = verdict.record["command"]["text"]
         return f"gk evidence run {options} -- {'COMMAND' if '***' in text else shlex.quote(text)}"
     return f"gk evidence add FILE {options}"
+
+
+def _run_the_gate(verdict: KeyVerdict, graph: str, change: Change | None) -> str:
+    base = ""
+    if change and change.is_named:
+        base = f"--base {shlex.quote(change.name)}"
+    run = " ".join(filter(None, ("gk gate", graph, "--run", base)))
+    if verdict.state == "failed" and verdict.record and lacks_a_program(verdict.record):
+        return f"install what the command needs, then {run}"
+    if verdict.state == "failed":
+        return f"mend the failure, then {run}"
+    return run

@@ -170,6 +170,15 @@ def serialise(record: Record) -> bytes:
     return json.dumps(record, indent=indent, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
 
 
+def lacks_a_program(record: Record) -> bool:
+    """Whether its command failed because a program is not installed, which says nothing of the code."""
+    if "command" not in record:
+        return False
+    ran = record["command"]
+    last_line = "".join(ran["output"][-1:])
+    return ran["exit"] == 127 or bool(re.fullmatch(r".*python[\d.]*: No module named \w+", last_line))
+
+
 def ending(ran: Ran) -> str:
     """How a failed command ended, to follow the command in a sentence."""
     if "edited" in ran:

@@ -15,7 +15,7 @@ from gkgate.base.processes import Finished
 from gkgate.evidence.content import MAX_ARTIFACT_BYTES, inspect
 from gkgate.evidence.draft import Draft, Origin, new_record, sealed
 from gkgate.evidence.policy import Rule
-from gkgate.evidence.record import Counts, Name, Ran, Record, sha256
+from gkgate.evidence.record import Counts, Name, Ran, Record, lacks_a_program, sha256
 from gkgate.evidence.results import Results, Slot
 from gkgate.evidence.scopes import in_scope
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
@@ -183,7 +183,7 @@ class _PendingRun:
             earlier = results.find(self._slot)
             if earlier and not self._draft:
                 self._record["earlier"]["failures"] = earlier["earlier"]["failures"]
-                if earlier["outcome"] == "fail":
+                if earlier["outcome"] == "fail" and not lacks_a_program(earlier):
                     self._record["earlier"]["failures"] += 1
             results.forget(self._slot)
 

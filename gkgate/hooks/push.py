@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gkgate.base.errors import GkError
 from gkgate.evidence.change import Change, change_against
 from gkgate.evidence.gate import open_gate
+from gkgate.evidence.record import lacks_a_program
 from gkgate.evidence.terms import Terms
 from gkgate.evidence.verdict import KeyVerdict, Verdict
 from gkgate.git.branches import Branch, Branches
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 WIP = ("wip/*",)
 _BRANCH = "refs/heads/"
-_NOT_INSTALLED = 127  # the shell's status for a program that it cannot find
 
 
 class Push(NamedTuple):
@@ -178,9 +178,8 @@ def _waiting(verdict: Verdict, left_to_ci: str, runs_commands: bool) -> str:
 
 
 def _is_for_ci(each: KeyVerdict, runs_commands: bool) -> bool:
-    ran = each.record.get("command") if each.record else None
-    if each.state == "failed" and ran and not each.rule.is_committed:
-        return ran["exit"] == _NOT_INSTALLED or not runs_commands
+    if each.state == "failed" and each.record and "command" in each.record and not each.rule.is_committed:
+        return lacks_a_program(each.record) or not runs_commands
     return each.waits_for == "a run"
 
 

@@ -153,3 +153,13 @@ def test_a_user_without_a_home_can_run_the_gate(repo, monkeypatch):
     monkeypatch.delenv("HOME")
     monkeypatch.setattr("pwd.getpwuid", lambda uid: {}[uid])
     repo.merges("--run")
+
+
+@pytest.mark.parametrize("command", ["checker", "python -m checker"])
+def test_a_program_that_is_not_installed_is_no_fault_of_the_code(repo, tmp_path, command):
+    declare(repo, command)
+    repo.blocks("--run", naming="fix: install what the command needs")
+    repo.write("../bin/checker.py", "")
+    repo.write("../bin/checker", "#!/bin/sh\n").chmod(0o755)
+    installed = {"PYTHONPATH": f"{tmp_path}/bin", "PATH": f"{tmp_path}/bin:{os.environ['PATH']}"}
+    assert "failure" not in repo.merges("--run", **installed)
