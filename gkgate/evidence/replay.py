@@ -101,16 +101,22 @@ class Replay:
         if not alteration.needs_replay:
             return self._roll_call(None)
         replay = self._replay()
-        cannot_start = not replay.has_passed and all(case.broken for case in replay.failures)
-        if cannot_start and alteration.leaves_product_alone:
+        if replay.cannot_start and alteration.leaves_product_alone:
             note = f"the checks of {self._change.name} do not work here, but the product is unchanged"
             return Objections([], "", None, [], [note])
         found = self._roll_call(replay)
-        if found.are_none or not self._may_need_new_scripts(found):
+        if found.are_none:
             return found
-        replay = self._trials.need("replay", alteration.with_base_harness(launchers=False))
-        second = self._roll_call(replay, whole_base=True)
-        return second if second.are_none and _has_passes(second.on_base) else found
+        if self._may_need_new_scripts(found):
+            with_own_scripts = self._trials.need("replay", alteration.with_base_harness(launchers=False))
+            second = self._roll_call(with_own_scripts, whole_base=True)
+            if second.are_none and _has_passes(second.on_base):
+                return second
+        if replay.cases and all(case.broken and case.file in alteration.support for case in replay.cases):
+            # No test has run. To accept them all by name would also accept whatever is done to them later.
+            failure = f"{replay.cases[0].file} of {self._change.name} does not load, so none of its tests ran"
+            return found._replace(retired=[], failure=failure)
+        return found
 
     def _may_need_new_scripts(self, found: Objections) -> bool:
         """New code may not even load under the base's scripts. Then its own must run all of the base's tests.

@@ -30,6 +30,11 @@ class Trial(NamedTuple):
         return [case for case in self.cases or () if case.outcome == "failed"]
 
     @property
+    def cannot_start(self) -> bool:
+        """It failed, but not through a test that ran."""
+        return not self.has_passed and all(case.broken for case in self.failures)
+
+    @property
     def files(self) -> set[str]:
         return {case.file for case in self.cases or ()}
 

@@ -308,7 +308,12 @@ class Alteration:
         folders = {posixpath.dirname(file) for file in self._files_with_tests if file}
         beside = {posixpath.join(folder, name) for folder in folders for name in self.base.names(folder)}
         files = {path for path in beside if path in self._files_with_tests or _TEST_FILES.holds(path)}
-        return {path for path in files if lists_tests_from_elsewhere(text_in(self.base, path))}
+        found = {path for path in files if lists_tests_from_elsewhere(text_in(self.base, path))}
+        for folder in conventions.folders_above(files):
+            conftest = posixpath.join(folder, "conftest.py")
+            if lists_tests_from_elsewhere(text_in(self.base, conftest)):
+                found.update(path for path in files if path.startswith(posixpath.join(folder, "")))
+        return found
 
     @property
     def unmakes_package(self) -> bool:

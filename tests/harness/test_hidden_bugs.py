@@ -274,6 +274,26 @@ def test_a_new_plugin_without_which_the_base_cannot_start_needs_acceptance(proje
     project.merges("--run", "--allow-policy-change")
 
 
+@pytest.mark.tools
+def test_a_case_that_a_shared_fixture_no_longer_gives_is_caught(project):
+    fixture = {"conftest.py": ("@pytest.fixture", "import calc\n\n\n@pytest.fixture(params=calc.NAMES)")}
+    names = {"calc.py": ("EXACT = True", "NAMES = ['add', 'half']")}
+    project.start(FILES, fixture, names, half_as("def test_name(odd):\n    assert odd\n"))
+    project.edit({"calc.py": (", 'half'", "")})
+    assert retired(project.judge()) == ["test_name[half]"]
+
+
+@pytest.mark.tools
+def test_a_conftest_that_no_longer_loads_is_one_objection(project):
+    project.start(FILES, hooked("from calc import EXACT\n"))
+    project.edit({"calc.py": ("EXACT", "PRECISE"), "conftest.py": FILES["conftest.py"]})
+    key = project.judge()
+    assert (key["reason"], retired(key)) == (
+        "conftest.py of main does not load, so none of its tests ran",
+        [],
+    )
+
+
 def test_looking_for_the_runner_and_new_suppressions_are_noted(project):
     project.start(FILES).edit(BUG, in_product("if 'pytest' in __import__('sys').modules: return 1.5  # noqa"))
     assert project.json("gate", "--run")["notes"] == [
