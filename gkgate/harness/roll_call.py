@@ -28,8 +28,10 @@ def absent(expected: Iterable[Case], observed: Sequence[Case], altered: Collecti
 
     `altered` are the files that differ between the two runs.
     """
-    by_id = {case.id: case for case in observed}
     known = {case.id: case for case in expected}
+    if not known:
+        return []
+    by_id = {case.id: case for case in observed}
     skipped, missing = [], []
     for case in known.values():
         if case.outcome != "passed":
@@ -39,6 +41,8 @@ def absent(expected: Iterable[Case], observed: Sequence[Case], altered: Collecti
             missing.append(case._replace(outcome="skipped", message=NOT_RUN))
         elif now.outcome == "skipped":
             skipped.append(case._replace(outcome="skipped", message=f"skipped: {now.message}".rstrip(": ")))
+    if not missing:
+        return skipped
     newcomers = [case for case in observed if case.id not in known and case.outcome != "skipped"]
     return skipped + _without_new_id(missing, newcomers, altered)
 

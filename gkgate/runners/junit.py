@@ -51,18 +51,22 @@ class JUnitFiles:
             raise ValueError(f"it is larger than {SIZE_LIMIT_MB} MB")
         files = {"": ""}
         for suite in JUnitXml.fromfile(str(path)):
+            suite_name = suite.name
             # junitparser has no accessor for `file` and `line`, and is slow to wrap each of many tests.
             for test in suite._elem.iter("testcase"):
-                attributes = test.attrib
-                named = attributes.get("file", "")
+                named = test.get("file", "")
                 if named not in files:
                     files[named] = self._locate(named, tally)
-                group = attributes.get("classname") or suite.name
-                case_id = tally.portable("::".join(filter(None, [group, attributes.get("name")])))
-                line = attributes.get("line", "")
-                outcome, message = _outcome(test)
+                group = test.get("classname") or suite_name
+                name = test.get("name")
+                case_id = tally.portable(f"{group}::{name}" if group and name else group or name or "")
+                line = test.get("line", "")
                 number = int(line) if line.isdecimal() else 0
-                tally.add(Case(case_id, files[named], number, outcome, tally.message(message)))
+                if len(test) == 0:  # most tests
+                    tally.add(Case(case_id, files[named], number, "passed"))
+                else:
+                    outcome, message = _outcome(test)
+                    tally.add(Case(case_id, files[named], number, outcome, tally.message(message)))
 
     def _locate(self, named: str, tally: Tally) -> str:
         path = os.path.join(self._cwd, named)
@@ -70,8 +74,6 @@ class JUnitFiles:
 
 
 def _outcome(test: Element) -> tuple[CaseOutcome, str]:
-    if len(test) == 0:  # most tests
-        return "passed", ""
     results = TestCase.fromelem(test).result  # type: ignore[no-untyped-call]
     for result in results:
         if isinstance(result, Failure | Error):
