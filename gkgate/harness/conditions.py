@@ -59,7 +59,7 @@ def is_skipped_by_itself(case: Case, lines: list[str]) -> bool:
     if case.skip_line > case.line + heading.count("\n"):  # in its body
         conditions = ["\n".join(lines[max(case.skip_line - 2, 0) : case.skip_line])]
     else:
-        marks = re.split(r"(?m)^\s*(?=@)", heading.partition("=>")[0])
+        marks = re.split(r"(?m)^[ \t]*(?=@)", heading.partition("=>")[0])
         marks = [found for mark in marks for found in re.split(r"marks=", mark)[-1:]]
         conditions = [mark for mark in marks if re.search(r"skip|xfail|expectedF|todo|\bx(it|test)", mark)]
     return bool(conditions) and all(map(_depends_on_platform_at_most, conditions))
@@ -90,7 +90,9 @@ def lists_tests_from_elsewhere(source: str) -> bool:
     while pending:
         for name in _deciding_names(pending.pop()) - seen:
             seen.add(name)
-            assigned = re.search(rf"(?m)^\s*(?:const |let |var )?{re.escape(name)}(?::[^=\n]*)? :?= ", code)
+            assigned = re.search(
+                rf"(?m)^[ \t]*(?:const |let |var )?{re.escape(name)}(?::[^=\n]*)? :?= ", code
+            )
             value = _expression_at(code, assigned.end()) if assigned else ""
             if re.match(r"require\(|await import\(", value) or (not assigned and _is_brought_in(name, code)):
                 return True
@@ -128,12 +130,11 @@ def _deciding_names(expression: str) -> set[str]:
 def _is_brought_in(name: str, code: str) -> bool:
     """By an import from outside Python's library, by a function of the file, or from a Go file beside it."""
     word = rf"(?<![\w$]){re.escape(name)}(?![\w$])"
-    modules = re.findall(rf"(?m)^\s*from (\w*)\S* import (?:\([^)]*|.*){word}", code)
+    modules = re.findall(rf"(?m)^[ \t]*from (\w*)\S* import (?:\([^)]*|.*){word}", code)
     if modules:
         return not sys.stdlib_module_names.issuperset(modules)
-    declared = (
-        rf"(?m)^\s*(?:import|const|def|function) +(?:(?:\w+, *)?\{{[^}}]*|.*\bas |[\w, ]*){word}|import \*$"
-    )
+    before = r"(?:\w+, *)?\{[^}]*|.*\bas |[\w, ]*"
+    declared = rf"(?m)^[ \t]*(?:import|const|def|function) +(?:{before}){word}|import \*$"
     if code.lstrip().startswith("package "):
         return not re.search(rf"{word}.*:=|\b(var|func)\b.*{word}", code)
     return bool(re.search(declared, code))

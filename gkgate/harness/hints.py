@@ -6,7 +6,7 @@ from collections import Counter
 
 # Go runs these before any test of the package.
 _GO_RUNS_FOR_ALL = re.compile(r"^func (TestMain|init)\(|^var \w+ = (flag\.|os\.)?\w+\(", re.MULTILINE)
-_GO_ASSIGNMENT = re.compile(r"^\s+(\w+)[\w.]*(?:\[.*\])? = ", re.MULTILINE)
+_GO_ASSIGNMENT = re.compile(r"^[ \t]+(\w+)(?:\.\w+)*(?:\[.*\])? = ", re.MULTILINE)
 _PYTEST_RUNS_FOR_ALL = re.compile(
     r"scope=.(?:session|package).*(?:\n.+)*patch|mark\.(?:only|focus)\b|session\.items"
 )
@@ -16,9 +16,9 @@ _JAVASCRIPT_RUNS_FOR_ALL = re.compile(
     re.MULTILINE,
 )
 _JAVASCRIPT_PATCH = re.compile(
-    r"([\w$]+)(?:\(.*\))?(?:\.[\w$]+|\[.*\])+ = |(?:stub|assign|Property)\(([\w$]+),"
+    r"(?<![\w$.])([\w$]+)(?:\([^()\n]*\))?(?:\.[\w$]+|\[[^][\n]*\])+ = |(?:stub|assign|Property)\(([\w$]+),"
 )
-_RUNNER_HOOK = re.compile(r"^\s*def (pytest_\w+|load_tests)\(", re.MULTILINE)
+_RUNNER_HOOK = re.compile(r"^[ \t]*def (pytest_\w+|load_tests)\(", re.MULTILINE)
 _LASTING_CALLS = frozenset(("setattr", "delattr", "exec", "MonkeyPatch"))
 _LASTING_METHODS = frozenset(
     ("update", "insert", "append", "extend", "pop", "clear", "remove", "setdefault", "__setattr__")
@@ -51,7 +51,7 @@ def reaches_other_tests(path: str, old: str, new: str, is_isolated: bool = False
 
 def _patches(source: str) -> Counter[str]:
     """How often JavaScript alters each thing that it imports or that is global."""
-    imports = " ".join(re.findall(r"(?m)^import [^;'\"]*|.*\brequire\(", source))
+    imports = " ".join(re.findall(r"(?m)^import [^;'\"]*|^.*\brequire\(", source))
     shared = {*re.findall(r"[\w$]+", imports), "global", "globalThis", "process"}
     return Counter(name for names in _JAVASCRIPT_PATCH.findall(source) for name in names if name in shared)
 
@@ -62,7 +62,7 @@ def _gained(pattern: re.Pattern[str], old: str, new: str) -> bool:
 
 def _assigned_in_go(source: str) -> set[str]:
     """The variables that it sets and does not declare."""
-    declared = " ".join(re.findall(r".*:=|\bvar (?:\([^)]*|.*)|\bfunc\b.*", source))
+    declared = " ".join(re.findall(r"(?m)^.*:=|\bvar (?:\([^)]*|.*)|\bfunc\b.*", source))
     return set(_GO_ASSIGNMENT.findall(source)).difference(re.findall(r"\w+", declared), "_")
 
 

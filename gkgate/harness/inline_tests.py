@@ -114,8 +114,10 @@ def _moved(block: Block, arrivals: list[Block]) -> Block | None:
     """Many modules are named `tests`, so one of them must also share most of its lines."""
     lines = set(map(str.strip, block.text.splitlines()))
     for other in arrivals:
+        if other.name != block.name:
+            continue
         shared = lines.intersection(map(str.strip, other.text.splitlines()))
-        if other.name == block.name and len(shared) * 2 > len(lines):
+        if len(shared) * 2 > len(lines):
             return other
     return None
 

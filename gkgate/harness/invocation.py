@@ -22,7 +22,7 @@ _RUNS_CHECKS = re.compile(r"test|lint|^(\./)?(scripts?|tools|\.?ci)/")
 _STARTED_MODULE = re.compile(r"\bpython[\d.]* +-m +([\w.]+)")
 _STARTS_CHECKS = re.compile(r"\b(pytest|unittest|jest|vitest|mocha|node:test|ruff|mypy|flake8|eslint)\b")
 _SOURCED = re.compile(
-    r"""(?m)(?:^|[;&|])\s*(?:\.|source|-?include) +["']?(?:\$\(.*?\)|\$\{?\w+\}?)?["']?/?([\w./-]+)"""
+    r"""(?m)(?:^|[;&|])[ \t]*(?:\.|source|-?include) +["']?(?:\$\(.*?\)|\$\{?\w+\}?)?["']?/?([\w./-]+)"""
 )
 _ENTERS_PACKAGES = re.compile(r"\b(turbo|lerna|nx|workspaces?)\b|\s(-r|-ws?|-F|--recursive|--filter)\b")
 _TOOL_CALL = re.compile(
