@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from gkgate.evidence.change import change_against
+from gkgate.evidence.change import Acceptance, change_against
 from gkgate.evidence.gate import open_gate, run_gate
 from gkgate.evidence.policy import load_policy
 from gkgate.evidence.record import digest, id_of, name_of, serialise
@@ -414,6 +414,13 @@ def test_an_answer_that_would_do_nothing_is_refused(change):
     assert len(change.records("review")) == 2
 
 
+def verdict_once_merged(repo, before):
+    """As the action judges a push to the default branch."""
+    snapshot = at_worktree(repo.path)
+    landed = change_against(snapshot, before)._replace(acceptance=Acceptance("the merge"))
+    return open_gate(snapshot, "graph.yaml", Terms(landed, merged=True)).verdict()
+
+
 @only_signed
 def test_a_new_key_is_shown_to_the_signer_and_leaves_the_default_branch_open(change):
     signers = change.read(".graphkit/allowed_signers").partition("\n")[2]
@@ -431,8 +438,7 @@ def test_a_new_key_is_shown_to_the_signer_and_leaves_the_default_branch_open(cha
     change.write("src/next.py", "")
     change.blocks()
     change.git("switch", "-qf", "--detach", approved)
-    merged = Terms(change_against(at_worktree(change.path), "HEAD~3"), merged=True)
-    assert open_gate(at_worktree(change.path), "graph.yaml", merged).verdict().merge
+    assert verdict_once_merged(change, "HEAD~3").merge
 
 
 @only_signed
@@ -497,3 +503,152 @@ def test_an_agent_may_change_its_mind_within_one_run(audited):
     by_agent(audited, "one", passed=False)
     by_agent(audited, "one", passed=True)
     audited.merges()
+
+
+@only_signed
+def test_a_key_that_was_replaced_approves_nothing_more(change):
+    before = change.git("rev-parse", "main")
+    answer(change, "first")
+    change.git("branch", "-f", "main")
+    signers = change.read(".graphkit/allowed_signers").partition("\n")[2]
+    on_main(change, ".graphkit/allowed_signers", signers)
+    change.git("merge", "-q", "main")
+    change.write("README.md", "nothing to review")
+    change.commit()
+    change.blocks(naming="not signed")
+    change.ssh_key("stranger")
+    change.git("config", "user.signingKey", str(change.path.parent / "stranger"))
+    change.add("review", b"LGTM", "--sign")
+    change.blocks(naming="not signed")
+    change.git("clean", "-qf")
+    change.write("src/next.py", "")
+    change.commit()
+    answer(change, "first", "--base", before)
+    change.blocks(naming="not signed")
+
+
+@only_unsigned
+@pytest.mark.parametrize("field", ["base", "head"])
+def test_an_approval_of_another_diff_needs_proof_that_it_saw_more(change, field):
+    older = change.git("rev-parse", "main")
+    on_main(change, "src/other.py", "")
+    change.git("rebase", "-q", "main")
+    answer(change, "first", "--base", older)
+    rewrite(change.records("review")[0], **{field: "1" * 40})
+    change.blocks(naming="changed since: src/other.py")
+
+
+@only_unsigned
+def test_a_reviewers_own_report_is_no_part_of_the_diff_until_it_is_edited(change):
+    change.gk("evidence", "add", change.write("report.txt", "Fine."), "--key", "review", **as_person("first"))
+    change.commit()
+    change.merges()
+    change.write("report.txt", "import os")
+    change.blocks(naming="changed since: report.txt")
+
+
+@only_unsigned
+def test_a_review_does_not_count_if_its_maker_may_be_an_author(change):
+    change.gk("evidence", "add", "-", "--key", "review", stdin="LGTM", **as_person("first"))
+    rewrite(change.records("review")[0], without=["by"])
+    change.blocks(naming="somebody whom the record does not name")
+    change.git("clean", "-qf")
+    change.git("reset", "-q", "main")
+    change.add("review", b"LGTM")
+    change.blocks(naming="reviewed by its author")  # of edits that are not committed yet
+
+
+@only_unsigned
+def test_an_author_supplies_no_first_review_with_a_change_outside_its_paths(change):
+    change.git("reset", "-q", "--hard", "main")
+    change.write("README.md", "words")
+    change.add("review", b"LGTM")
+    change.commit()
+    change.blocks(naming="reviewed by its author")
+    change.git("branch", "-f", "main")
+    change.write("README.md", "more words")
+    change.merges()
+
+
+def test_a_rejection_blocks_a_change_that_has_no_code_and_one_that_returns_to_its_code(repo):
+    repo.graph(extra="  freshness: report\n")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.add("tests", b"no", "--fail")
+    repo.commit()
+    assert repo.json("gate", code=1)["details"]["base"] == "main"
+    repo.write("src/app.py", "x = 2\n")
+    repo.commit()
+    repo.git("branch", "-f", "main")
+    repo.write("src/app.py", "x = 1\n")
+    repo.gk("evidence", "add", "-", "--key", "tests", stdin="ok", **as_person("first"))
+    repo.blocks(naming="rejected by test@example.com")
+
+
+def test_only_a_review_may_be_stale_where_a_change_leaves_its_paths_alone(repo):
+    repo.criterion("tests", "paths: [src]")
+    repo.add()
+    repo.write("src/app.py", "x = 2\n")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("docs/guide.md", "more")
+    repo.blocks(naming="changed since: src/app.py")
+
+
+def test_neither_a_file_nor_another_command_stands_in_for_an_authors_run(repo):
+    repo.criterion("tests", "command: 'false'\nrun_by: author")
+    repo.add()
+    repo.blocks(naming="a file was attached")
+    repo.gk("evidence", "run", "--key", "tests", "true")
+    repo.blocks(naming="`true` was run")
+
+
+@pytest.mark.parametrize("how", ["run", "review"])
+def test_outside_git_no_run_or_review_is_known_to_be_fresh(folder, how):
+    folder.graph(extra="")
+    if how == "run":
+        folder.gk("evidence", "run", "--key", "tests", "true")
+    else:
+        folder.criterion("tests", "kind: review")
+        folder.add()
+    folder.blocks(naming="freshness is unknown")
+
+
+@pytest.mark.parametrize("also_edited", ["docs/guide.md", "setup.cfg"])
+def test_a_run_of_format_1_counts_while_the_change_keeps_to_its_paths(repo, also_edited):
+    """Format 1 did not hold the files above the paths."""
+    repo.criterion("tests", "paths: [src]")
+    repo.write("src/app.py", "x = 2\n")
+    repo.gk("evidence", "run", "--key", "tests", "true")
+    rewrite(repo.records()[0], format=1)
+    repo.criterion("tests", "paths: [src]\ncommand: 'true'\nrun_by: author\nharness: []")
+    repo.git("add", "criteria")
+    repo.git("commit", "-qm", "rules")
+    repo.git("switch", "-qc", "topic")
+    repo.write(also_edited, "")
+    repo.gk("gate", code=int(also_edited == "setup.cfg"))
+
+
+@only_unsigned
+@pytest.mark.parametrize("behind", ["a merge", "many commits"])
+def test_a_deleted_rejection_is_found_wherever_it_lies_in_the_change(change, behind, monkeypatch):
+    change.git("branch", "clean")
+    answer(change, "first", "--reject", "Drops data.")
+    change.git("revert", "--no-edit", "HEAD")
+    if behind == "a merge":
+        change.git("switch", "-q", "clean")
+        change.git("merge", "-q", "--no-ff", "--no-edit", "topic")
+    else:
+        monkeypatch.setattr("gkgate.evidence.change._MAX_WALKED", 1)
+    change.blocks(naming="Drops data.")
+
+
+@only_signed
+def test_of_several_reviews_a_signer_gives_their_own(change):
+    change.graph("review, design, security", extra="")
+    change.criterion("design", "kind: review")
+    change.criterion("security", "signers: [second@example.com]")
+    change.commit()
+    assert "recorded review: an approval" in answer(change, "first")
+    assert "several reviews: review, security" in answer(change, "second", code=1)
+    assert "recorded design: an approval" in answer(change, "second", "--key", "design")
