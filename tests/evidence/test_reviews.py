@@ -652,3 +652,24 @@ def test_of_several_reviews_a_signer_gives_their_own(change):
     assert "recorded review: an approval" in answer(change, "first")
     assert "several reviews: review, security" in answer(change, "second", code=1)
     assert "recorded design: an approval" in answer(change, "second", "--key", "design")
+
+
+@only_unsigned
+def test_the_news_is_since_the_last_approval_of_the_same_paths(change):
+    change.write("README.md", "out of scope at first\n")
+    change.commit()
+    answer(change, "first")
+    change.write("src/app.py", change.read("src/app.py").replace("line 25\n", "later\n"))
+    change.commit()
+    answer(change, "first", "--reject", "No.")
+    said = answer(change, "first").out
+    assert ("+later" in said, "+mine" in said) == (True, False)
+    change.criterion("review", "kind: review")
+    change.commit()
+    assert "+out of scope at first" in answer(change, "first")
+
+
+@only_unsigned
+def test_an_answer_that_git_ignores_is_not_said_to_be_committed(change):
+    change.write(".git/info/exclude", "*.json\n")
+    assert "EVIDENCE_UNTRACKABLE" in answer(change, "first", "--reject", "No.", code=1)
