@@ -673,3 +673,26 @@ def test_the_news_is_since_the_last_approval_of_the_same_paths(change):
 def test_an_answer_that_git_ignores_is_not_said_to_be_committed(change):
     change.write(".git/info/exclude", "*.json\n")
     assert "EVIDENCE_UNTRACKABLE" in answer(change, "first", "--reject", "No.", code=1)
+
+
+def test_of_two_runs_that_knew_nothing_of_each_other_the_failure_decides(repo):
+    repo.gk("evidence", "run", "--key", "tests", "false", code=1)
+    with repo.records_aside():
+        repo.gk("evidence", "run", "--key", "tests", "true")
+    repo.blocks(naming="`false` exited 1")
+
+
+def test_a_record_of_format_1_must_still_cover_the_paths(repo):
+    repo.criterion("tests", "paths: [src]")
+    repo.add()
+    rewrite(repo.records()[0], format=1)
+    repo.criterion("tests", "paths: [src, docs]")
+    repo.blocks(naming="recorded for fewer files")
+
+
+@only_unsigned
+def test_a_rejection_that_is_pushed_to_the_default_branch_is_listed_as_overruled(change):
+    answer(change, "second")
+    answer(change, "first", "--reject", "No.")
+    [question] = verdict_once_merged(change, "main").keys[0].questions
+    assert question.accepted_by == "the merge"
