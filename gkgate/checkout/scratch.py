@@ -116,7 +116,9 @@ class Scratch:
             self._fill_submodule(source.top / path, top / path, commit)
 
     def _fill_submodule(self, source: Path, top: Path, commit: str) -> None:
-        submodule = open_repository(source) if os.path.exists(source / ".git") else None
+        submodule = None
+        if os.path.exists(source / ".git"):
+            submodule = open_repository(source)
         if submodule is None or submodule.prefix:  # the user has not checked it out either
             remove(top)
             top.mkdir(parents=True)

@@ -135,7 +135,8 @@ class TrackedFiles:
         self, last: _LastCheckout, head_tree: bytes, differing: list[str], tree: bytes
     ) -> dict[str, Entry | None] | None:
         """What `tree` has at each path where the last checkout may differ. None if git must work that out."""
-        trees, last_tree = self.source.trees, bytes.fromhex(last.committed_tree)
+        trees = self.source.trees
+        last_tree = bytes.fromhex(last.committed_tree)
         if not self.source.has(last_tree):
             return None
         paths = {*last.differing, *differing, *trees.differences(last_tree, head_tree)}
@@ -145,7 +146,8 @@ class TrackedFiles:
 
     def _write(self, entries: dict[str, Entry | None]) -> None:
         """Change only these files, where `read-tree` would look at every file again."""
-        lines, written = [], []
+        lines = []
+        written = []
         for path, entry in entries.items():
             mode, oid = entry or (b"0", bytes(20))
             lines.append(b"%s %s\t%s\0" % (mode, oid.hex().encode(), os.fsencode(path)))

@@ -106,7 +106,10 @@ def _with_run_verdict(diagram: Diagram, loaded: Loaded, run: Run, execution: Exe
     from gkgate.execute.final_gate import run_verdict
     from gkgate.run.run_verdict import judge_run
 
-    answer = run_verdict(execution) if execution and run.ended else judge_run(run)
+    if execution and run.ended:
+        answer = run_verdict(execution)
+    else:
+        answer = judge_run(run)
     others = _unrequired_keys(loaded, at_worktree(run.root))
     return with_verdict(diagram, answer.gate, others, is_objected_to=bool(answer.objections))
 

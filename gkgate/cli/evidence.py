@@ -30,7 +30,8 @@ def find_policy(graph: str | None, key: str | None = None) -> tuple[Path, Policy
         root, path = resolve_graph(graph)
         return root, load_policy(Disk(root), path)
     root = find_root()
-    files, run = Disk(root), active_run(root)
+    files = Disk(root)
+    run = active_run(root)
     paths = [run.graph_file, GRAPH_FILE] if run else [GRAPH_FILE]
     with suppress(GkError):  # a dangling pointer must not stand in the way of graph.yaml
         session = active_session(root)

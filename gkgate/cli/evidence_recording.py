@@ -48,7 +48,9 @@ def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str 
             return origin._replace(run=at_work.run, node=at_work.node, agent=at_work.agent, code=at_work.code)
     started = os.environ.get("GK_NODE")  # by `gk execute`
     written = policy.loaded.graph["nodes"].get(started or "")
-    agent = written.get("agent") if written and key in written["evidence"] else None
+    agent = None
+    if written and key in written["evidence"]:
+        agent = written.get("agent")
     run_id = run.id if run else os.path.basename(os.environ.get("GK_RUN", ""))
     return origin._replace(run=run_id, node=started or node, agent=agent)
 
@@ -56,11 +58,19 @@ def origin_of(root: Path, policy: Policy, key: str, node: str | None, note: str 
 def announce(as_json: bool, rule: Rule, origin: Origin, recorded: Recorded, what: str) -> dict[str, Any]:
     """Print the warnings and, for people, what was recorded. Returns the same for programs."""
     record = recorded.record
-    masked = origin.masker.mask_and_list(origin.note).found if origin.masker and origin.note else []
-    warnings = [*recorded.warnings, f"masked in the note: {some(masked)}"] if masked else recorded.warnings
+    if origin.masker and origin.note:
+        masked = origin.masker.mask_and_list(origin.note).found
+    else:
+        masked = []
+    if masked:
+        warnings = [*recorded.warnings, f"masked in the note: {some(masked)}"]
+    else:
+        warnings = recorded.warnings
     for warning in warnings:
         warn(warning)
-    tree = f" for tree {record['fingerprint']:.12}" if record["fingerprint"] else ""
+    tree = ""
+    if record["fingerprint"]:
+        tree = f" for tree {record['fingerprint']:.12}"
     signed = ", signed" if "signature" in record else ""
     if not as_json:
         emit(False, None, printable(f"recorded {rule.key}: {what}{tree}{signed}"))
@@ -145,7 +155,8 @@ def run_command(
         recorded = run_and_record(root, command_line(rule, argv), [rule], origin, on_output=show).recorded[0]
     if last != b"\n":
         show(b"\n")
-    ran, passed = recorded.record["command"], recorded.record["outcome"] == "pass"
+    ran = recorded.record["command"]
+    passed = recorded.record["outcome"] == "pass"
     data = announce(as_json, rule, origin, recorded, "a pass" if passed else f"a failure ({ending(ran)})")
     data |= {"command": ran["text"], "exit": ran["exit"], "timed_out": ran["timed_out"]}
     if as_json and not passed:

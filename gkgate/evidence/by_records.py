@@ -70,7 +70,9 @@ class ByRecords:
     @cached_property
     def _carried(self) -> Store:
         change = self.change
-        return Store(self.files, self.rule, held_by=(change.base, change.start)) if change else self._all
+        if change:
+            return Store(self.files, self.rule, held_by=(change.base, change.start))
+        return self._all
 
     @cached_property
     def _ever_carried(self) -> Store:
@@ -120,7 +122,10 @@ class ByRecords:
         offered = (self._store.read(name) for name in islice(self._store.newest_first(), _MAX_STALE_READ))
         record = next((each for each in offered if each and _is_evidence(each)), None)
         if record and not self._right_command(record):
-            what = f"`{record['command']['text']}` was run" if "command" in record else "a file was attached"
+            if "command" in record:
+                what = f"`{record['command']['text']}` was run"
+            else:
+                what = "a file was attached"
             return KeyVerdict(rule, "wrong-command", f"{what}, but only a run of `{rule.command}` counts")
         if self.consent and not (record and self._is_by_an_author(record)):
             reason = f"its rule or signers change, and {' or '.join(rule.signers)} must approve that"
@@ -148,7 +153,9 @@ class ByRecords:
             return (
                 f"{rule.view} is a plain file, but this key needs {'a run' if rule.command else 'a reviewer'}"
             )
-        return "nothing is recorded" if record is None else "it has not run in this invocation"
+        if record is None:
+            return "nothing is recorded"
+        return "it has not run in this invocation"
 
     # Which records count.
 
@@ -181,9 +188,10 @@ class ByRecords:
         """A commit of the base's own history, since anybody can list their key in another."""
         if self.terms.merged and self.change and Keyring(self.change.start).text != self.keyring.text:
             return self.change.start  # a shallow clone has no other
-        settled = (
-            self.snapshot if self.terms.merged or self.terms.landed else self.change and self.change.start
-        )
+        if self.terms.merged or self.terms.landed:
+            settled = self.snapshot
+        else:
+            settled = self.change and self.change.start
         base = record.get("base", "")
         if not settled or not settled.head or not settled.repository.is_commit(base):
             return None
@@ -227,7 +235,8 @@ class ByRecords:
     def _saw_more(self, record: Record) -> bool:
         """Whether the reviewer compared this very branch with an older commit than the present merge base."""
         assert self.change
-        repository, fork = self.change.end.repository, self.change.start.head
+        repository = self.change.end.repository
+        fork = self.change.start.head
         theirs, head = record.get("base"), record.get("head")
         if not (fork and theirs and head and repository.is_commit(theirs) and repository.is_commit(head)):
             return False
@@ -235,7 +244,8 @@ class ByRecords:
 
     def _changed_in_diff(self, record: Record) -> list[str]:
         assert self.change
-        now, then = self.change.diff(self.rule), record["change"]
+        now = self.change.diff(self.rule)
+        then = record["change"]
         changed = {path for path in now.keys() | then.keys() if now.get(path) != then.get(path)}
         if "source" in record and not source_changed(self.change.end, record):
             changed.discard(record["source"]["path"])
@@ -246,7 +256,10 @@ class ByRecords:
         record = self._store.read(name)
         if record is None:
             return True
-        counts = self._is_current(record) if must_match else self._qualifies(record)
+        if must_match:
+            counts = self._is_current(record)
+        else:
+            counts = self._qualifies(record)
         return counts and not self._is_taken_back(name, record)
 
     def _is_taken_back(self, name: Name, approval: Record) -> bool:

@@ -56,7 +56,9 @@ class Change(NamedTuple):
         return self.start.head == self.end.head and self.start.fingerprint() == self.end.fingerprint()
 
     def by_itself(self) -> "Change":
-        return self._replace(start=self.branch[0], end=self.branch[1], branch=None) if self.branch else self
+        if self.branch:
+            return self._replace(start=self.branch[0], end=self.branch[1], branch=None)
+        return self
 
     def accepted_by(self, question: str) -> str:
         if self.acceptance is None:
@@ -251,7 +253,9 @@ def _required_in(side: Snapshot, path: str) -> set[Rule]:
         policy = _policy_in(side, path)
     except GkError:
         return set()
-    return {policy.rules[key] for key in policy.required} if policy else set()
+    if policy:
+        return {policy.rules[key] for key in policy.required}
+    return set()
 
 
 def same_rules(one: Snapshot, other: Snapshot, path: str) -> bool:
@@ -273,7 +277,9 @@ def change_against(snapshot: Snapshot, revision: str, name: str | None = None) -
     start = base  # without shared history (a shallow clone), all that differs from the base counts as changed
     if snapshot.head and base.head and snapshot.head != base.head:
         # While a merge is being made, the snapshot already holds the other side's work.
-        merging = repository.find_commit("MERGE_HEAD") if snapshot.kind != "commit" else None
+        merging = None
+        if snapshot.kind != "commit":
+            merging = repository.find_commit("MERGE_HEAD")
         fork = repository.merge_base(base.head, snapshot.head, *filter(None, [merging]))
         if fork and fork != base.head:
             start = at_commit(repository, fork)
@@ -288,6 +294,9 @@ def change_to_merge(snapshot: Snapshot, revision: str | None = None) -> Change |
     if snapshot.head is None:
         return None
     branches = Branches(snapshot.repository)
-    branch = branches.current if revision in (None, "HEAD") else revision.removeprefix("refs/heads/")
+    if revision in (None, "HEAD"):
+        branch = branches.current
+    else:
+        branch = revision.removeprefix("refs/heads/")
     target = branches.merge_target(snapshot.head, branch)
     return target and change_against(snapshot, target.commit, target.name)

@@ -83,7 +83,9 @@ def graphkit_marker(data: bytes) -> dict[str, str]:
     """The fields of a marker that GraphKit wrote; none for any other file. Its values are not YAML."""
     front = split_frontmatter(data[:65536].decode(errors="replace")).frontmatter
     fields = dict(reversed(re.findall(r"^(\w+): *(.*?)\s*$", front, re.MULTILINE)))
-    return fields if "artifact_sha256" in fields or {"artifact", "key"} <= fields.keys() else {}
+    if "artifact_sha256" in fields or {"artifact", "key"} <= fields.keys():
+        return fields
+    return {}
 
 
 def check_plain(files: Files, rule: Rule, data: bytes) -> Content:

@@ -143,7 +143,10 @@ class Draft:
     def _leave_out_secret_names(self, masker: Masker) -> None:
         """A record names files that are not committed, and may never be."""
         record = self.record
-        found = masker.mask_and_list(record["source"]["path"]).found if "source" in record else []
+        if "source" in record:
+            found = masker.mask_and_list(record["source"]["path"]).found
+        else:
+            found = []
         if found:
             raise GkError("SECRET_FOUND", f"the file's name holds a secret ({some(found)})", "rename it")
         names = "\n".join(record["entries"])
@@ -162,7 +165,8 @@ class Draft:
 
     def _name_rejections(self, change: Change | None) -> None:
         """The gate takes those of them as answered that this record's maker made."""
-        files, keyring = self._store.files, Keyring(self._store.files)
+        files = self._store.files
+        keyring = Keyring(self._store.files)
         rejections = recent_rejections(self._store, keyring)
         if change and not change.is_empty():
             carried = rejections_in(EverCarried(files, self._rule, change), keyring)
@@ -171,7 +175,8 @@ class Draft:
         self.record["supersedes"] = list(dict.fromkeys([*self.record["supersedes"], *standing]))
 
     def attach(self, data: bytes, suffix: str) -> Name:
-        stamp, checksum = self._stamp(), sha256(data)
+        stamp = self._stamp()
+        checksum = sha256(data)
         folder = self._rule.records
         # A rule such as `*.log` is about the project's own logs. Such a file is stored under a plain suffix.
         plain = ".bin" if b"\0" in data else ".txt"
@@ -198,7 +203,9 @@ class Draft:
         return now.strftime(_STAMP)[:-3]
 
     def write(self, beside: dict[str, bytes] | None = None, stamp: str | None = None) -> Name:
-        root, rule, record = self._root, self._rule, sealed(self.record)
+        root = self._root
+        rule = self._rule
+        record = sealed(self.record)
         if self._signing_key:
             record["signature"] = self._signing_key.sign(record)
         name = name_of(record, stamp or self._stamp())
@@ -220,7 +227,10 @@ class Draft:
 def _maker(files: Files, origin: Origin) -> Maker:
     if origin.agent and origin.run and origin.node:
         return {"agent": origin.agent}
-    name, email = files.repository.identity if isinstance(files, Snapshot) else ("", "")
+    if isinstance(files, Snapshot):
+        name, email = files.repository.identity
+    else:
+        name, email = ("", "")
     if origin.in_person:
         return {"name": name, "email": email, "in_person": True}
     return {"name": name, "email": email} if name or email else {}
@@ -229,4 +239,6 @@ def _maker(files: Files, origin: Origin) -> Maker:
 def _change_of(files: Files, origin: Origin) -> Change | None:
     if not isinstance(files, Snapshot):
         return None
-    return change_against(files, origin.base) if origin.base else change_to_merge(files)
+    if origin.base:
+        return change_against(files, origin.base)
+    return change_to_merge(files)

@@ -29,7 +29,8 @@ class ListedRecord(NamedTuple):
 
 def list_records(files: Files, rules: Sequence[Rule], per_key: int | None) -> tuple[list[ListedRecord], int]:
     """The newest records of each key, and how many there are in all."""
-    rows, total = [], 0
+    rows = []
+    total = 0
     for rule in rules:
         store = Store(files, rule)
         total += len(store.names)
@@ -85,4 +86,6 @@ def _row(store: Store, name: Name, stands: bool) -> ListedRecord:
     row = ListedRecord(*known, record["time"], record["outcome"], "unknown", what, *facts)
     if store.matches(record):
         return row._replace(standing="fresh" if stands else "superseded")
-    return row._replace(standing="stale") if store.snapshot and record["fingerprint"] else row
+    if store.snapshot and record["fingerprint"]:
+        return row._replace(standing="stale")
+    return row

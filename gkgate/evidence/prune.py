@@ -36,7 +36,8 @@ def prune(root: Path, policy: Policy, dry_run: bool) -> Pruned:
     if branch is None:
         hint = "name it with `git remote set-head origin --auto`"
         raise GkError("PRUNE_REFUSED", "this clone does not know the default branch", hint)
-    here, tip = Worktree(repository), at_commit(repository, branch)
+    here = Worktree(repository)
+    tip = at_commit(repository, branch)
     _refuse_own_evidence(policy, here, tip, branch)
     old_commit = git_line(
         root, "rev-list", "-1", "--first-parent", f"--before={HELD_DAYS}.days.ago", branch, "--"
@@ -49,7 +50,8 @@ def prune(root: Path, policy: Policy, dry_run: bool) -> Pruned:
     branches = [at_commit(repository, commit) for commit in set(unmerged.split())]
     in_use = _in_use(policy, here) | _in_use(policy, at_commit(repository, "HEAD"))
 
-    records, files = 0, []
+    records = 0
+    files = []
     for rule in policy.rules.values():
         store = Store(here, rule)
         kept, dropped = _sort_out(store, [old, tip], {tree for key, tree in in_use if key == rule.key})

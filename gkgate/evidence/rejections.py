@@ -110,7 +110,9 @@ def last_rejections(store: Store, keyring: Keyring) -> dict[Author, Name]:
     found: dict[Author, Name] = {}
     for name in islice(store.newest_first(families), _MAX_RECENT):
         record = store.read(name)
-        author = rejecter_of(record, keyring, store.rule.signers) if record else None
+        author = None
+        if record:
+            author = rejecter_of(record, keyring, store.rule.signers)
         if author:
             found.setdefault(author, name)
     return found

@@ -235,7 +235,10 @@ class Replay:
         start = self._change.start
         if not self._alteration.runs_tests:
             return None
-        doubtful = self._doubtful_files(observed) if self._alteration.may_skip_tests else set()
+        if self._alteration.may_skip_tests:
+            doubtful = self._doubtful_files(observed)
+        else:
+            doubtful = set()
         known = self._trials.known(start)
         if not known or not known.has_passed:
             doubtful |= self._alteration.tests_that_may_vanish
@@ -259,7 +262,9 @@ class Replay:
         }
         # A file that git does not have, such as a compiled one, cannot be selected.
         doubtful = {file if file and start.entry(file) else "" for file in doubtful}
-        return doubtful | self._unreported_files(observed) if observed else doubtful
+        if observed:
+            return doubtful | self._unreported_files(observed)
+        return doubtful
 
     def _may_lose_tests_unseen(self) -> bool:
         """Through a file that is also code, so that no replay can put it back."""
@@ -280,7 +285,9 @@ class Replay:
         may_be_built = any(not path.endswith(_NEVER_BUILT) for path in self._alteration.code)
         if not failing or (base.record.get("borrowed_build") and may_be_built):
             return []  # the base may have run with what was built from the change
-        return failing if self._passes_in_scratch({case.file for case in failing}) else []
+        if self._passes_in_scratch({case.file for case in failing}):
+            return failing
+        return []
 
     def _passes_in_scratch(self, files: set[str]) -> bool:
         """The base ran in a scratch checkout. If the change's own tests fail there, it is to blame."""
@@ -291,7 +298,8 @@ class Replay:
         return _has_passes(control.cases or ()) and not control.failures
 
     def _notes_on(self, replay: Trial | None, on_base: Sequence[Case], excused: set[str]) -> list[str]:
-        name, notes = self._change.name, []
+        name = self._change.name
+        notes = []
         if replay is None:
             return []
         if replay.cases is None and self._alteration.runs_tests:
@@ -331,7 +339,9 @@ class Replay:
         content = [(path, self._change.end.entry(path)) for path in altered]
         question = self._question(f"the change to {some(altered, 3)}", content)
         verdict = _asking(verdict, "retired", found.failure, [question])
-        return verdict._replace(record=found.replay.record) if verdict.blocks and found.replay else verdict
+        if verdict.blocks and found.replay:
+            return verdict._replace(record=found.replay.record)
+        return verdict
 
     def _with_retired(self, verdict: KeyVerdict, retired: Sequence[Case]) -> KeyVerdict:
         explained = explain(retired, self._alteration, self._own.cases or ())

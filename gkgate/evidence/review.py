@@ -42,7 +42,9 @@ class Review:
             )
 
     def _change_against(self, base: str | None) -> Change | None:
-        return change_against(self._commit, base) if base else change_to_merge(self._commit)
+        if base:
+            return change_against(self._commit, base)
+        return change_to_merge(self._commit)
 
     def _has_fetched(self, base: str) -> bool:
         """Against an old copy of the base, other people's merged work would pass for part of this change."""

@@ -83,7 +83,10 @@ class SigningKey:
     def __init__(self, root: Path) -> None:
         setting = git_line(root, "config", "--type=path", "user.signingKey") or ""
         self._program = git_line(root, "config", "--type=path", "gpg.ssh.program") or "ssh-keygen"
-        self._literal = setting.removeprefix("key::") if setting.startswith(("key::", "ssh-")) else ""
+        if setting.startswith(("key::", "ssh-")):
+            self._literal = setting.removeprefix("key::")
+        else:
+            self._literal = ""
         self._file = root / setting
         if not self._literal and not self._file.is_file():
             cause = f"'{setting}' is not an SSH key file" if setting else "is not set"
@@ -96,7 +99,8 @@ class SigningKey:
         if "PRIVATE KEY" not in text:
             return text.split()[1] if len(text.split()) > 1 else ""
         # OpenSSH keeps the public half readable under a passphrase: after a name, three strings and a count.
-        blob, start = _unarmoured(text), len(b"openssh-key-v1\0")
+        blob = _unarmoured(text)
+        start = len(b"openssh-key-v1\0")
         for _ in range(3):
             start += 4 + len(_string_at(blob, start))
         return b64encode(_string_at(blob, start + 4)).decode()

@@ -22,7 +22,9 @@ class Terms(NamedTuple):
 
     def result(self, slot: Slot) -> Record | None:
         found = self.results.find(slot) if self.results else None
-        return None if found and self.rerun and found["id"] not in self.ran else found
+        if found and self.rerun and found["id"] not in self.ran:
+            return None
+        return found
 
     def is_due(self, result: Record | None) -> bool:
         """A failure is never reused, so that running again clears a flake."""

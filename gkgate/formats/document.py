@@ -142,7 +142,8 @@ def _decode(raw: bytes) -> str:
     try:
         return raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        line, column = raw.count(b"\n", 0, error.start), len(raw[: error.start].rpartition(b"\n")[2])
+        line = raw.count(b"\n", 0, error.start)
+        column = len(raw[: error.start].rpartition(b"\n")[2])
         raise YamlError(line, column, "the file is not UTF-8 text", "save it as UTF-8") from None
 
 

@@ -61,7 +61,9 @@ class Schema:
             meaning = value.value()
             if rules.get("type") == "integer" and isinstance(meaning, float) and meaning.is_integer():
                 return int(meaning)  # JSON Schema takes 2.0 and 1e6 for integers
-            return str(value) if rules.get("type") == "string" and meaning is not None else meaning
+            if rules.get("type") == "string" and meaning is not None:
+                return str(value)
+            return meaning
         return value
 
     def fill_defaults(self, value: Any, rules: Rules | None = None) -> None:
@@ -136,7 +138,8 @@ def explain(schema: Schema, data: Any, most: int) -> tuple[list[Problem], set[Ke
     broken: set[KeyPath] = set()
     for error in schema.validator.iter_errors(data):
         path, value = _follow(data, error.instance_path)
-        keyword, facts = error.kind.name, error.kind.as_dict()
+        keyword = error.kind.name
+        facts = error.kind.as_dict()
         rules = reduce(schema.below, path, schema.rules)
         if keyword == "additionalProperties":
             paths = [(*path, key) for key in facts["unexpected"]]
@@ -159,7 +162,10 @@ def _follow(data: Any, steps: list[str | int]) -> tuple[KeyPath, Any]:
     path: list[str | int] = []
     for step in steps:
         if isinstance(data, dict) and step not in data:
-            step = str(step) if str(step) in data else next(k for k in data if _is_number(k, step))
+            if str(step) in data:
+                step = str(step)
+            else:
+                step = next(k for k in data if _is_number(k, step))
         path.append(step)
         data = data[step]
     return tuple(path), data
@@ -172,11 +178,14 @@ def _is_number(key: str, number: str | int) -> bool:
 def _name(path: KeyPath) -> str:
     if not path:
         return "the file"
-    return f"item {path[-1] + 1} of {_name(path[:-1])}" if isinstance(path[-1], int) else f"'{path[-1]}'"
+    if isinstance(path[-1], int):
+        return f"item {path[-1] + 1} of {_name(path[:-1])}"
+    return f"'{path[-1]}'"
 
 
 def _unknown_field(schema: Schema, rules: Rules, path: KeyPath) -> Problem:
-    key, fields = str(path[-1]), rules["properties"]
+    key = str(path[-1])
+    fields = rules["properties"]
     hint = did_you_mean(key, fields, f"the fields here are {some(fields, 30)}; your own must start with x-")
     if key == "timeout_ms" and "timeout" in fields:  # renaming alone would make it 1,000 times longer
         hint = "write 'timeout', in seconds"
@@ -193,7 +202,8 @@ def _missing_field(schema: Schema, rules: Rules, path: KeyPath) -> Problem:
 
 
 def _wrong_value(rules: Rules, path: KeyPath, value: Any, keyword: str, fallback: str) -> Problem:
-    name, hint = _name(path), rules.get("description", "see `gk schema` for the allowed values")
+    name = _name(path)
+    hint = rules.get("description", "see `gk schema` for the allowed values")
     if value is None:
         message, hint = f"{name} has no value", "give it one, or remove the line"
     elif "enum" in rules:
@@ -203,7 +213,10 @@ def _wrong_value(rules: Rules, path: KeyPath, value: Any, keyword: str, fallback
     elif keyword == "type" and isinstance(value, str) and ":\u00a0" in value:
         message, hint = f"{name} has a no-break space after a colon", "replace it with an ordinary space"
     elif keyword == "type":
-        types = [rules["type"]] if isinstance(rules["type"], str) else rules["type"]
+        if isinstance(rules["type"], str):
+            types = [rules["type"]]
+        else:
+            types = rules["type"]
         message = f"{name} must be {' or '.join(_TYPE_NAMES[kind] for kind in types)}"
         if "array" in types and isinstance(value, str):
             hint = f'write it as a list: ["{value[:60]}"]'

@@ -25,9 +25,13 @@ def value_of(text: str) -> dict[str, Any]:
     try:
         value, faults = parse(text.removeprefix(_BOM))
     except YamlError as fault:
-        value, faults = None, [fault]
+        value = None
+        faults = [fault]
     if faults or not isinstance(value, dict | None):
-        cause = f"line {faults[0].line + 1}: {faults[0].message}" if faults else "it is not a map"
+        if faults:
+            cause = f"line {faults[0].line + 1}: {faults[0].message}"
+        else:
+            cause = "it is not a map"
         raise GkError("UNEDITABLE", f"the file cannot be edited here ({cause})", "mend it in your editor")
     return value or {}
 
@@ -157,7 +161,8 @@ class _Editor:
             self.splicer.replace(entry, wanted, in_flow)
 
     def _reword(self, entry: Member, wanted: Any, in_flow: bool) -> bool:
-        span, splicer = entry.value, self.splicer
+        span = entry.value
+        splicer = self.splicer
         if span.kind != "scalar" or type(wanted) is not str:
             return False
         for source in rewordings(splicer.text[span.body : span.end], span.text, wanted):

@@ -53,7 +53,11 @@ class YamlError(Exception):
 
     def __init__(self, line: int, column: int, message: str, hint: str, rule: str = "yaml") -> None:
         super().__init__(message)
-        self.line, self.column, self.message, self.hint, self.rule = line, column, message, hint, rule
+        self.line = line
+        self.column = column
+        self.message = message
+        self.hint = hint
+        self.rule = rule
 
 
 def _at(event: Any, message: str, hint: str, rule: str = "yaml") -> YamlError:
@@ -69,7 +73,8 @@ def parse(text: str, folded: dict[str, str] | None = None) -> tuple[Any, list[Ya
         return _ValueReader(text, {} if folded is None else folded).document()
     except ReaderError as error:
         before = text.encode()[: error.position].decode(errors="ignore")
-        line, column = before.count("\n"), len(before.rpartition("\n")[2])
+        line = before.count("\n")
+        column = len(before.rpartition("\n")[2])
         raise YamlError(line, column, str(error.reason), "save the file as UTF-8 text") from None
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark

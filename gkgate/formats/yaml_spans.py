@@ -52,7 +52,10 @@ def spans_of(text: str) -> YamlSpan:
 
 def merge_targets(source: YamlSpan) -> list[YamlSpan]:
     """The maps that a `<<` brings in, the strongest first."""
-    sources = [each.value for each in source.entries] if source.kind == "list" else [source]
+    if source.kind == "list":
+        sources = [each.value for each in source.entries]
+    else:
+        sources = [source]
     return [each.target or each for each in sources]
 
 
@@ -71,7 +74,8 @@ def past_space(text: str, index: int, pattern: re.Pattern[str] = _SPACE) -> int:
 
 def _read(text: str, events: Any, anchors: dict[str, YamlSpan]) -> YamlSpan:
     event = events.get_event()
-    start, end = event.start_mark.index, event.end_mark.index
+    start = event.start_mark.index
+    end = event.end_mark.index
     if isinstance(event, yaml.AliasEvent):
         return YamlSpan("alias", start, start, end, event.anchor, target=anchors[str(event.anchor)])
     body = start

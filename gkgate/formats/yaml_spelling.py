@@ -50,7 +50,9 @@ def flow(value: Any) -> str:
 
 
 def flow_entry(key: str | None, value: Any) -> str:
-    return flow(value) if key is None else f"{scalar(key, in_flow=True)}: {flow(value)}"
+    if key is None:
+        return flow(value)
+    return f"{scalar(key, in_flow=True)}: {flow(value)}"
 
 
 def block(value: Any, step: int, may_span: bool = True) -> tuple[str, list[str]]:

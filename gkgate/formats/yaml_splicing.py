@@ -86,7 +86,8 @@ class Splicer:
 
     def _cut_in_block(self, entries: list[Member], index: int, gone: set[int]) -> None:
         entry = entries[index]
-        start, end = self._break_before(entry.start), self._line_end(entry.end)
+        start = self._break_before(entry.start)
+        end = self._line_end(entry.end)
         if not self._starts_line(entry.start):  # it follows a list's dash
             follows = index + 1 < len(entries) and index + 1 not in gone
             is_next = follows and self.text[end : entries[index + 1].start].isspace()
@@ -120,7 +121,10 @@ class Splicer:
     def _add_in_block(self, entries: list[Member], index: int, new: NewMembers) -> None:
         """New entries look like their neighbour: set apart by a blank line, or on one line."""
         near = entries[max(index, 0)]
-        at = self._line_end(near.end) if index >= 0 else self._break_before(near.start)
+        if index >= 0:
+            at = self._line_end(near.end)
+        else:
+            at = self._break_before(near.start)
         is_spaced = index > 0 and _BLANK_LINE.search(self.text, entries[index - 1].end, near.start)
         is_terse = near.value.kind == "map" and near.value.style and near.value.entries
         lines = []
@@ -154,7 +158,10 @@ class Splicer:
         kept = next((each for each in range(index, -1, -1) if each not in gone), None)
         near = entries[min(set(range(len(entries))) - gone) if kept is None else kept]
         if self._has_own_lines(near):
-            at = self._break_before(near.start) if kept is None else self._line_end(near.end)
+            if kept is None:
+                at = self._break_before(near.start)
+            else:
+                at = self._line_end(near.end)
             if kept is not None and self.text[past_space(self.text, near.end)] != ",":
                 self.splice(near.end, near.end, ",")
             self.splice(at, at, self._lines([f"{each}," for each in new], self.column(near.start)))

@@ -25,7 +25,10 @@ class _Dumper(yaml.SafeDumper):
 
     def process_scalar(self) -> None:
         # A wrapped command could be taken for two commands that were joined by mistake.
-        self.best_width = sys.maxsize if isinstance(getattr(self.event, "value", None), Unwrapped) else _WIDTH
+        if isinstance(getattr(self.event, "value", None), Unwrapped):
+            self.best_width = sys.maxsize
+        else:
+            self.best_width = _WIDTH
         super().process_scalar()
         self.best_width = _WIDTH
 

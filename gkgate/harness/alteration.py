@@ -81,7 +81,10 @@ class Alteration:
                 self.support.append(path)
 
     def _sort_by_convention(self, changed: Sequence[str]) -> None:
-        tools = [*self.linters, conventions.RUNNERS] if self.runs_tests else self.linters
+        if self.runs_tests:
+            tools = [*self.linters, conventions.RUNNERS]
+        else:
+            tools = self.linters
         own_files = Scope([pattern for tool in tools for pattern in tool.files] or ["!*"])
         shared = [part for tool in tools for part in tool.parts]
 
@@ -167,11 +170,14 @@ class Alteration:
             return _file_in(self.change, path)
         from gkgate.harness.shared_files import with_parts_of  # its parsers are slow to import
 
-        old, new = content_of(self.base, path) or b"", content_of(self.change, path) or b""
+        old = content_of(self.base, path) or b""
+        new = content_of(self.change, path) or b""
         mixed = with_parts_of(path, old, new, parts)
         if mixed == new:
             return _file_in(self.change, path)
-        return (b"100644", self.change.repository.add_blob(mixed)) if mixed else None
+        if mixed:
+            return (b"100644", self.change.repository.add_blob(mixed))
+        return None
 
     def _is_test_file(self, path: str) -> bool:
         """By its name, or because the runner found tests in it and it is not also a source file."""

@@ -26,7 +26,10 @@ def explain(retired: Sequence[Case], alteration: Alteration, own: Sequence[Case]
 
     @cache
     def diff_of(path: str) -> list[ChangedLine]:
-        old = alteration.with_base_harness() if path in alteration.inline_tests else alteration.base
+        if path in alteration.inline_tests:
+            old = alteration.with_base_harness()
+        else:
+            old = alteration.base
         return changed_lines(old, alteration.change, path) if path else []
 
     @cache

@@ -32,7 +32,8 @@ def absent(expected: Iterable[Case], observed: Sequence[Case], altered: Collecti
     if not known:
         return []
     by_id = {case.id: case for case in observed}
-    skipped, missing = [], []
+    skipped = []
+    missing = []
     for case in known.values():
         if case.outcome != "passed":
             continue
@@ -117,7 +118,9 @@ def kind_of_failure(case: Case) -> str:
     kind = re.match(rf"[A-Za-z.]{{0,40}}(Error|Exception)\b|skipped|{NOT_RUN}", case.message)
     if kind:
         return kind[0]
-    return "AssertionError" if case.message.startswith("assert ") else "failed"
+    if case.message.startswith("assert "):
+        return "AssertionError"
+    return "failed"
 
 
 def without_details(case: Case) -> Case:

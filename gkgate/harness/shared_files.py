@@ -89,7 +89,8 @@ def _mixed_ini(before: str, after: str, prefixes: Iterable[str]) -> str | None:
     names = [name for name in {**old, **new} if name.startswith(tuple(prefixes))]
     if not _restore(old, new, [[name] for name in names]):
         return None
-    parser, text = _ini_parser(), io.StringIO()
+    parser = _ini_parser()
+    text = io.StringIO()
     parser.read_dict(new)
     parser.write(text)
     return text.getvalue()

@@ -51,7 +51,10 @@ def mask_file(data: bytes, search: Search) -> tuple[bytes, list[str]]:
     spans = search(text)
     if not spans:
         return data, []
-    masked = replace_spans_in_json(text, spans) if _is_json(text) else replace_spans(text, spans)
+    if _is_json(text):
+        masked = replace_spans_in_json(text, spans)
+    else:
+        masked = replace_spans(text, spans)
     return masked.decode().encode(text_encoding(data)), labels(spans)
 
 

@@ -43,9 +43,10 @@ def local_variables(root: Path) -> Iterator[Variable]:
     checkouts = _checkouts(top)
     # A linked worktree has no copy of the main checkout's ignored files, but its commands can read them.
     for checkout in dict.fromkeys([top, checkouts[0]]):
-        paths = (
-            _env_files(top) if checkout == top else _recent_env_files(checkout, int(time.monotonic() / 10))
-        )
+        if checkout == top:
+            paths = _env_files(top)
+        else:
+            paths = _recent_env_files(checkout, int(time.monotonic() / 10))
         for path in paths:
             yield from _variables(checkout, path)
     # The agents of an execution work in other worktrees than the one that holds its run.

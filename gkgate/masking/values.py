@@ -194,7 +194,10 @@ def _secrets_in_one(name: str, value: str) -> set[str]:
 def _parts(secret: str) -> set[str]:
     """What gets used alone: an item of a list, a login's password, or what follows `Bearer` or `0x`."""
     bare = re.sub(r"^(?:(?i:bearer|basic|token) |0x)", "", secret)
-    parts = re.split(r"[,:]", bare) if " " not in bare and "\n" not in bare else []
+    if " " not in bare and "\n" not in bare:
+        parts = re.split(r"[,:]", bare)
+    else:
+        parts = []
     return {part for part in parts if len(part) >= 8 and not is_ordinary(part)}
 
 

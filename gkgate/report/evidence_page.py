@@ -55,7 +55,9 @@ def _case_list(cases: Sequence[Case]) -> str:
 def _retired(group: list[RetiredTest]) -> str:
     listed = _case_list([test.case for test in group])
     lines = [f'<span class="{_DIFF_TONES.get(line[0], "")}">{_text(line)}</span>' for line in group[0].diff]
-    return f'{listed}<pre class="diff" tabindex="0">{"".join(lines)}</pre>' if lines else listed
+    if lines:
+        return f'{listed}<pre class="diff" tabindex="0">{"".join(lines)}</pre>'
+    return listed
 
 
 def _findings(each: KeyVerdict) -> list[str]:

@@ -113,8 +113,12 @@ def _put(holder: Any, step: Any, value: Any) -> None:
 
 def _get(holder: Any, step: Any) -> Any:
     if isinstance(holder, list):
-        return holder[step] if isinstance(step, int) and 0 <= step < len(holder) else None
-    return holder.get(step) if isinstance(holder, dict) and isinstance(step, str) else None
+        if isinstance(step, int) and 0 <= step < len(holder):
+            return holder[step]
+        return None
+    if isinstance(holder, dict) and isinstance(step, str):
+        return holder.get(step)
+    return None
 
 
 def _holder(graph: dict[str, Any], path: list[Any]) -> Any:
@@ -303,4 +307,6 @@ def _follow(holder: Any, key: str, renaming: Renaming) -> bool:
 
 
 def _maps_in(holder: Any) -> list[dict[str, Any]]:
-    return [each for each in holder.values() if isinstance(each, dict)] if isinstance(holder, dict) else []
+    if isinstance(holder, dict):
+        return [each for each in holder.values() if isinstance(each, dict)]
+    return []

@@ -57,7 +57,9 @@ class _Tracer:
             self._askers.pop(event.get("dispatch"), {})["answer"] = answer
         elif event["status"] != "resumed":
             attempt = self._note_attempt(event, place)
-        open_before = set(self._scheduler.open) if event.get("result") == APPROVAL else None
+        open_before = None
+        if event.get("result") == APPROVAL:
+            open_before = set(self._scheduler.open)
         self._scheduler.apply(event)
         if attempt and open_before is not None:
             self._askers |= dict.fromkeys(self._scheduler.open.keys() - open_before, attempt)

@@ -106,7 +106,10 @@ def make_app(canvas: Canvas, token: str) -> Starlette:
 def _route(canvas: Canvas, call: Callable[..., Any], method: str) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
-            given = _parsed(await request.body()) if method == "POST" else dict(request.query_params)
+            if method == "POST":
+                given = _parsed(await request.body())
+            else:
+                given = dict(request.query_params)
             _check_arguments(call, given)
             tab = request.headers.get("gk-tab", "")
             result = await run_in_threadpool(call, canvas.seen_from(tab), **given)
@@ -114,7 +117,9 @@ def _route(canvas: Canvas, call: Callable[..., Any], method: str) -> Route:
             failure = failure_of(error)
             status = 500 if failure["code"] == "INTERNAL_ERROR" else 400
             return _json({"status": "fail", "error": failure}, status)
-        return result if isinstance(result, Response) else _json({"status": "ok", "data": result})
+        if isinstance(result, Response):
+            return result
+        return _json({"status": "ok", "data": result})
 
     return Route(f"/api/{call.__name__}", endpoint, methods=[method])
 

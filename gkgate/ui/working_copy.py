@@ -80,7 +80,8 @@ class WorkingCopy:
 
     def refresh(self) -> None:
         """Take in what has been written to the file meanwhile."""
-        on_disk, self.obstacle = self._read(), ""
+        on_disk = self._read()
+        self.obstacle = ""
         if on_disk == self.saved:
             return
         if not self.is_dirty:
@@ -94,7 +95,9 @@ class WorkingCopy:
             self.obstacle = f"{self.file} changed on disk, and {error.message}"
             return
         self._notice_clashes(carried)
-        self.saved, self.text, self.renames = on_disk, carried.text, carried.renames
+        self.saved = on_disk
+        self.text = carried.text
+        self.renames = carried.renames
         self._keep()
 
     def edit(self, edits: list[Any], places: Places | None = None, group: str = "") -> None:
@@ -111,7 +114,8 @@ class WorkingCopy:
                 self._notice(f"A YAML anchor shares that value, so this also changes {shared}.")
         self._check_size(text)
         if continues:
-            self.text, self.places = start, self.history.done.pop().places_before
+            self.text = start
+            self.places = self.history.done.pop().places_before
         renames = [rename for rename in map(rename_in, edits) if rename]
         self._take_step(text, renames, self.places if places is None else places, group)
 
@@ -159,7 +163,8 @@ class WorkingCopy:
                 self.saved = ""
         if self.is_dirty:
             write_atomic(inside(self.root, self.file), self.text.encode())
-            self.saved, self.renames = self.text, []
+            self.saved = self.text
+            self.renames = []
             self._keep()
         if self.history.done:
             self.history.done.append(self.history.done.pop()._replace(group=""))
@@ -184,7 +189,8 @@ class WorkingCopy:
         self._become(carried.text, carried.renames, places)
 
     def _become(self, text: str, renames: Sequence[Rename], places: Places) -> None:
-        self.text, self.places = text, places
+        self.text = text
+        self.places = places
         for rename in renames:
             if self.renames[-1:] == [Rename(rename.parents, rename.new, rename.old)]:
                 self.renames = self.renames[:-1]
@@ -203,7 +209,10 @@ class WorkingCopy:
 
     def _notice_clashes(self, carried: Carried) -> None:
         for path, value in carried.lost:
-            yours = "You had deleted it." if value is ABSENT else f"Yours was: {flow(value)}"
+            if value is ABSENT:
+                yours = "You had deleted it."
+            else:
+                yours = f"Yours was: {flow(value)}"
             self._notice(f"{dotted(path)} was changed elsewhere too, and that change is kept. {yours}")
         for comment in carried.lost_comments:
             self._notice(f"This comment went with lines that were changed or deleted meanwhile: {comment}")

@@ -16,7 +16,8 @@ _PARTS = {"each": "once per item", "bracket": "once per pair", "rank": "ranks th
 
 def diagram_of(loaded: Loaded) -> Diagram:
     """Also for a graph with errors, as long as its YAML could be read: that one is drawn as it is written."""
-    graph, planned = loaded.graph, _planned(loaded)
+    graph = loaded.graph
+    planned = _planned(loaded)
     required = dict.fromkeys(graph["evidence"].get("required_keys", ()))
     notes: dict[str, list[str]] = {name: [] for name in graph["nodes"]}
     for name, note in (*_graph_notes(graph), *_plan_notes(graph, planned)):

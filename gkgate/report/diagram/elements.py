@@ -89,7 +89,10 @@ def clipped(text: str, columns: int) -> str:
         return text
     head, tail = text[: columns * 2 // 3], text[-(columns // 3) :]
     while width(head + tail) >= columns:
-        head, tail = (head[:-1], tail) if len(head) > 2 * len(tail) else (head, tail[1:])
+        if len(head) > 2 * len(tail):
+            head, tail = (head[:-1], tail)
+        else:
+            head, tail = (head, tail[1:])
     return f"{head}…{tail}"
 
 

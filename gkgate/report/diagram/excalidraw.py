@@ -58,7 +58,8 @@ def _frame(diagram: Diagram, placement: Placement) -> Iterator[Element]:
 
 
 def _arrow(name: str, wire: Wire, cards: dict[str, Element]) -> Iterator[Element]:
-    (x, y), colour = wire.points[0], LIGHT[LINK_COLOURS[wire.link.kind]]
+    (x, y) = wire.points[0]
+    colour = LIGHT[LINK_COLOURS[wire.link.kind]]
     # Excalidraw shrinks an arrowhead to fit the last stretch, so bends close to a card are left out.
     ends = (x, wire.points[-1][0])
     bends = [point for point in wire.points[1:-1] if all(abs(point[0] - end) > 20 for end in ends)]

@@ -22,7 +22,9 @@ def summary_mermaid(verdict: Verdict) -> str:
         return ""
     diagram = with_verdict(diagram_of(verdict.policy.loaded), verdict)
     text = to_mermaid(diagram, lay_out(diagram))
-    return text if len(text) <= MAX_SUMMARY_CHARACTERS and len(diagram.drawn_links) < 500 else ""
+    if len(text) <= MAX_SUMMARY_CHARACTERS and len(diagram.drawn_links) < 500:
+        return text
+    return ""
 
 
 def to_mermaid(diagram: Diagram, placement: Placement) -> str:
@@ -57,7 +59,9 @@ def _tone(card: Card) -> Tone:
     """The run's word on the node, else the worst of its evidence."""
     tones = {key.status.tone for key in card.keys if key.status}
     worst_first: tuple[Tone, ...] = ("bad", "warn", "good")
-    return card.status.tone if card.status else next((tone for tone in worst_first if tone in tones), "idle")
+    if card.status:
+        return card.status.tone
+    return next((tone for tone in worst_first if tone in tones), "idle")
 
 
 def _escaped(text: str) -> str:

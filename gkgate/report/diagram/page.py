@@ -26,7 +26,8 @@ from gkgate.report.terminal import printable
 
 def to_page(diagram: Diagram, placement: Placement) -> str:
     themes = f"{_variables(LIGHT)}@media (prefers-color-scheme:dark){{{_variables(DARK)}}}"
-    style, script = themes + svg.style() + _asset("page.css"), _asset("page.js")
+    style = themes + svg.style() + _asset("page.css")
+    script = _asset("page.js")
     return Template(_asset("page.html")).substitute(
         signature=SIGNATURE,
         policy=f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(script)}",
@@ -45,7 +46,9 @@ def to_page(diagram: Diagram, placement: Placement) -> str:
 
 def _overview(diagram: Diagram) -> str:
     keys = "".join(map(_key, diagram.required)) or "<p>None.</p>"
-    run = f"<h3>Run</h3><p><code>{_text(diagram.run.detail)}</code></p>" if diagram.run else ""
+    run = ""
+    if diagram.run:
+        run = f"<h3>Run</h3><p><code>{_text(diagram.run.detail)}</code></p>"
     return f"<h3>Required evidence</h3>{keys}{run}"
 
 
@@ -77,7 +80,9 @@ def _section(card: Card, wave: int, before: str, after: str) -> str:
 
 
 def _key(key: CardKey) -> str:
-    why = f'<p class="soft">{_text(key.status.detail)}</p>' if key.status and key.status.detail else ""
+    why = ""
+    if key.status and key.status.detail:
+        why = f'<p class="soft">{_text(key.status.detail)}</p>'
     return f'<div class="row"><code>{key.mark} {_text(key.name)}</code>{_badge(key.status)}</div>{why}'
 
 
@@ -88,7 +93,9 @@ def _badge(status: Badge | None, prefix: str = "") -> str:
 
 
 def _paragraph(text: str) -> str:
-    return f'<p class="prose">{escape(printable(text.strip(), keep_lines=True))}</p>' if text.strip() else ""
+    if text.strip():
+        return f'<p class="prose">{escape(printable(text.strip(), keep_lines=True))}</p>'
+    return ""
 
 
 def _text(text: str) -> str:

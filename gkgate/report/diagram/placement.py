@@ -116,7 +116,10 @@ def card_lines(card: Card) -> list[tuple[str, str]]:
     lines = [(card.worker, "plain"), *((note, "note") for note in card.notes)]
     if card.status:
         lines.append((card.status.word, card.status.tone))
-    shown = card.keys if len(card.keys) <= _MAX_KEYS else card.keys[: _MAX_KEYS - 1]
+    if len(card.keys) <= _MAX_KEYS:
+        shown = card.keys
+    else:
+        shown = card.keys[: _MAX_KEYS - 1]
     for key in shown:
         lines.append((key.caption, key.status.tone if key.status else "key"))
     if len(shown) < len(card.keys):
@@ -149,7 +152,8 @@ def lay_out(diagram: Diagram) -> Placement:
     _arrange(columns, bands)
     bottom = bands[-1][1] + _LANE_PADDING if bands else _TOP
     for line in below:
-        line.y, bottom = bottom, bottom + line.height
+        line.y = bottom
+        bottom = bottom + line.height
 
     card_width = round(longest * CHARACTER) + 2 * PADDING
     gaps = _measure_gaps(tracks, len(columns) - 1)
@@ -198,7 +202,10 @@ def _without_returns(names: Collection[str], links: list[Link]) -> list[Link]:
     starts = [name for name in whole if not whole.in_degree(name)] or [next(n for n in names if n in whole)]
     depth = {name: index for index, layer in enumerate(networkx.bfs_layers(whole, starts)) for name in layer}
 
-    rank = _ranks(links, depth) if max(map(len, tangles)) > _MAX_EXACT_TANGLE else {}
+    if max(map(len, tangles)) > _MAX_EXACT_TANGLE:
+        rank = _ranks(links, depth)
+    else:
+        rank = {}
     kept: list[Link] = []
     forward = networkx.create_empty_copy(whole)
     # Dependencies claim their direction first, then routes in the order that a run would meet them.
@@ -292,7 +299,8 @@ def _swap_neighbours(column: Column) -> None:
     for index in range(len(column) - 1):
         upper, lower = column[index], column[index + 1]
         if upper.lane == lower.lane and _gain(upper.left, lower.left) + _gain(upper.right, lower.right) > 0:
-            column[index], column[index + 1] = lower, upper
+            column[index] = lower
+            column[index + 1] = upper
             upper.y, lower.y = lower.y, upper.y
 
 
@@ -303,7 +311,10 @@ def _gain(upper: list[ColumnSpace], lower: list[ColumnSpace]) -> int:
 
 
 def _straightest(place: ColumnSpace, from_right: bool) -> float:
-    near = (place.right or place.left) if from_right else (place.left or place.right)
+    if from_right:
+        near = place.right or place.left
+    else:
+        near = place.left or place.right
     heights = [other.y for other in near if other.lane == place.lane]
     if not heights and not place.is_card:  # a line bends where it leaves its lane, and nowhere else
         heights = [other.y for other in place.left + place.right if other.lane == place.lane]
@@ -321,11 +332,14 @@ def _settle(column: Column, bands: Bands, wishes: list[float]) -> None:
             place.y = stacked + place.height / 2
             stacked += place.height
             weight = 1 if place.is_card else _LINE_WEIGHT
-            total, pooled = (wish - place.y) * weight, [place]
+            total = (wish - place.y) * weight
+            pooled = [place]
             while pools and pools[-1][0] * weight > total * pools[-1][1]:
                 total_above, weight_above, above = pools.pop()
                 above += pooled
-                total, weight, pooled = total + total_above, weight + weight_above, above
+                total = total + total_above
+                weight = weight + weight_above
+                pooled = above
             pools.append((total, weight, pooled))
         top, bottom = bands[lane]
         for total, weight, pooled in pools:
@@ -353,7 +367,8 @@ def _lay_tracks(
     tracks = []
     for link, line in lines.items():
         first, last = sorted((link.source, link.target), key=waves.__getitem__)
-        gaps, path = range(waves[first], waves[last]), [places[first]]
+        gaps = range(waves[first], waves[last])
+        path = [places[first]]
         if line in below and len(gaps) > 1:
             tracks.append(
                 Track(link, [*path, below[line], places[last]], (gaps[0], gaps[-1]), first == link.target)
@@ -426,7 +441,8 @@ def _measure_gaps(tracks: list[Track], count: int) -> list[Gap]:
 
 
 def _wires(tracks: list[Track], gaps: list[Gap], lefts: list[int], card_width: int) -> list[Wire]:
-    crowded, drawn = _crowded(tracks), []
+    crowded = _crowded(tracks)
+    drawn = []
     for each in tracks:
         passes_above = len(each.places) > 2 and each.places[-2].y < each.places[-1].y
         port = 0
@@ -442,7 +458,10 @@ def _wires(tracks: list[Track], gaps: list[Gap], lefts: list[int], card_width: i
             points.reverse()
         (x0, y0), (x1, y1) = points[1:3]
         along = (label_width(each.link) // 2 + 2) * (-1 if each.is_back else 1)
-        label_at = ((x0 + x1) // 2, (y0 + y1) // 2) if each.link in crowded else (x1 + along, y1)
+        if each.link in crowded:
+            label_at = ((x0 + x1) // 2, (y0 + y1) // 2)
+        else:
+            label_at = (x1 + along, y1)
         drawn.append(Wire(each.link, _bends(points), label_at))
     return drawn
 
@@ -465,7 +484,8 @@ def _bands(columns: list[Column], lanes: int) -> Bands:
     for wave, column in enumerate(columns):
         for place in column:
             need[place.lane, wave] += place.height
-    bands, top = [], _TOP + _LANE_PADDING
+    bands = []
+    top = _TOP + _LANE_PADDING
     for lane in range(lanes):
         bands.append((top, top + max(need[lane, wave] for wave in range(len(columns)))))
         top = bands[-1][1] + 2 * _LANE_PADDING

@@ -29,7 +29,8 @@ _TONES: dict[str, Tone] = {
 
 def latest_run(root: Path, loaded: Loaded) -> Run | None:
     """The active run of this graph, else the newest one that ran it as it is now."""
-    file, sha256 = loaded.document.file, graph_sha256(loaded.document.raw)
+    file = loaded.document.file
+    sha256 = graph_sha256(loaded.document.raw)
     active = active_run(root)
     if active and active.graph_file == file:
         return Run(root, active.folder)

@@ -140,7 +140,8 @@ def _wire(wire: Wire, between: str) -> str:
 
 
 def _label(wire: Wire, between: str) -> str:
-    text, (x, y) = label_of(wire.link), wire.label_at
+    text = label_of(wire.link)
+    (x, y) = wire.label_at
     half = label_width(wire.link) // 2
     return (
         f'<g class="label {wire.link.kind}" {between}><title>{escape(visible(wire.link.label))}</title>'

@@ -30,7 +30,8 @@ def to_text(diagram: Diagram, placement: Placement) -> str:
     rows = []
     last_wave = -1
     for index, name in enumerate(order):
-        card, wave = diagram.cards[name], placement.boxes[name].wave
+        card = diagram.cards[name]
+        wave = placement.boxes[name].wave
         remarks = list(_remarks(card, leaving[name], placement))
         if not rails and before[name]:
             remarks.append(f"after {', '.join(map(visible, before[name]))}")
@@ -68,7 +69,10 @@ def _rails(order: list[str], before: dict[str, list[str]]) -> list[str]:
         # A dot right below another reads as following it, so an unrelated node steps aside.
         free = [at for at, owner in enumerate([*owners, None, None]) if owner is None and at != own]
         near = joined[-1] if joined else 0
-        own = ending[0] if ending else min(free, key=lambda at: (abs(at - near), -at))
+        if ending:
+            own = ending[0]
+        else:
+            own = min(free, key=lambda at: (abs(at - near), -at))
         if own >= _MAX_RAILS:
             return []
         owners += [None] * (own + 1 - len(owners))
@@ -81,7 +85,8 @@ def _rails(order: list[str], before: dict[str, list[str]]) -> list[str]:
 
 def _rail_line(owners: list[str | None], own: int, joined: list[int], ending: list[int]) -> str:
     """One row: the node's dot on rail `own`, and a bar from it to each rail in `joined`."""
-    low, high = min([own, *joined]), max([own, *joined])
+    low = min([own, *joined])
+    high = max([own, *joined])
     line = ""
     for at, owner in enumerate(owners):
         if at == own:
@@ -103,7 +108,10 @@ def _remarks(card: Card, leaving: list[Link], placement: Placement) -> Iterator[
     yield from map(visible, card.notes)
     for link in leaving:
         if link.label:
-            arrow = "→" if placement.boxes[link.target].wave > placement.boxes[card.id].wave else "↺"
+            if placement.boxes[link.target].wave > placement.boxes[card.id].wave:
+                arrow = "→"
+            else:
+                arrow = "↺"
             yield f"{visible(link.label)} {arrow} {visible(link.target)}"
     if card.keys:
         yield " ".join(f"{key.mark} {visible(key.name)}" for key in card.keys)

@@ -27,7 +27,10 @@ def view_of(copy: WorkingCopy, known: str = "") -> View | None:
         data = load_schema("graph").typed(value_of(copy.text))
     except GkError:
         data = None  # the findings say why
-    nodes = data["nodes"] if data and isinstance(data.get("nodes"), dict) else {}
+    if data and isinstance(data.get("nodes"), dict):
+        nodes = data["nodes"]
+    else:
+        nodes = {}
     loaded = check_graph(Disk(copy.root), copy.file, copy.text.encode())
     return state | {"data": data, "scene": scene_of(loaded, nodes)}
 

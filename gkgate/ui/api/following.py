@@ -43,7 +43,10 @@ def runs(canvas: Canvas) -> list[RunRow]:
                 _keep_inside(root, ledger.run_folder(root, row["id"]))
             listed.append(row)
             if row["status"] in ("active", "running", "waiting"):
-                found = executed[row["id"]].run() if row["id"] in executed else find_run(root, row["id"])
+                if row["id"] in executed:
+                    found = executed[row["id"]].run()
+                else:
+                    found = find_run(root, row["id"])
                 row["approvals"] = [] if found.ended else retrace(found).approvals
     return listed
 
