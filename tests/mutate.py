@@ -51,6 +51,7 @@ WORDING = {
     "nothing_counts",
     "_why_missing",
     "notes",
+    "_notes_on_rules",
     "_subject",
     "_uncovered",
     "ending",

@@ -213,10 +213,21 @@ class _Bench:
         return verdict._replace(fix=fix_for(verdict, self._policy, self._change, is_behind))
 
     def notes(self, verdicts: list[KeyVerdict]) -> Iterator[str]:
-        policy, change = self._policy, self._change
+        policy = self._policy
         if not verdicts:
             yield "no evidence is required"
         yield from dict.fromkeys(note for each in verdicts for note in each.notes_on_change)
+        yield from self._notes_on_rules()
+        if any(f"/{STATE_DIR}/" in path for each in verdicts for path in each.changed):
+            yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
+        if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
+            names = (name for name in self._snapshot.names(policy.folder) if not name.startswith("."))
+            strays = sorted(name for name in names if not name.endswith(".md") and name not in policy.rules)
+            if strays:
+                yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
+
+    def _notes_on_rules(self) -> Iterator[str]:
+        policy, change = self._policy, self._change
         if self._amended:
             amended = some(sorted(self._amended))
             yield f"this change alters the gate: it adds, drops or edits the rule for {amended}"
@@ -226,13 +237,6 @@ class _Bench:
             who = change.accepted_by(UNREADABLE_BASE)
             if who and change.has_unreadable_rules(policy.file):
                 yield f"{who} accepted that the rules of {change.name} cannot be read"
-        if any(f"/{STATE_DIR}/" in path for each in verdicts for path in each.changed):
-            yield f'another project\'s records count as code here: add "!{STATE_DIR}/" to `paths`'
-        if policy and not policy.folder.startswith(f"{STATE_DIR}/"):
-            names = (name for name in self._snapshot.names(policy.folder) if not name.startswith("."))
-            strays = sorted(name for name in names if not name.endswith(".md") and name not in policy.rules)
-            if strays:
-                yield f"no key covers the evidence folder {policy.folder}, which also holds {some(strays)}"
 
 
 def _subject(snapshot: Files) -> str:
