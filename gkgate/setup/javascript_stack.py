@@ -104,15 +104,19 @@ def _install(folder: SourceFolder, manager: str, version: str | None) -> list[st
     if manager == "pnpm" and version is None:
         lock_version = folder.find("pnpm-lock.yaml", r"^lockfileVersion: '?(\d+)")
         version = _PNPM_BY_LOCK_VERSION.get(lock_version or "")
-    flag = "--frozen-lockfile"
-    if manager == "bun" and (may_be_behind or not is_locked):
-        flag = "--no-save"
-    elif not is_locked:
-        flag = "--no-lockfile"
-    elif manager == "yarn" and may_be_behind:  # pnpm insists by itself in CI
-        flag = "--pure-lockfile"
+    flag = _lock_flag(manager, is_locked, may_be_behind)
     tool = shlex.quote(f"{manager}@{version or 'latest'}")
     return [f"npm install --global {tool}", f"{manager} install {flag}"]
+
+
+def _lock_flag(manager: str, is_locked: bool, may_be_behind: bool) -> str:
+    if manager == "bun" and (may_be_behind or not is_locked):
+        return "--no-save"
+    if not is_locked:
+        return "--no-lockfile"
+    if manager == "yarn" and may_be_behind:  # pnpm insists by itself in CI
+        return "--pure-lockfile"
+    return "--frozen-lockfile"
 
 
 def _is_modern_yarn(folder: SourceFolder, version: str | None) -> bool:
