@@ -16,7 +16,7 @@ graph:
   kind: Graph
   metadata:
     name: audit-pr
-    task: "Audit {{task}}"
+    task: "{{task}}"
   topology: diamond
 
   nodes:
