@@ -53,6 +53,7 @@ def settle(gate: Gate, verdict: Verdict, settings: RunSettings) -> Verdict:
                 rule.report,
                 rule.asks_runner,
                 due.snapshot and due.snapshot.tree,
+                due.snapshot and fingerprint(rule, due.snapshot),  # it may hold files above the project
                 due.only,
             )
             if (name, rule) not in tried and not (settings.only_forecasts and rule.is_committed):

@@ -132,6 +132,15 @@ class Snapshot:
             return self.repository.trees.names(entry[1])
         return []
 
+    def paths_in(self, folders: Iterable[str]) -> list[str]:
+        """What the folders hold directly. One outside the project, or behind a link, holds nothing."""
+        trees = self.repository.trees
+        return [
+            posixpath.join(folder, name)
+            for folder in folders
+            for name in trees.names(trees.subtree(self.tree, folder))
+        ]
+
     def exists(self, path: str) -> bool:
         return self._resolve(path) is not None
 

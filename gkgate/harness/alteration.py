@@ -312,7 +312,7 @@ class Alteration:
         if not self.changes_product:
             return set()
         folders = {posixpath.dirname(file) for file in self._files_with_tests if file}
-        beside = {posixpath.join(folder, name) for folder in folders for name in self.base.names(folder)}
+        beside = set(self.base.paths_in(folders))
         files = {path for path in beside if path in self._files_with_tests or _TEST_FILES.holds(path)}
         found = {path for path in files if lists_tests_from_elsewhere(text_in(self.base, path))}
         for folder in conventions.folders_above(files):

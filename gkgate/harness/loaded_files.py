@@ -28,10 +28,9 @@ def loaded_files(
     base: Snapshot, folders: Iterable[str], is_settings: Callable[[str], bool], parts: Collection[str]
 ) -> set[str]:
     """Follows the base's settings in `folders`. `parts` are the tools' parts of shared files."""
-    names = (posixpath.join(folder, name) for folder in folders for name in base.names(folder))
     pending = [
         path
-        for path in names
+        for path in base.paths_in(folders)
         if _MAY_BE_SETTINGS.search(posixpath.basename(path))
         and (is_settings(path) or conventions.parts_of(path, parts))
     ]

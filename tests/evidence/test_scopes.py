@@ -229,3 +229,18 @@ def test_a_project_in_a_subfolder_depends_on_lock_files_above_and_on_its_links(r
     repo.commit()
     repo.gk("gate", cwd="api", code=code)
     repo.merges("--run", cwd="api")
+
+
+@pytest.mark.parametrize(
+    "command", ["cd .. && true", "true -c ../pytest.ini", "true --config ../x.toml ../src"]
+)
+def test_the_command_of_a_project_in_a_subfolder_may_reach_above_it(repo, command):
+    criteria = f"{{tests: {{command: '{command}'}}}}"
+    repo.write("api/graph.yaml", f"evidence: {{required_keys: [tests], criteria: {criteria}}}")
+    repo.write("api/tests/test_it.py", "")
+    repo.commit()
+    repo.git("switch", "-qc", "topic")
+    repo.write("uv.lock", "edited")
+    repo.write("api/tests/test_it.py", "# edited")
+    repo.commit()
+    repo.merges("--run", cwd="api")
