@@ -37,6 +37,7 @@ FAILING = [
     "false && exit 0\ntrue",
     "for n in 1 2; do false && break; true; done",
     "false & true & wait",
+    "false tests/skills & wait",
     "true &\nfalse && true &\nwait\ntrue",
     "export A=$(false); true",
     'f() { local a="$(false)"; }; f',

@@ -72,7 +72,7 @@ def _made_strict(script: str) -> str:
 
     text = script.encode(errors="surrogateescape")
     root = Parser(Language(tree_sitter_bash.language())).parse(text).root_node
-    manages_its_jobs = bool(re.search(r"\$!|\$\{!\}|kill", script))
+    manages_its_jobs = bool(re.search(r"\$!|\$\{!\}|\bp?kill(all)?\b", script))
     insertions = _insertions(root, manages_its_jobs)
     if root.has_error:  # bash will name the error, or knows a form that the parser does not
         limit = _end_of_parsed_lines(root, text)
