@@ -115,8 +115,10 @@ class _Bench:
             brings_first_signers = not self._base_keyring.text and rule not in self._their_set
             if self._change is None or not rule.signers or self._is_accepted(rule) or brings_first_signers:
                 yield KeyJudge(rule, self._snapshot, self._own_keyring, self._terms).verdict()
-            elif rule in self._their_set and self._consent(rule):
-                yield self._asking(self._with_base_signers(rule, self._consent(rule)))
+                continue
+            consent = self._consent(rule) if rule in self._their_set else None
+            if consent:
+                yield self._asking(self._with_base_signers(rule, consent))
             else:
                 yield self._with_base_signers(rule, None)
 

@@ -16,6 +16,7 @@ from gkgate.evidence.content import MAX_ARTIFACT_BYTES, inspect
 from gkgate.evidence.draft import Draft, Origin, new_record, sealed
 from gkgate.evidence.policy import Rule
 from gkgate.evidence.record import Counts, Name, Ran, Record, lacks_a_program, sha256
+from gkgate.evidence.rejections import is_in_person
 from gkgate.evidence.results import Results, Slot
 from gkgate.evidence.scopes import in_scope
 from gkgate.evidence.signing import ALLOWED_SIGNERS, Keyring
@@ -299,7 +300,7 @@ def _advice(
     untracked = [path for path in _untracked_in_scope(snapshot, rule) if path != source]
     if untracked and is_for_these_files:
         yield f"these untracked files count as code, so commit or ignore them: {some(untracked)}"
-    is_checked = record.get("by", {}).get("in_person")  # by `gk approve`, against the base's signers
+    is_checked = is_in_person(record)  # by `gk approve`, against the base's signers
     if rule.signers and not is_checked and not Keyring(snapshot).signer(record, rule.signers):
         why = "this one is unsigned"
         if "signature" in record:

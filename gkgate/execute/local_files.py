@@ -15,7 +15,7 @@ from gkgate.base.errors import GkError, some
 from gkgate.base.files import Disk, write_atomic
 from gkgate.git import worktrees
 from gkgate.git.process import git, git_line, ignored, split_paths, tracked
-from gkgate.git.project import RUNS_DIR, STATE_DIR, own_folder, top_of
+from gkgate.git.project import EVIDENCE_DIR, RUNS_DIR, STATE_DIR, own_folder, top_of
 from gkgate.graph.load import load_graph
 from gkgate.graph.plan import Plan
 from gkgate.hosts.catalog import HOSTS
@@ -30,7 +30,7 @@ _HOST_SETTINGS = (
     *(path for host in HOSTS.values() for path in (host.agents, host.skills)),
     *(f"{STATE_DIR}/models.{host}.json" for host in HOSTS),
 )
-_ADD_ONLY = (f"{RUNS_DIR}/", f"{STATE_DIR}/evidence/")  # too many files to have git look at each
+_ADD_ONLY = (f"{RUNS_DIR}/", f"{EVIDENCE_DIR}/")  # too many files to have git look at each
 _MANY_NAMES = 200
 _RECORD_OR_ARTIFACT = re.compile(r"\d{8}T\d{9}-.*\.json|[0-9a-f]{64}.*")
 

@@ -9,7 +9,7 @@ from typing import Any
 from gkgate.base.errors import GkError, closest, did_you_mean
 from gkgate.formats.findings import KeyPath, Problem
 from gkgate.formats.schema import load_schema
-from gkgate.git.project import STATE_DIR
+from gkgate.git.project import RUNS_DIR, STATE_DIR
 from gkgate.graph.model import (
     Criterion,
     Graph,
@@ -114,7 +114,7 @@ def _outputs(graph: Graph) -> Iterator[Problem]:
             hint = "use a relative path that stays inside it and out of .git"
             yield Problem("output-path", ("outputs", field), f"'{path}' is not in the project", hint)
     plain = posixpath.normpath(folder)
-    taken = f"{plain}/".startswith((f"{STATE_DIR}/runs/", f"{STATE_DIR}/memory/"))
+    taken = f"{plain}/".startswith((f"{RUNS_DIR}/", f"{STATE_DIR}/memory/"))
     if taken or plain in (".", CRITERIA_DIR, STATE_DIR) or "\\" in folder:
         hint = "give evidence a folder of its own, written with /, such as .graphkit/evidence"
         yield Problem("output-path", ("outputs", "evidence_dir"), f"'{folder}' cannot hold evidence", hint)

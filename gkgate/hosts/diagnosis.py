@@ -14,7 +14,7 @@ from gkgate.base.errors import GkError, counted, some
 from gkgate.base.files import MIB, Disk
 from gkgate.formats.findings import errors_in
 from gkgate.git.process import git, git_line, ignored
-from gkgate.git.project import GRAPH_FILE, STATE_DIR
+from gkgate.git.project import EVIDENCE_DIR, GRAPH_FILE, STATE_DIR
 from gkgate.git.repository import open_repository
 from gkgate.graph.load import check_graph, read_graph
 from gkgate.hooks.git_config import settings
@@ -64,7 +64,7 @@ def _git(root: Path) -> Iterator[Diagnosis]:
         yield Diagnosis("error", f"{version} is too old", "install git 2.31 or newer")
     elif git_line(root, "rev-parse", "--show-toplevel") is None:
         yield Diagnosis("warning", "this is no git repository, so no evidence can be fresh", "run `git init`")
-    elif ignored(root, [f"{STATE_DIR}/evidence/any"]):
+    elif ignored(root, [f"{EVIDENCE_DIR}/any"]):
         hint = f"remove {STATE_DIR} from .gitignore; gk ignores its local files itself"
         yield Diagnosis("warning", "git ignores the evidence, so CI will not see it", hint)
     else:
